@@ -1,0 +1,45 @@
+//! Label, annotation, taint and resource names that host and policy both know.
+
+/// The label that makes a node ours, and names its pool.
+pub const POOL: &str = "bayplan.dev/pool";
+/// The taint that keeps the scheduler off a new node until its pods are nominated.
+pub const STARTING: &str = "bayplan.dev/starting";
+/// The taint on a node that is being drained.
+pub const LEAVING: &str = "bayplan.dev/leaving";
+
+/// The zone label.
+pub const ZONE: &str = "topology.kubernetes.io/zone";
+/// The host name label.
+pub const HOSTNAME: &str = "kubernetes.io/hostname";
+/// The instance type label.
+pub const INSTANCE_TYPE: &str = "node.kubernetes.io/instance-type";
+/// The capacity type label.
+pub const CAPACITY_TYPE: &str = "karpenter.sh/capacity-type";
+/// The architecture label.
+pub const ARCH: &str = "kubernetes.io/arch";
+/// The operating system label.
+pub const OS: &str = "kubernetes.io/os";
+/// The key under which a requirement tests a node's name.
+pub const NODE_NAME: &str = "metadata.name";
+/// The taint that stands for a cordon.
+pub const UNSCHEDULABLE: &str = "node.kubernetes.io/unschedulable";
+
+/// The label that names a TPU family.
+pub const TPU_ACCELERATOR: &str = "cloud.google.com/gke-tpu-accelerator";
+/// The label that gives a slice's shape, such as `4x4`.
+pub const TPU_TOPOLOGY: &str = "cloud.google.com/gke-tpu-topology";
+
+/// Processor time, in millicores.
+pub const CPU: &str = "cpu";
+/// Memory, in bytes.
+pub const MEMORY: &str = "memory";
+/// Pod slots.
+pub const PODS: &str = "pods";
+/// Local disk, in bytes.
+pub const EPHEMERAL_STORAGE: &str = "ephemeral-storage";
+/// The limit that counts a pool's nodes.
+pub const NODES: &str = "nodes";
+/// TPU chips.
+pub const TPU: &str = "google.com/tpu";
+/// Starts the name of a CSI driver's attach limit.
+pub const ATTACHABLE_VOLUMES: &str = "attachable-volumes/";

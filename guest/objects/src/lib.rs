@@ -1,0 +1,1 @@
+//! Turns Kubernetes objects into the records of Bayplan's contract.

@@ -1,0 +1,1 @@
+//! The loop: watch, batch, plan, guard, execute.

@@ -1,0 +1,1 @@
+//! Fails Karmada bindings over when their tolerations run out.

@@ -1,0 +1,5 @@
+//! The `bayplan` command.
+
+fn main() -> std::process::ExitCode {
+    bayplan::main()
+}

@@ -1,0 +1,1 @@
+//! What keeps a running controller elected, observable and steerable.

@@ -1,0 +1,1 @@
+//! Snapshots with their decisions, kept for replay.

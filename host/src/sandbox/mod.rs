@@ -1,0 +1,1 @@
+//! Loads policies and calls them under limits.

@@ -1,0 +1,1 @@
+//! Bayplan's built-in policy.

@@ -1,0 +1,10 @@
+//! The `bayplan` command and its components, without a cluster.
+
+mod authors;
+mod catalog;
+mod guests;
+mod plan;
+mod planner;
+mod policy_commands;
+#[path = "../support/mod.rs"]
+mod support;

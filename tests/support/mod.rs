@@ -1,0 +1,16 @@
+//! What both test binaries use.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+/// The `bayplan` binary under test, cut off from the user's own cluster.
+pub(crate) fn bayplan() -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_bayplan"));
+    command.env("KUBECONFIG", "/nonexistent").env_remove("KUBERNETES_SERVICE_HOST").env("RUST_BACKTRACE", "0");
+    command
+}
+
+/// A path from the root of the checkout.
+pub(crate) fn in_checkout(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
+}
