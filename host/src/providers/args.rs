@@ -1,0 +1,45 @@
+//! The flags that choose and set up a provider.
+
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+
+use super::Provider;
+
+/// `--provider` and each provider's own flags.
+#[derive(Clone, Debug, clap::Args)]
+#[command(next_help_heading = "Provider")]
+pub(crate) struct ProviderArgs {
+    /// Where machines come from
+    #[arg(long, value_name = "NAME")]
+    provider: Kind,
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum Kind {
+    /// Nodes that exist only in the API server, and cost nothing
+    Simulated,
+    /// NodeClaims, for an installed Karpenter to fulfil
+    Karpenter,
+    /// Cluster API MachineDeployments
+    ClusterApi,
+    /// TPU slices, as GKE node pools
+    Gke,
+}
+
+impl ProviderArgs {
+    /// The provider's name, as on the command line.
+    pub(crate) fn name(&self) -> &'static str {
+        match self.provider {
+            Kind::Simulated => "simulated",
+            Kind::Karpenter => "karpenter",
+            Kind::ClusterApi => "cluster-api",
+            Kind::Gke => "gke",
+        }
+    }
+
+    /// Sets the provider up for the cluster of `client`. This only reads, so a standby or a dry run may call it.
+    pub(crate) async fn build(&self, _client: kube::Client) -> Result<Arc<dyn Provider>> {
+        bail!("the {} provider is not built yet", self.name())
+    }
+}
