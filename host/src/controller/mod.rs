@@ -1,1 +1,3 @@
-//! The loop: watch, batch, plan, guard, execute.
+//! The loop of `bayplan run`.
+
+pub(crate) mod launch;
