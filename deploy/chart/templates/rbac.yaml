@@ -1,0 +1,86 @@
+{{- $provider := include "bayplan.provider" . -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ .Release.Name }}
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "bayplan.labels" . | nindent 4 }}
+  {{- with .Values.serviceAccount.annotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ .Release.Name }}
+  labels: {{- include "bayplan.labels" . | nindent 4 }}
+rules:
+  # What a snapshot is made of.
+  - {apiGroups: [""], resources: [pods, nodes, namespaces, persistentvolumes, persistentvolumeclaims], verbs: [get, list, watch]}
+  - {apiGroups: [apps], resources: [daemonsets], verbs: [list, watch]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
+  - {apiGroups: [storage.k8s.io], resources: [storageclasses, csinodes], verbs: [list, watch]}
+  - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}
+  - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list, watch]}
+  - {apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [list, watch]}
+  - {apiGroups: [bayplan.dev], resources: [pools, instancetypes, launches, policies], verbs: [get, list, watch]}
+{{- if .Values.dryRun }}
+  - {apiGroups: [karpenter.sh], resources: [nodepools], verbs: [list, watch]}
+{{- else }}
+  # Launching, nominating and draining.
+  - {apiGroups: [bayplan.dev], resources: [launches], verbs: [create, patch, update, delete]}
+  - {apiGroups: [bayplan.dev], resources: [launches/status, policies/status], verbs: [patch]}
+  - {apiGroups: [""], resources: [nodes], verbs: [patch, delete]}
+  - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
+  - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+  - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
+{{- if eq $provider "simulated" }}
+  # Standing in for the cloud and the kubelet.
+  - {apiGroups: [""], resources: [nodes], verbs: [create]}
+  - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
+  - {apiGroups: [""], resources: [pods], verbs: [delete]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, patch]}
+{{- else if eq $provider "karpenter" }}
+  - {apiGroups: [karpenter.sh], resources: [nodeclaims], verbs: [get, list, watch, create, delete]}
+{{- else if eq $provider "cluster-api" }}
+  - {apiGroups: [cluster.x-k8s.io], resources: [machinedeployments, machinesets, machinepools, machines], verbs: [get, list, watch, patch]}
+  - {apiGroups: [cluster.x-k8s.io], resources: [machinedeployments/scale, machinesets/scale, machinepools/scale], verbs: [get, patch]}
+  - {apiGroups: [infrastructure.cluster.x-k8s.io], resources: ["*"], verbs: [get, list]}
+{{- end }}
+{{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ .Release.Name }}
+  labels: {{- include "bayplan.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ .Release.Name }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ .Release.Name }}, namespace: {{ .Release.Namespace }}}
+{{- if not .Values.dryRun }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ .Release.Name }}
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "bayplan.labels" . | nindent 4 }}
+rules:
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [bayplan], verbs: [get, update]}
+  # Pauses, breakers and the bytes of the last good policies.
+  - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch, create, patch, delete]}
+  {{- with .Values.policy.pullSecrets }}
+  - {apiGroups: [""], resources: [secrets], resourceNames: {{ toJson . }}, verbs: [get]}
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ .Release.Name }}
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "bayplan.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ .Release.Name }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ .Release.Name }}, namespace: {{ .Release.Namespace }}}
+{{- end }}

@@ -1,0 +1,66 @@
+# simulated, karpenter, cluster-api or gke. It also selects the permissions that are granted.
+provider: ""
+
+# Plan and report, but change nothing. Grants read access only, and runs one replica.
+dryRun: false
+
+# No image is published: build deploy/Dockerfile and push it where your nodes can pull it.
+image:
+  repository: bayplan
+  # Defaults to the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+replicas: 2
+
+# The policy that serves while no Policy object is active.
+policy:
+  # "builtin", or an OCI reference. Ignored when configMap is set.
+  source: builtin
+  # A ConfigMap with the component under the key policy.wasm. Editing it swaps the policy.
+  configMap: ""
+  settings: {}
+  # Set to "builtin" to use the built-in policy, instead of holding, when no good policy is left.
+  fallback: ""
+  # Secrets in the release's namespace that Policy objects may name as spec.source.oci.pullSecret.
+  pullSecrets: []
+
+breakers:
+  maxNodes: 1000
+  maxLaunchesPerMinute: 300
+  # null means no cap.
+  maxHourlyCost: null
+  # What a node of unknown price counts as under maxHourlyCost. With null, none is launched.
+  unpricedCost: null
+
+# More flags for `bayplan run`, such as the provider's own.
+extraArgs: []
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
+
+serviceAccount:
+  annotations: {}
+
+resources:
+  requests:
+    cpu: 250m
+    memory: 256Mi
+  limits:
+    memory: 1Gi
+
+priorityClassName: system-cluster-critical
+podAnnotations: {}
+nodeSelector: {}
+tolerations:
+  - key: CriticalAddonsOnly
+    operator: Exists
+# The controller stays off the nodes that it may remove.
+affinity:
+  nodeAffinity:
+    requiredDuringSchedulingIgnoredDuringExecution:
+      nodeSelectorTerms:
+        - matchExpressions:
+            - key: bayplan.dev/pool
+              operator: DoesNotExist
