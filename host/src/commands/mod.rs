@@ -1,8 +1,11 @@
 //! The command line: one module a command.
 
 mod catalog;
+mod completions;
 mod crds;
 mod dump;
+pub(crate) mod logging;
+pub(crate) mod output;
 mod pause;
 mod plan;
 mod policy;
@@ -14,9 +17,20 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
+const EXAMPLES: &str = "Examples:
+  bayplan plan -f manifests/                    What would these cost, and on which nodes?
+  bayplan plan --from-cluster                   What would Bayplan do to this cluster? Read-only.
+  bayplan crds | kubectl apply -f -             Install the CRDs, and then:
+  bayplan run --provider karpenter --dry-run    Log each decision without acting on it.
+
+Results go to stdout, and all else to stderr. RUST_LOG=bayplan=debug logs more.";
+
+/// The exit code for bad input or usage, which is also clap's.
+const BAD_INPUT: u8 = 2;
+
 /// A Kubernetes node autoscaler whose decisions come from a sandboxed WebAssembly policy
 #[derive(Debug, Parser)]
-#[command(name = "bayplan", version)]
+#[command(name = "bayplan", version, after_help = EXAMPLES, max_term_width = 120)]
 enum Command {
     /// Plan the nodes for manifests or a cluster dump, and change nothing
     Plan(plan::Args),
@@ -38,13 +52,19 @@ enum Command {
     Catalog(catalog::Args),
     /// Create, inspect, test, compare and publish policies
     Policy(policy::Args),
+    /// Print a shell's completion script
+    Completions(completions::Args),
 }
 
 /// Runs the `bayplan` command.
 pub fn main() -> ExitCode {
     // Fails only if an embedder has already chosen a provider, which is as good.
     let _ = rustls::crypto::ring::default_provider().install_default();
-    let outcome = match Command::parse() {
+    let command = Command::parse();
+    if !matches!(command, Command::Run(_)) {
+        logging::start_brief();
+    }
+    let outcome = match command {
         Command::Plan(args) => plan::execute(args),
         Command::Run(args) => run::execute(*args),
         Command::Crds(args) => crds::execute(args),
@@ -55,9 +75,13 @@ pub fn main() -> ExitCode {
         Command::Release(args) => release::execute(args),
         Command::Catalog(args) => catalog::execute(args),
         Command::Policy(args) => policy::execute(args),
+        Command::Completions(args) => completions::execute(args),
     };
     outcome.unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
-        ExitCode::from(2)
+        if output::is_closed(&error) {
+            return ExitCode::SUCCESS;
+        }
+        output::fail(&error);
+        ExitCode::from(BAD_INPUT)
     })
 }
