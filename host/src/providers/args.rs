@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 
-use super::Provider;
+use super::{Provider, simulated};
 
 /// `--provider` and each provider's own flags.
 #[derive(Clone, Debug, clap::Args)]
@@ -13,6 +13,8 @@ pub(crate) struct ProviderArgs {
     /// Where machines come from
     #[arg(long, value_name = "NAME")]
     provider: Kind,
+    #[command(flatten)]
+    simulated: simulated::Args,
 }
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
@@ -39,7 +41,10 @@ impl ProviderArgs {
     }
 
     /// Sets the provider up for the cluster of `client`. This only reads, so a standby or a dry run may call it.
-    pub(crate) async fn build(&self, _client: kube::Client) -> Result<Arc<dyn Provider>> {
-        bail!("the {} provider is not built yet", self.name())
+    pub(crate) async fn build(&self, client: kube::Client) -> Result<Arc<dyn Provider>> {
+        Ok(match self.provider {
+            Kind::Simulated => Arc::new(simulated::Simulated::new(self.simulated.clone(), client)),
+            _ => bail!("the {} provider is not built yet", self.name()),
+        })
     }
 }

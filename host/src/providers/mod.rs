@@ -2,6 +2,9 @@
 
 mod args;
 mod machine;
+mod manifests;
+mod mirror;
+mod simulated;
 mod surroundings;
 
 use std::time::Duration;
