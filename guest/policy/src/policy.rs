@@ -1,10 +1,13 @@
 //! The trait that a policy implements.
 
-use bayplan_contract::{Decisions, Node, OfferedLabels, PodGroup, PodNote, Snapshot, Timestamp};
+use bayplan_contract::{
+    Classification, ClusterTaints, Decisions, Exposure, MemberCluster, Node, NodeState, OfferedLabels, PodGroup,
+    PodNote, PodState, Snapshot, Taint, TaintEdit, Timestamp, Toleration, Verdict,
+};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::Settings;
+use crate::{Settings, cluster_health, predicates, significance, tolerations};
 
 /// A node that could be launched: a pool, an instance type and an offering.
 pub type Offer<'a> = OfferedLabels<'a>;
@@ -22,8 +25,60 @@ pub struct Call {
 }
 
 /// A policy. The implementing struct is its own settings. Every method has a default.
+///
+/// To build on a default, call the same method of [`DefaultPolicy`], or [`plan`](crate::plan) for the planner.
 #[allow(unused_variables, reason = "the names document the hooks")]
 pub trait Policy: Default + Serialize + DeserializeOwned {
+    /// The name that reports show. Empty means the name of the crate that calls [`export!`](crate::export).
+    const NAME: &'static str = "";
+
+    /// Checks the policy's own settings, beyond what their types say.
+    fn validate(&self) -> Result<(), String> {
+        Ok(())
+    }
+
+    /// The pod label and annotation keys that the hooks read from a [`PodGroup`].
+    ///
+    /// A group shows only what all its pods share. Pods that differ in a key listed here never share one.
+    fn group_by(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Says whether `pod` asks for capacity.
+    fn classify(&self, call: &Call, pod: &PodState) -> Classification {
+        predicates::classify(&call.settings.predicates, call.offline, pod)
+    }
+
+    /// The field that makes a change to a pod deserve a new pass, if any does.
+    fn pod_change(&self, call: &Call, before: &PodState, after: &PodState) -> Option<String> {
+        significance::pod_change(before, after).map(str::to_owned)
+    }
+
+    /// The field that makes a change to a node deserve a new pass, if any does.
+    fn node_change(&self, call: &Call, before: &NodeState, after: &NodeState) -> Option<String> {
+        significance::node_change(before, after).map(str::to_owned)
+    }
+
+    /// Says how long a pod or a Karmada binding tolerates the NoExecute taints of the place where it is.
+    fn judge(&self, call: &Call, exposure: &Exposure) -> Verdict {
+        tolerations::judge(call.now, exposure)
+    }
+
+    /// Adds and removes taints as a set.
+    fn edit_taints(&self, call: &Call, edit: &TaintEdit) -> Vec<Taint> {
+        tolerations::edit(call.now, edit)
+    }
+
+    /// Returns `existing` with the tolerations for `DOMAIN/not-ready` and `DOMAIN/unreachable` that it lacks.
+    fn add_default_tolerations(&self, call: &Call, domain: &str, existing: &[Toleration]) -> Vec<Toleration> {
+        tolerations::with_defaults(&call.settings.tolerations, domain, existing)
+    }
+
+    /// The taints that a Karmada member cluster's health calls for.
+    fn taint_cluster(&self, call: &Call, cluster: &MemberCluster) -> ClusterTaints {
+        cluster_health::taints(&call.settings.tolerations, call.now, cluster)
+    }
+
     /// Allows the pods of `group` on a new node of `offer`, or says why not.
     fn admit(&self, call: &Call, group: &PodGroup, offer: &Offer<'_>) -> Result<(), String> {
         Ok(())
@@ -54,4 +109,6 @@ pub trait Policy: Default + Serialize + DeserializeOwned {
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct DefaultPolicy {}
 
-impl Policy for DefaultPolicy {}
+impl Policy for DefaultPolicy {
+    const NAME: &'static str = "default";
+}

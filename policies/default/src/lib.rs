@@ -1,1 +1,3 @@
 //! Bayplan's built-in policy.
+
+bayplan_policy::export!(bayplan_policy::DefaultPolicy);
