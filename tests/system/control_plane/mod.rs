@@ -2,6 +2,7 @@
 //!
 //! Every call blocks, and panics on failure. Dropping a value stops its processes.
 
+pub(crate) mod account;
 mod api;
 pub(crate) mod build;
 mod running;
@@ -10,6 +11,7 @@ use std::io::Write;
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -24,6 +26,7 @@ const PATIENCE: Duration = Duration::from_secs(240);
 pub(crate) struct ControlPlane {
     directory: TempDir,
     api: api::Api,
+    chart_values: Mutex<Vec<String>>,
 }
 
 impl ControlPlane {
@@ -48,7 +51,7 @@ impl ControlPlane {
         let owner = std::process::id().to_string();
         succeed(script("up", directory.path()).args(flags).args(["--owner", &owner]), "");
         let api = api::Api::connect(&directory.path().join("kubeconfig"));
-        Self { directory, api }
+        Self { directory, api, chart_values: Mutex::default() }
     }
 
     /// An administrator's kubeconfig.
@@ -207,4 +210,16 @@ fn the_control_plane_schedules_pods_after_its_api_server_restarts() {
     wait_until("both pods are bound", || {
         cluster.list("pods").iter().filter(|pod| pod["spec"]["nodeName"] == "only").count() == 2
     });
+}
+
+#[test]
+fn a_dry_run_has_an_account_that_cannot_write() {
+    let cluster = ControlPlane::start_api_only();
+    let may_patch_nodes = |args: &[&str]| {
+        let mut ask = cluster.kubectl_command();
+        ask.arg("--kubeconfig").arg(cluster.service_account(args)).args(["auth", "can-i", "patch", "nodes"]);
+        String::from_utf8(ask.output().unwrap().stdout).unwrap()
+    };
+    assert_eq!(may_patch_nodes(&["--provider", "simulated"]), "yes\n");
+    assert_eq!(may_patch_nodes(&["--dry-run"]), "no\n");
 }

@@ -22,7 +22,7 @@ pub(crate) struct Running {
 }
 
 impl ControlPlane {
-    /// Starts `bayplan run ARGS --listen ADDRESS`, without waiting for it to be ready.
+    /// Starts `bayplan run ARGS --listen ADDRESS` under the chart's ServiceAccount. Does not wait for it to be ready.
     pub(crate) fn run(&self, args: &[&str]) -> Running {
         self.run_with(args, |_| ())
     }
@@ -34,6 +34,7 @@ impl ControlPlane {
         let log = self.path(&format!("bayplan-{port}.log"));
         let file = File::create(&log).unwrap();
         let mut command = self.bayplan();
+        command.env("KUBECONFIG", self.service_account(args));
         command.arg("run").args(args).args(["--listen", &address]);
         command.stdin(Stdio::null()).stdout(file.try_clone().unwrap()).stderr(file);
         adjust(&mut command);
