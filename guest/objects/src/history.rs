@@ -1,0 +1,134 @@
+//! What a snapshot needs beyond the objects: how to build it, and what a controller remembers.
+//!
+//! Pods are named by their key, `NAMESPACE/NAME`, and nodes, launches, pools and slices by name.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use bayplan_contract::{Choice, InstanceType, Pairs, Resources, Timestamp};
+
+use crate::catalog::DEFAULT_SPOT_DISCOUNT;
+use crate::{Pod, Pool, Selector};
+
+/// How to build a snapshot.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Options {
+    /// The time of the pass.
+    pub now: Timestamp,
+    /// Label and annotation keys that split groups: the policy's `needs.group-by`.
+    pub group_by: Vec<String>,
+    /// The share of the on-demand price that the built-in catalog takes off for spot, from 0 to 1.
+    pub spot_discount: f64,
+    /// Whether a node counts as ours when its `karpenter.sh/nodepool` names a NodePool of the cluster.
+    pub adopt_karpenter_nodes: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { now: 0, group_by: Vec::new(), spot_discount: DEFAULT_SPOT_DISCOUNT, adopt_karpenter_nodes: false }
+    }
+}
+
+/// What a controller knows that the objects do not say. The default is no history, as in `bayplan plan`.
+#[derive(Clone, Debug, Default)]
+pub struct History {
+    /// Machines that have been asked for and whose Node has not been seen. Each is a `launching` node.
+    pub launches: Vec<LaunchInFlight>,
+    /// What is known of each Node, by name.
+    pub nodes: BTreeMap<String, NodeHistory>,
+    /// The node or launch that keeps room for a pod, by pod key. Outranks `status.nominatedNodeName`.
+    pub nominations: BTreeMap<String, String>,
+    /// Offerings that had a recent stock-out.
+    pub unavailable: BTreeSet<Choice>,
+    /// Why no pool may launch, as a phrase that follows "it", such as `is paused`.
+    pub all_closed: Option<String>,
+    /// Why single pools may not launch, by pool name.
+    pub closed_pools: BTreeMap<String, String>,
+    /// Whether no node may be removed. Every pool gets a budget of zero.
+    pub removals_paused: bool,
+    /// Pools of which no node may be removed.
+    pub frozen_pools: BTreeSet<String>,
+    /// What nodes of an instance type really offered, by type name. Replaces the listed resources only.
+    pub corrections: BTreeMap<String, Resources>,
+    /// What is known of each slice, by name. A slice that only nodes or launches name has their count as its size.
+    pub slices: BTreeMap<String, SliceHistory>,
+    /// Whether the cluster holds every JobSet, so that a missing one is `gone` rather than `unknown`.
+    pub sees_job_sets: bool,
+    /// The pods to serve.
+    pub scope: Scope,
+    /// Pools that the provider supplies. A Pool object of the same name outranks one.
+    pub pools: Vec<Pool>,
+    /// Instance types that the provider supplies. With any, the built-in catalog does not apply.
+    pub instance_types: Vec<InstanceType>,
+}
+
+/// One machine on its way.
+#[derive(Clone, Debug, Default)]
+pub struct LaunchInFlight {
+    /// Its name in the snapshot.
+    pub name: String,
+    /// Its pool; none for another autoscaler's launch.
+    pub pool: Option<String>,
+    /// What was asked for.
+    pub choice: Choice,
+    /// Its labels beyond those of its pool and type.
+    pub labels: Pairs,
+    /// Its taints beyond those of its pool.
+    pub taints: Vec<bayplan_contract::Taint>,
+    /// What it will offer, if known better than the catalog does.
+    pub allocatable: Option<Resources>,
+    /// The slice that it is a host of.
+    pub slice: Option<String>,
+    /// When it was asked for.
+    pub created_at: Option<Timestamp>,
+    /// The keys of the pods that it is for. They are nominated to it.
+    pub pods: Vec<String>,
+}
+
+/// What a controller knows of one Node.
+#[derive(Clone, Debug, Default)]
+pub struct NodeHistory {
+    /// Its pool, if it is ours but lacks the label.
+    pub pool: Option<String>,
+    /// Its instance type in the catalog, if its label does not name that.
+    pub instance_type: Option<String>,
+    /// Whether it is still being opened, whatever its age. A young node's taints can also show that.
+    pub starting: bool,
+    /// Whether it is being drained or given back. Its taints or deletion can also show that.
+    pub leaving: bool,
+    /// When a pod last came or went.
+    pub pods_changed_at: Option<Timestamp>,
+    /// When each taint was first seen, by key and effect.
+    pub taints_seen_at: BTreeMap<(String, String), Timestamp>,
+    /// Why it must not be removed, as a phrase that follows "it".
+    pub protected: Option<String>,
+    /// The slice that it is a host of.
+    pub slice: Option<String>,
+}
+
+/// What a controller knows of one slice.
+#[derive(Clone, Debug, Default)]
+pub struct SliceHistory {
+    /// How many hosts it was launched with.
+    pub size: u32,
+    /// Since when its JobSet has been in its present state, for when the JobSet does not say.
+    pub owner_since: Option<Timestamp>,
+    /// Since when it has lacked a Ready host, after it had come up whole.
+    pub broken_since: Option<Timestamp>,
+}
+
+/// Which pods to serve. A waiting pod outside it is left out, and a bound one is never evicted.
+#[derive(Clone, Debug, Default)]
+pub struct Scope {
+    /// Their namespaces; empty for all.
+    pub namespaces: BTreeSet<String>,
+    /// Their labels. The default matches all.
+    pub selector: Selector,
+}
+
+impl Scope {
+    /// Whether the pod is to be served.
+    pub fn admits(&self, pod: &Pod) -> bool {
+        (self.namespaces.is_empty() || self.namespaces.contains(&pod.meta.namespace))
+            && self.selector.matches(&pod.meta.labels)
+    }
+}

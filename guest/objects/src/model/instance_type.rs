@@ -1,0 +1,138 @@
+//! Our InstanceType kind.
+
+use std::collections::BTreeSet;
+
+use bayplan_contract::words::capacity;
+use bayplan_contract::{Offering, add_resources, keys, set_pair};
+use schemars::JsonSchema;
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+
+use super::View;
+use crate::lenient::unknown;
+use crate::quantity::to_resources;
+use crate::{Kind, Meta, ParseError, Quantities};
+
+const CAPACITY_TYPES: [&str; 3] = [capacity::ON_DEMAND, capacity::SPOT, "reserved"];
+
+/// The kubelet's default `maxPods`.
+const DEFAULT_POD_SLOTS: i64 = 110;
+
+/// An InstanceType.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(from = "Own<InstanceTypeSpec>")]
+pub struct InstanceType {
+    /// Its metadata. Its labels become its nodes' labels.
+    pub meta: Meta,
+    /// Its spec.
+    pub spec: InstanceTypeSpec,
+}
+
+/// A kind of machine that may be launched. The object's labels become its nodes' labels.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct InstanceTypeSpec {
+    /// What the machine has. `pods` is 110 unless it is given.
+    pub capacity: Quantities,
+    /// What the kubelet and the system keep from pods.
+    #[serde(default, skip_serializing_if = "Quantities::is_empty")]
+    pub overhead: Quantities,
+    /// The ways to buy it.
+    #[serde(default)]
+    pub offerings: Vec<OfferingSpec>,
+}
+
+/// One way to buy an instance type.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct OfferingSpec {
+    /// The zone. Without one, nodes get no zone label.
+    #[serde(default)]
+    pub zone: String,
+    /// `on-demand`, `spot` or `reserved`.
+    #[serde(default = "on_demand")]
+    #[schemars(extend("enum" = CAPACITY_TYPES))]
+    pub capacity_type: String,
+    /// The price an hour, if it is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 0))]
+    pub price: Option<f64>,
+}
+
+fn on_demand() -> String {
+    capacity::ON_DEMAND.to_owned()
+}
+
+/// Every top-level field that an object of our own kinds may have.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Own<S> {
+    pub(super) metadata: Meta,
+    pub(super) spec: S,
+    #[serde(rename = "apiVersion")]
+    _api_version: IgnoredAny,
+    #[serde(rename = "kind")]
+    _kind: IgnoredAny,
+    #[serde(rename = "status")]
+    _status: IgnoredAny,
+}
+
+impl From<Own<InstanceTypeSpec>> for InstanceType {
+    fn from(own: Own<InstanceTypeSpec>) -> Self {
+        Self { meta: own.metadata, spec: own.spec }
+    }
+}
+
+impl InstanceType {
+    /// The type as a snapshot has it.
+    pub fn record(&self) -> bayplan_contract::InstanceType {
+        let mut labels = self.meta.labels.to_vec();
+        if self.meta.label(keys::INSTANCE_TYPE).is_none() {
+            set_pair(&mut labels, keys::INSTANCE_TYPE, &self.meta.name);
+        }
+        let mut capacity = to_resources(&self.spec.capacity);
+        if !self.spec.capacity.contains_key(keys::PODS) {
+            add_resources(&mut capacity, &[(keys::PODS.to_owned(), DEFAULT_POD_SLOTS)], 1);
+        }
+        let reserved = |name: &str| self.spec.overhead.get(name).map_or(0, |overhead| overhead.amount(name));
+        let allocatable = capacity.iter().map(|(name, amount)| (name.clone(), (amount - reserved(name)).max(0)));
+        let mut offerings: Vec<_> = (self.spec.offerings.iter().cloned())
+            .map(|OfferingSpec { zone, capacity_type, price }| Offering { zone, capacity_type, price, available: true })
+            .collect();
+        offerings.sort_by(|one, other| (&one.zone, &one.capacity_type).cmp(&(&other.zone, &other.capacity_type)));
+        bayplan_contract::InstanceType {
+            name: self.meta.name.clone(),
+            labels,
+            allocatable: allocatable.collect(),
+            capacity,
+            offerings,
+            extensions: Vec::new(),
+        }
+    }
+}
+
+impl View for InstanceType {
+    fn meta_mut(&mut self) -> &mut Meta {
+        &mut self.meta
+    }
+
+    fn finish(&mut self, _kind: Kind) -> Result<(), ParseError> {
+        if self.spec.capacity.is_empty() {
+            return Err(ParseError::new("spec.capacity", "it is missing; list at least cpu and memory"));
+        }
+        let mut seen = BTreeSet::new();
+        for (index, offering) in self.spec.offerings.iter().enumerate() {
+            let fault =
+                |field: &str, cause: &str| Err(ParseError::new(format!("spec.offerings[{index}]{field}"), cause));
+            if !CAPACITY_TYPES.contains(&offering.capacity_type.as_str()) {
+                return fault(".capacityType", &unknown("capacity type", &offering.capacity_type, &CAPACITY_TYPES));
+            }
+            if offering.price.is_some_and(|price| !(0.0..1e9).contains(&price)) {
+                return fault(".price", "a price must be at least 0 and under a billion; leave out an unknown one");
+            }
+            if !seen.insert((&offering.zone, &offering.capacity_type)) {
+                return fault("", "an earlier offering has the same zone and capacity type; keep one");
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,82 @@
+//! JobSets.
+
+use bayplan_contract::words::owner;
+use bayplan_contract::{Condition, Timestamp};
+use serde::Deserialize;
+use sha1::{Digest, Sha1};
+
+use super::View;
+use super::common::{conditions, holding};
+use super::workload::Workload;
+use crate::{Kind, Meta, ParseError};
+
+pub(crate) const JOB_SET_NAME: &str = "jobset.sigs.k8s.io/jobset-name";
+pub(crate) const JOB_KEY: &str = "jobset.sigs.k8s.io/job-key";
+pub(crate) const JOB_NAME: &str = "batch.kubernetes.io/job-name";
+pub(crate) const COMPLETION_INDEX: &str = "batch.kubernetes.io/job-completion-index";
+
+/// What names a Job of a JobSet across restarts.
+pub(crate) fn job_key(namespace: &str, job: &str) -> String {
+    hex::encode(Sha1::digest(format!("{namespace}/{job}")))
+}
+
+/// A JobSet.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct JobSet {
+    /// Its metadata.
+    #[serde(rename = "metadata")]
+    pub meta: Meta,
+    pub(crate) spec: JobSetSpec,
+    status: JobSetStatus,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct JobSetSpec {
+    pub(crate) replicated_jobs: Vec<ReplicatedJob>,
+    suspend: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub(crate) struct ReplicatedJob {
+    pub(crate) name: String,
+    pub(crate) replicas: Option<u32>,
+    pub(crate) template: Workload,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct JobSetStatus {
+    terminal_state: String,
+    #[serde(deserialize_with = "conditions")]
+    conditions: Vec<Condition>,
+}
+
+impl JobSet {
+    /// Its state as `slice.owner` words it, and since when, if it says.
+    pub fn state(&self) -> (&'static str, Option<Timestamp>) {
+        let condition = |kind| holding(&self.status.conditions, kind);
+        let end = condition("Completed").or(condition("Failed"));
+        if self.meta.deleted_at.is_some() {
+            (owner::GONE, self.meta.deleted_at)
+        } else if end.is_some() || !self.status.terminal_state.is_empty() {
+            (owner::ENDED, end.and_then(|end| end.since))
+        } else if self.spec.suspend {
+            (owner::SUSPENDED, condition("Suspended").and_then(|suspended| suspended.since))
+        } else {
+            (owner::ACTIVE, None)
+        }
+    }
+}
+
+impl View for JobSet {
+    fn meta_mut(&mut self) -> &mut Meta {
+        &mut self.meta
+    }
+
+    fn finish(&mut self, _kind: Kind) -> Result<(), ParseError> {
+        self.spec.replicated_jobs.iter_mut().try_for_each(|job| job.template.finish(Kind::Job))
+    }
+}

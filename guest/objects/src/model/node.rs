@@ -1,0 +1,113 @@
+//! Nodes.
+
+use bayplan_contract::{Condition, NodeState, Resources, Taint};
+use serde::Deserialize;
+
+use super::common::{Time, conditions, holding};
+use super::plain_views;
+use crate::quantity::to_resources;
+use crate::{Meta, Quantities};
+
+pub(crate) const NOT_READY: &str = "node.kubernetes.io/not-ready";
+pub(crate) const UNREACHABLE: &str = "node.kubernetes.io/unreachable";
+
+/// A node.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(from = "Written")]
+pub struct Node {
+    /// Its metadata.
+    pub meta: Meta,
+    /// `spec.providerID`.
+    pub provider_id: String,
+    /// `spec.unschedulable`.
+    pub cordoned: bool,
+    /// Its taints.
+    pub taints: Vec<Taint>,
+    /// What it has.
+    pub capacity: Resources,
+    /// What it offers pods.
+    pub allocatable: Resources,
+    /// Its conditions.
+    pub conditions: Vec<Condition>,
+}
+
+plain_views!(Node);
+
+impl Node {
+    /// Whether it is Ready.
+    pub fn is_ready(&self) -> bool {
+        holding(&self.conditions, "Ready").is_some()
+    }
+
+    /// The node as significance sees it.
+    pub fn state(&self) -> NodeState {
+        NodeState {
+            name: self.meta.name.clone(),
+            labels: self.meta.labels.to_vec(),
+            annotations: self.meta.annotations.to_vec(),
+            taints: self.taints.clone(),
+            allocatable: self.allocatable.clone(),
+            conditions: self.conditions.clone(),
+            cordoned: self.cordoned,
+            deleted_at: self.meta.deleted_at,
+            extensions: Vec::new(),
+        }
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Written {
+    metadata: Meta,
+    spec: Spec,
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Spec {
+    #[serde(rename = "providerID")]
+    provider_id: String,
+    unschedulable: bool,
+    taints: Vec<WrittenTaint>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct WrittenTaint {
+    key: String,
+    value: String,
+    effect: String,
+    time_added: Option<Time>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Status {
+    capacity: Quantities,
+    allocatable: Quantities,
+    #[serde(deserialize_with = "conditions")]
+    conditions: Vec<Condition>,
+}
+
+impl From<Written> for Node {
+    fn from(Written { metadata, spec, status }: Written) -> Self {
+        let either =
+            |first: &Quantities, second: &Quantities| to_resources(if first.is_empty() { second } else { first });
+        let taints = spec.taints.into_iter().map(|WrittenTaint { key, value, effect, time_added }| Taint {
+            key,
+            value,
+            effect,
+            added_at: time_added.map(|time| time.0),
+        });
+        Self {
+            meta: metadata,
+            provider_id: spec.provider_id,
+            cordoned: spec.unschedulable,
+            taints: taints.collect(),
+            capacity: either(&status.capacity, &status.allocatable),
+            allocatable: either(&status.allocatable, &status.capacity),
+            conditions: status.conditions,
+        }
+    }
+}

@@ -1,0 +1,252 @@
+//! Pods.
+
+use std::mem::take;
+use std::sync::Arc;
+
+use bayplan_contract::words::role;
+use bayplan_contract::{Condition, ContainerState, JobRole, PodState, Resources, Toleration, keys};
+use serde::Deserialize;
+
+use super::common::{compact, conditions, holding};
+use super::job_set::{COMPLETION_INDEX, JOB_KEY, JOB_NAME, JOB_SET_NAME, job_key};
+use super::plain_views;
+use super::pod_spec::{Amounts, Demands, PodSpec, raise};
+use crate::Meta;
+
+pub(crate) const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
+const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
+
+/// A pod.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(from = "Written")]
+pub struct Pod {
+    /// Its metadata.
+    pub meta: Meta,
+    /// The node that it is bound to; empty if none.
+    pub node: String,
+    /// Its status.
+    pub status: PodStatus,
+    /// The node that a DaemonSet made it for, while it is not yet bound.
+    pub(crate) daemon_node: Option<Box<str>>,
+    pub(crate) spec: Arc<PodSpec>,
+}
+
+/// A pod's status.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct PodStatus {
+    /// Its phase; empty in a manifest.
+    pub phase: String,
+    /// Why it is in that phase.
+    pub message: String,
+    /// Its address.
+    pub ip: String,
+    /// The node that it is nominated to; empty if none.
+    pub nominated_node: String,
+    /// Its conditions.
+    pub conditions: Vec<Condition>,
+    /// Its init containers and containers.
+    pub containers: Vec<ContainerState>,
+}
+
+plain_views!(Pod);
+
+impl Pod {
+    /// `NAMESPACE/NAME`.
+    pub fn key(&self) -> String {
+        self.meta.key()
+    }
+
+    /// Its effective requests, without its pod slot and volume attachments.
+    pub fn requests(&self) -> Resources {
+        self.spec.requests()
+    }
+
+    /// Its tolerations.
+    pub fn tolerations(&self) -> &[Toleration] {
+        &self.spec.tolerations
+    }
+
+    /// Whether it is Ready.
+    pub fn is_ready(&self) -> bool {
+        holding(&self.status.conditions, "Ready").is_some()
+    }
+
+    /// Whether it has succeeded or failed, and so holds no room.
+    pub fn is_done(&self) -> bool {
+        matches!(self.status.phase.as_str(), "Succeeded" | "Failed")
+    }
+
+    /// Whether it is a DaemonSet's or a static pod, which goes with its node instead of moving.
+    pub fn is_node_bound(&self) -> bool {
+        self.meta.owner.as_ref().is_some_and(|owner| matches!(owner.kind.as_str(), "DaemonSet" | "Node"))
+            || self.meta.annotation("kubernetes.io/config.mirror").is_some()
+    }
+
+    /// Why the pod itself forbids eviction, as a phrase that follows "a pod that". A snapshot adds
+    /// what depends on other objects: disruption budgets, volumes and the scope.
+    pub fn protection(&self) -> Option<&'static str> {
+        let safe_to_evict = self.meta.annotation(SAFE_TO_EVICT);
+        if self.meta.annotation(DO_NOT_DISRUPT).is_some_and(|value| value != "false") {
+            Some("is marked do-not-disrupt")
+        } else if self.is_node_bound() {
+            None
+        } else if safe_to_evict == Some("false") {
+            Some("is marked not safe to evict")
+        } else {
+            (self.meta.owner.is_none() && safe_to_evict != Some("true")).then_some("has no controller")
+        }
+    }
+
+    /// Its place in a JobSet, which either labels or annotations may give.
+    pub fn job_role(&self) -> Option<JobRole> {
+        let meta = &self.meta;
+        let job_set = meta.tag(JOB_SET_NAME)?;
+        let job = || meta.owner_named("Job").or(meta.tag(JOB_NAME)).unwrap_or(job_set);
+        let key = meta.tag(JOB_KEY).map_or_else(|| job_key(&meta.namespace, job()), str::to_owned);
+        let role = match meta.tag(COMPLETION_INDEX) {
+            Some("0") => role::LEADER,
+            Some(_) => role::FOLLOWER,
+            None => role::UNINDEXED,
+        };
+        Some(JobRole { slice: format!("{}/{job_set}/{key}", meta.namespace), role: role.to_owned() })
+    }
+
+    /// The pod as predicates and significance see it.
+    pub fn state(&self) -> PodState {
+        PodState {
+            namespace: self.meta.namespace.clone(),
+            name: self.meta.name.clone(),
+            uid: self.meta.uid.clone(),
+            labels: self.meta.labels.to_vec(),
+            annotations: self.meta.annotations.to_vec(),
+            owner_kind: self.meta.owner.as_ref().map(|owner| owner.kind.clone()).unwrap_or_default(),
+            phase: self.status.phase.clone(),
+            message: self.status.message.clone(),
+            ip: self.status.ip.clone(),
+            node: self.node.clone(),
+            nominated_node: self.status.nominated_node.clone(),
+            deleted_at: self.meta.deleted_at,
+            conditions: self.status.conditions.clone(),
+            containers: self.status.containers.clone(),
+            requests: self.requests(),
+            selected_keys: self.spec.selected_keys(),
+            tolerations: self.spec.tolerations.clone(),
+            gates: self.spec.scheduling_gates.iter().map(|gate| gate.name.clone()).collect(),
+            extensions: Vec::new(),
+        }
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Written {
+    metadata: Meta,
+    spec: PodSpec,
+    status: WrittenStatus,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct WrittenStatus {
+    phase: String,
+    message: String,
+    #[serde(rename = "podIP")]
+    pod_ip: String,
+    nominated_node_name: String,
+    #[serde(deserialize_with = "conditions")]
+    conditions: Vec<Condition>,
+    init_container_statuses: Vec<ContainerStatus>,
+    container_statuses: Vec<ContainerStatus>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ContainerStatus {
+    name: String,
+    ready: bool,
+    restart_count: u32,
+    state: States,
+    resources: Option<Demands>,
+    allocated_resources: Amounts,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct States {
+    waiting: Option<Why>,
+    running: Option<Why>,
+    terminated: Option<Why>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Why {
+    reason: String,
+    message: String,
+}
+
+impl ContainerStatus {
+    fn into_state(self, init: bool) -> ContainerState {
+        let (state, Why { reason, message }) = match self.state {
+            States { waiting: Some(why), .. } => ("waiting", why),
+            // The message of a container that has ended is its own output, which may hold anything.
+            States { terminated: Some(why), .. } => ("terminated", Why { message: String::new(), ..why }),
+            States { running: Some(_), .. } => ("running", Why::default()),
+            _ => ("", Why::default()),
+        };
+        let (name, ready, restarts) = (self.name, self.ready, self.restart_count);
+        ContainerState { name, init, ready, restarts, state: state.to_owned(), reason, message }
+    }
+}
+
+/// During an in-place resize a container holds the most of what it asks for, has and was granted.
+/// What it asks for does not count once the kubelet has found that infeasible.
+fn apply_resize(spec: &mut PodSpec, status: &WrittenStatus) {
+    let infeasible =
+        status.conditions.iter().any(|each| each.kind == "PodResizePending" && each.reason == "Infeasible");
+    let sidecars = spec.init_containers.iter_mut().filter(|container| container.is_sidecar());
+    for container in spec.containers.iter_mut().chain(sidecars) {
+        let mut statuses = status.container_statuses.iter().chain(&status.init_container_statuses);
+        let Some(status) = statuses.find(|status| status.name == container.name) else { continue };
+        let Some(actual) = &status.resources else { continue };
+        let requests = &mut container.resources.requests;
+        if infeasible {
+            requests.0.clear();
+        }
+        raise(requests, &actual.requests);
+        raise(requests, &status.allocated_resources);
+    }
+}
+
+/// Takes out the affinity by which a DaemonSet ties each pod to its node, and returns that node.
+fn take_daemon_node(spec: &mut PodSpec) -> Option<Box<str>> {
+    let required = spec.affinity.node.required.as_mut()?;
+    let mut fields = required.terms.iter().flat_map(|term| &term.match_fields);
+    let node = fields.find(|field| field.key == keys::NODE_NAME && field.operator == "In")?.values.first()?;
+    let node = node.as_str().into();
+    required.terms.iter_mut().for_each(|term| term.match_fields.clear());
+    if required.terms.iter().any(|term| term.match_expressions.is_empty()) {
+        spec.affinity.node.required = None;
+    }
+    Some(node)
+}
+
+impl From<Written> for Pod {
+    fn from(Written { metadata: meta, mut spec, status }: Written) -> Self {
+        spec.normalize();
+        apply_resize(&mut spec, &status);
+        let node = take(&mut spec.node_name);
+        let daemon_node = meta.owner_named("DaemonSet").and_then(|_| take_daemon_node(&mut spec));
+        let inits = status.init_container_statuses.into_iter().map(|each| each.into_state(true));
+        let containers = inits.chain(status.container_statuses.into_iter().map(|each| each.into_state(false)));
+        let status = PodStatus {
+            phase: status.phase,
+            message: status.message,
+            ip: status.pod_ip,
+            nominated_node: status.nominated_node_name,
+            conditions: status.conditions,
+            containers: compact(containers),
+        };
+        Self { meta, daemon_node: daemon_node.filter(|_| node.is_empty()), node, status, spec: Arc::new(spec) }
+    }
+}

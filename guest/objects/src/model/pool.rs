@@ -1,0 +1,324 @@
+//! Our Pool kind, which has the shape of Karpenter's NodePool.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::str::FromStr;
+
+use bayplan_contract::words::{cause, consolidation, effect};
+use bayplan_contract::{Duration, Taint, keys};
+use croner::Cron;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::View;
+use super::common::Share;
+use super::instance_type::Own;
+use crate::lenient::unknown;
+use crate::{Kind, Meta, ParseError, Quantities, parse_duration};
+
+/// The annotation that records on a node, as `GROUP/KIND/NAME`, the node class that it was launched with.
+pub const NODE_CLASS_ANNOTATION: &str = "bayplan.dev/node-class";
+
+/// The label that names a node's Karpenter NodePool.
+pub(crate) const NODE_POOL: &str = "karpenter.sh/nodepool";
+
+const OPERATORS: [&str; 8] = ["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt", "Gte", "Lte"];
+const EFFECTS: [&str; 3] = [effect::NO_SCHEDULE, effect::PREFER_NO_SCHEDULE, effect::NO_EXECUTE];
+const POLICIES: [&str; 3] =
+    [consolidation::WHEN_EMPTY, consolidation::WHEN_EMPTY_OR_UNDERUTILIZED, consolidation::BALANCED];
+const REASONS: [&str; 4] = [cause::EMPTY, cause::UNDERUTILIZED, cause::DRIFTED, cause::EXPIRED];
+const DURATION: &str = r"^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$";
+const DURATION_OR_NEVER: &str = r"^(Never|0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$";
+
+/// A Pool, a Karpenter NodePool, or a pool that a provider supplies.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(from = "Own<PoolSpec>")]
+pub struct Pool {
+    /// Its metadata.
+    pub meta: Meta,
+    /// Its spec.
+    pub spec: PoolSpec,
+    /// How many nodes removals must leave it.
+    pub min_nodes: u32,
+}
+
+/// A set of nodes that may be launched.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct PoolSpec {
+    /// What its nodes look like.
+    pub template: NodeTemplate,
+    /// The most that its nodes' capacities may add up to. `nodes` counts the nodes themselves.
+    #[serde(skip_serializing_if = "Quantities::is_empty")]
+    pub limits: Quantities,
+    /// Pools of higher weight are used first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub weight: Option<i32>,
+    /// When its nodes are given back.
+    pub disruption: DisruptionSpec,
+    /// The size of a static NodePool, which Bayplan neither grows nor shrinks.
+    #[serde(skip_serializing)]
+    #[schemars(skip)]
+    pub replicas: Option<u32>,
+}
+
+/// What a pool's nodes look like.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct NodeTemplate {
+    /// Their labels and annotations.
+    pub metadata: NodeMetadata,
+    /// Their requirements, taints and lifetime.
+    pub spec: NodeSpec,
+}
+
+/// The metadata of a pool's nodes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct NodeMetadata {
+    /// Their labels.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub labels: BTreeMap<String, String>,
+    /// Their annotations.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub annotations: BTreeMap<String, String>,
+}
+
+/// The requirements, taints and lifetime of a pool's nodes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct NodeSpec {
+    /// What their labels must meet.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub requirements: Vec<RequirementSpec>,
+    /// Their lasting taints.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub taints: Vec<TaintSpec>,
+    /// Taints that they start with and that something else removes. Pods need not tolerate them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub startup_taints: Vec<TaintSpec>,
+    /// The provider's settings for them, such as an EC2NodeClass.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node_class_ref: Option<NodeClassRef>,
+    /// The age at which a node is replaced, or `Never`, which is the default.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(pattern(DURATION_OR_NEVER))]
+    pub expire_after: Option<String>,
+    /// Passed on to Karpenter NodeClaims: how long Karpenter may take to drain a node that it terminates.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(pattern(DURATION))]
+    pub termination_grace_period: Option<String>,
+}
+
+/// A test on one node label.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RequirementSpec {
+    /// The label.
+    pub key: String,
+    /// How to test it.
+    #[schemars(extend("enum" = OPERATORS))]
+    pub operator: String,
+    /// The values to compare with.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub values: Vec<String>,
+    /// How many values of the label a launch and its alternatives must have between them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = 50))]
+    pub min_values: Option<u32>,
+}
+
+/// A taint on a pool's nodes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct TaintSpec {
+    /// The key.
+    pub key: String,
+    /// The value.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub value: String,
+    /// What it does to pods that do not tolerate it.
+    #[schemars(extend("enum" = EFFECTS))]
+    pub effect: String,
+}
+
+/// Names a provider's node class. It displays as `GROUP/KIND/NAME`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct NodeClassRef {
+    /// Its API group.
+    #[serde(default)]
+    pub group: String,
+    /// Its kind.
+    #[serde(default)]
+    pub kind: String,
+    /// Its name.
+    pub name: String,
+}
+
+/// When a pool's nodes are given back.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct DisruptionSpec {
+    /// `WhenEmpty`, `WhenEmptyOrUnderutilized`, which is the default, or `Balanced`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("enum" = POLICIES))]
+    pub consolidation_policy: Option<String>,
+    /// How long a node's pods must be unchanged before it is consolidated, or `Never`. The default is `0s`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(pattern(DURATION_OR_NEVER))]
+    pub consolidate_after: Option<String>,
+    /// How many nodes may leave at once. The strictest budget in force applies. The default is one of 10%.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub budgets: Option<Vec<BudgetSpec>>,
+}
+
+/// A cap on the nodes that leave a pool at once.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct BudgetSpec {
+    /// A count, or a percentage of the pool's nodes that is rounded up. The default is `10%`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(pattern(r"^((100|[0-9]{1,2})%|[0-9]{1,9})$"))]
+    pub nodes: Option<String>,
+    /// The removals that it covers; all of them by default.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("items" = {"type": "string", "enum": REASONS}))]
+    pub reasons: Vec<String>,
+    /// A cron schedule, in UTC, at which it comes into force. Without one it always is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub schedule: Option<String>,
+    /// How long it stays in force each time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(pattern(DURATION))]
+    pub duration: Option<String>,
+}
+
+impl Pool {
+    /// A pool that is not read from an object.
+    pub fn new(name: &str, spec: PoolSpec) -> Self {
+        Self { meta: Meta { name: name.to_owned(), ..Meta::default() }, spec, min_nodes: 0 }
+    }
+}
+
+impl From<Own<PoolSpec>> for Pool {
+    fn from(own: Own<PoolSpec>) -> Self {
+        Self { meta: own.metadata, min_nodes: own.spec.replicas.unwrap_or(0), spec: own.spec }
+    }
+}
+
+impl TaintSpec {
+    /// The taint as a snapshot has it.
+    pub fn record(&self) -> Taint {
+        Taint { key: self.key.clone(), value: self.value.clone(), effect: self.effect.clone(), added_at: None }
+    }
+}
+
+impl fmt::Display for NodeClassRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}/{}", self.group, self.kind, self.name)
+    }
+}
+
+/// Parses a duration that may be `Never`.
+pub(crate) fn duration_or_never(text: &str) -> Result<Option<Duration>, String> {
+    if text == "Never" { Ok(None) } else { parse_duration(text).map(Some).map_err(|cause| cause + ", or Never") }
+}
+
+impl BudgetSpec {
+    pub(crate) fn share(&self) -> Result<Share, String> {
+        self.nodes.clone().map_or(Ok(Share::Percent(10)), Share::try_from)
+    }
+
+    /// When it comes into force and for how long; none if it always is.
+    pub(crate) fn window(&self) -> Result<Option<(Cron, Duration)>, ParseError> {
+        let (schedule, duration) = match (&self.schedule, &self.duration) {
+            (None, None) => return Ok(None),
+            (Some(schedule), Some(duration)) => (schedule, duration),
+            (Some(_), None) => return Err(ParseError::new("schedule", "a schedule needs a duration")),
+            (None, Some(_)) => return Err(ParseError::new("duration", "a duration needs a schedule")),
+        };
+        let cron = Cron::from_str(&schedule.replace("@midnight", "@daily")).map_err(|error| {
+            ParseError::new(
+                "schedule",
+                format!("`{schedule:.80}` is not a cron schedule such as `0 9 * * 1-5`: {error}"),
+            )
+        })?;
+        Ok(Some((cron, parse_duration(duration).map_err(|cause| ParseError::new("duration", cause))?)))
+    }
+
+    fn check(&self) -> Result<(), ParseError> {
+        self.share().map_err(|cause| ParseError::new("nodes", cause))?;
+        self.reasons.iter().try_for_each(|reason| one_of("reasons", "reason", reason, &REASONS))?;
+        self.window().map(drop)
+    }
+}
+
+fn one_of(path: &str, what: &str, word: &str, known: &[&str]) -> Result<(), ParseError> {
+    if known.contains(&word) { Ok(()) } else { Err(ParseError::new(path, unknown(what, word, known))) }
+}
+
+fn check_each<T>(path: &str, items: &[T], check: impl Fn(&T) -> Result<(), ParseError>) -> Result<(), ParseError> {
+    items.iter().enumerate().try_for_each(|(index, item)| {
+        check(item).map_err(|error| ParseError::new(format!("{path}[{index}].{}", error.path), error.cause))
+    })
+}
+
+impl RequirementSpec {
+    fn check(&self) -> Result<(), ParseError> {
+        one_of("operator", "operator", &self.operator, &OPERATORS)?;
+        let (field, cause) = match (self.operator.as_str(), self.values.as_slice(), self.min_values) {
+            _ if self.key.is_empty() || self.key == keys::HOSTNAME => ("key", "it must name a label that nodes share"),
+            ("In", [], _) => ("values", "In needs at least one value"),
+            ("Gt" | "Lt" | "Gte" | "Lte", values, _) if !matches!(values, [one] if one.parse::<i64>().is_ok()) => {
+                ("values", "a comparison needs exactly one whole number")
+            }
+            (_, _, Some(0 | 51..)) => ("minValues", "it must be from 1 to 50"),
+            ("In", values, Some(least)) if values.len() < least as usize => {
+                ("minValues", "it is more than the number of values")
+            }
+            _ => return Ok(()),
+        };
+        Err(ParseError::new(field, cause))
+    }
+}
+
+impl PoolSpec {
+    fn check(&self) -> Result<(), ParseError> {
+        let (node, disruption) = (&self.template.spec, &self.disruption);
+        check_each("spec.template.spec.requirements", &node.requirements, RequirementSpec::check)?;
+        for (field, taints) in [("taints", &node.taints), ("startupTaints", &node.startup_taints)] {
+            let path = format!("spec.template.spec.{field}");
+            check_each(&path, taints, |taint| one_of("effect", "effect", &taint.effect, &EFFECTS))?;
+        }
+        for (path, text) in [
+            ("spec.template.spec.expireAfter", &node.expire_after),
+            ("spec.disruption.consolidateAfter", &disruption.consolidate_after),
+        ] {
+            text.as_deref().map(duration_or_never).transpose().map_err(|cause| ParseError::new(path, cause))?;
+        }
+        let grace = node.termination_grace_period.as_deref().map(parse_duration).transpose();
+        grace.map_err(|cause| ParseError::new("spec.template.spec.terminationGracePeriod", cause))?;
+        if let Some(policy) = &disruption.consolidation_policy {
+            one_of("spec.disruption.consolidationPolicy", "policy", policy, &POLICIES)?;
+        }
+        check_each("spec.disruption.budgets", disruption.budgets.as_deref().unwrap_or_default(), BudgetSpec::check)
+    }
+}
+
+impl View for Pool {
+    fn meta_mut(&mut self) -> &mut Meta {
+        &mut self.meta
+    }
+
+    fn finish(&mut self, kind: Kind) -> Result<(), ParseError> {
+        let PoolSpec { template, disruption, replicas, .. } = &mut self.spec;
+        if kind == Kind::NodePool {
+            template.metadata.labels.insert(NODE_POOL.to_owned(), self.meta.name.clone());
+            template.spec.expire_after.get_or_insert_with(|| "720h".to_owned());
+            // What the policy was called before v1.
+            disruption.consolidation_policy.take_if(|policy| policy == "WhenUnderutilized");
+        } else if replicas.is_some() {
+            return Err(ParseError::new("spec.replicas", "a Pool has no fixed size; cap it with spec.limits.nodes"));
+        }
+        self.spec.check()
+    }
+}

@@ -1,0 +1,75 @@
+//! The kinds that make pods from a template.
+
+use bayplan_contract::Condition;
+use serde::Deserialize;
+
+use super::View;
+use super::common::{conditions, holding};
+use super::pod_spec::PodSpec;
+use super::storage::Claim;
+use crate::{Kind, Meta, ParseError, Selector};
+
+/// A DaemonSet, Deployment, ReplicaSet, StatefulSet or Job.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Workload {
+    #[serde(rename = "metadata")]
+    pub(crate) meta: Meta,
+    pub(crate) spec: WorkloadSpec,
+    pub(crate) status: WorkloadStatus,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct WorkloadSpec {
+    pub(crate) template: Template,
+    pub(crate) selector: Option<Selector>,
+    pub(crate) replicas: Option<u32>,
+    pub(crate) ordinals: Ordinals,
+    pub(crate) volume_claim_templates: Vec<Claim>,
+    pub(crate) parallelism: Option<u32>,
+    pub(crate) completions: Option<u32>,
+    pub(crate) completion_mode: Option<String>,
+    pub(crate) suspend: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub(crate) struct Template {
+    pub(crate) metadata: Meta,
+    pub(crate) spec: PodSpec,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub(crate) struct Ordinals {
+    pub(crate) start: u32,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct WorkloadStatus {
+    pub(crate) succeeded: u32,
+    pub(crate) completed_indexes: String,
+    #[serde(deserialize_with = "conditions")]
+    conditions: Vec<Condition>,
+}
+
+impl Workload {
+    /// Whether it is a Job that will make no more pods.
+    pub(crate) fn has_ended(&self) -> bool {
+        let ends = ["Complete", "Failed", "SuccessCriteriaMet", "FailureTarget"];
+        ends.iter().any(|end| holding(&self.status.conditions, end).is_some())
+    }
+}
+
+impl View for Workload {
+    fn meta_mut(&mut self) -> &mut Meta {
+        &mut self.meta
+    }
+
+    fn finish(&mut self, _kind: Kind) -> Result<(), ParseError> {
+        self.spec.template.spec.normalize();
+        Ok(())
+    }
+}

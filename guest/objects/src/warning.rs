@@ -1,0 +1,86 @@
+//! What a user should know about the input, short of an error.
+
+use std::fmt;
+
+use crate::Kind;
+
+/// Something that makes a plan less sure than it looks. It displays as one sentence.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Warning {
+    /// Objects that others refer to are not in the input.
+    Missing {
+        /// Their kind.
+        kind: Kind,
+        /// How many are missing.
+        count: usize,
+        /// The key of the first.
+        example: String,
+    },
+    /// A pool requires a label that no instance type has, so it can launch nothing.
+    UnknownLabel {
+        /// The pool.
+        pool: String,
+        /// The label.
+        key: String,
+    },
+    /// A NodePool is ignored, because a Pool has its name.
+    ShadowedNodePool(String),
+    /// The built-in prices are for another region than this zone's.
+    OtherRegion(String),
+}
+
+impl Warning {
+    /// The kind that a fuller dump would have held, if that is the cause.
+    pub fn missing_kind(&self) -> Option<Kind> {
+        match self {
+            Self::Missing { kind, .. } => Some(*kind),
+            _ => None,
+        }
+    }
+
+    /// One warning for some missing objects of a kind, if there are any.
+    pub(crate) fn missing(kind: Kind, keys: impl IntoIterator<Item = impl Ord + ToString>) -> Option<Self> {
+        let keys: std::collections::BTreeSet<_> = keys.into_iter().collect();
+        Some(Self::Missing { kind, count: keys.len(), example: keys.first()?.to_string() })
+    }
+}
+
+fn consequence(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Node => "pods that are bound to a missing node are left out",
+        Kind::Namespace => "namespace selectors see only a missing namespace's name",
+        Kind::DaemonSet => "a missing DaemonSet is inferred from its pods, which do not show its node affinity",
+        Kind::PersistentVolumeClaim | Kind::PersistentVolume => {
+            "a pod whose volume is missing is neither placed nor moved"
+        }
+        Kind::StorageClass => "claims of a missing class are taken to work in any zone",
+        Kind::RuntimeClass => "a missing class adds no overhead",
+        Kind::PriorityClass => "pods of a missing class get priority 0",
+        Kind::Pool => "nodes of a missing pool have nothing to be compared with or replaced from",
+        _ => "the plan does without",
+    }
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Missing { kind, count: 1, example } => {
+                write!(f, "{kind} {example} is not in the input: {}", consequence(*kind))
+            }
+            Self::Missing { kind, count, example } => {
+                write!(f, "{kind} {example} and {} more are not in the input: {}", count - 1, consequence(*kind))
+            }
+            Self::UnknownLabel { pool, key } => write!(
+                f,
+                "pool {pool} requires the label {key}, which no instance type of the catalog has, so it can launch \
+                 nothing; drop the requirement, or supply InstanceTypes that have the label"
+            ),
+            Self::ShadowedNodePool(name) => write!(f, "NodePool {name} is ignored, because a Pool has the same name"),
+            Self::OtherRegion(zone) => write!(
+                f,
+                "zone {zone} is priced from the built-in list for us-east-1; \
+                 `bayplan catalog import` makes a catalog with your region's types and prices"
+            ),
+        }
+    }
+}
