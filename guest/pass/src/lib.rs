@@ -1,1 +1,24 @@
-//! One pass: asks a policy about a cluster, and guards what it answers.
+//! One pass of Bayplan: asks a policy, and guards what it answers.
+//!
+//! ```text
+//! cluster -> prepare -> Scene -> decide -> Outcome -> Plan
+//!            (classify, judge)   (plan, guard)
+//! ```
+//!
+//! `bayplan plan`, `bayplan run` and the JSON front all take this path. It does no I/O, and builds
+//! for WebAssembly too. This crate is internal: its API may change in any release.
+
+mod decider;
+mod guard;
+mod managed;
+mod pipeline;
+mod plan;
+mod text;
+
+pub use decider::{Decider, WrongLength};
+pub use guard::{Outcome, Refusal, RefusalKind, guard};
+pub use managed::Managed;
+pub use pipeline::{PodReason, Prepared, Scene, decide, prepare};
+pub use plan::{
+    Alternative, Explanation, Plan, PlannedLaunch, PlannedPlacement, PlannedRemoval, PolicyIdentity, RefusedMove,
+};

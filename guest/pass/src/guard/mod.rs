@@ -1,0 +1,108 @@
+//! The guard: what the host checks before it acts on a policy's word.
+//!
+//! Moves are taken in order. Each is entered into a ledger as it is checked, and taken out again
+//! if any check fails. Tolerations, node rules and topology are the policy's business.
+
+mod journal;
+mod launches;
+mod ledger;
+mod placements;
+mod refusal;
+mod removals;
+mod slices;
+#[cfg(test)]
+mod tests;
+
+use bayplan_contract::{Decisions, Move, PodNote, Snapshot};
+use ledger::Ledger;
+use refusal::Checked;
+pub use refusal::{Refusal, RefusalKind};
+
+use crate::text::clip;
+
+/// What the host makes of a policy's decisions.
+///
+/// Each waiting pod is in exactly one of `accepted`, `unplaced` and `ignored`, and every name and id
+/// in those is in the snapshot.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Outcome {
+    /// What the policy answered, unchecked.
+    pub decisions: Decisions,
+    /// The moves to carry out, in order.
+    pub accepted: Vec<Move>,
+    /// The moves not to.
+    pub refused: Vec<Refusal>,
+    /// Waiting pods that get no node: by a refusal, by the policy's word, or by its silence.
+    pub unplaced: Vec<PodNote>,
+    /// Waiting pods that the policy chose to buy nothing for.
+    pub ignored: Vec<PodNote>,
+}
+
+/// Accepts or refuses each move whole, in time linear in the snapshot and the decisions.
+pub fn guard(snapshot: &Snapshot, decisions: Decisions) -> Outcome {
+    let mut ledger = Ledger::new(snapshot);
+    let (mut accepted, mut refused) = (Vec::new(), Vec::new());
+    for (index, step) in decisions.moves.iter().enumerate() {
+        let checked = enter(&mut ledger, step);
+        ledger.settle(checked.is_ok());
+        match checked {
+            Ok(()) if does_nothing(step) => {}
+            Ok(()) => accepted.push(with_clipped_reasons(step.clone())),
+            Err((kind, reason)) => refused.push(Refusal { index, kind, reason: clip(&reason) }),
+        }
+    }
+
+    let waits = snapshot.pods.iter().map(|pod| pod.node.is_none() && !pod.terminating);
+    let mut left = Unaccounted(waits.enumerate().map(|(id, waits)| waits && !ledger.claimed[id]).collect());
+    let mut unplaced = Vec::new();
+    for refusal in &refused {
+        let reason = format!("the guard refused the policy's move: {}", refusal.reason);
+        unplaced.extend(left.take(pods_of(&decisions.moves[refusal.index]), &reason));
+    }
+    unplaced.extend(left.take_notes(&decisions.unplaced));
+    let ignored = left.take_notes(&decisions.ignored);
+    unplaced.extend(left.take(0..snapshot.pods.len() as u32, "the policy made no decision on it"));
+    Outcome { decisions, accepted, refused, unplaced, ignored }
+}
+
+fn enter<'a>(ledger: &mut Ledger<'a>, step: &'a Move) -> Checked {
+    // Removals come first: they are what lets the pods on those nodes justify the rest.
+    step.removals.iter().try_for_each(|removal| ledger.remove(removal))?;
+    let leader = ledger.check_slices(step)?;
+    step.launches.iter().try_for_each(|launch| ledger.launch(step, launch, leader))?;
+    step.placements.iter().try_for_each(|placement| ledger.place(placement))?;
+    step.removals.iter().try_for_each(|removal| ledger.check_aftermath(removal))?;
+    if let (Some(slice), Some(_)) = (&step.slice, leader) {
+        ledger.slices.entry(slice).or_default().launched = true;
+    }
+    Ok(())
+}
+
+fn with_clipped_reasons(mut step: Move) -> Move {
+    step.launches.iter_mut().for_each(|launch| launch.reason = clip(&launch.reason));
+    step.removals.iter_mut().for_each(|removal| removal.reason = clip(&removal.reason));
+    step
+}
+
+fn does_nothing(step: &Move) -> bool {
+    step.launches.is_empty() && step.removals.is_empty() && pods_of(step).next().is_none()
+}
+
+fn pods_of(step: &Move) -> impl Iterator<Item = u32> {
+    let launched = step.launches.iter().flat_map(|launch| &launch.pods);
+    launched.chain(step.placements.iter().flat_map(|placement| &placement.pods)).copied()
+}
+
+/// Whether each pod waits, and has neither a node nor a note yet.
+struct Unaccounted(Vec<bool>);
+
+impl Unaccounted {
+    fn take(&mut self, ids: impl Iterator<Item = u32>, reason: &str) -> Option<PodNote> {
+        let pods: Vec<u32> = ids.filter(|&id| self.0.get_mut(id as usize).is_some_and(std::mem::take)).collect();
+        (!pods.is_empty()).then(|| PodNote { pods, reason: clip(reason) })
+    }
+
+    fn take_notes(&mut self, notes: &[PodNote]) -> Vec<PodNote> {
+        notes.iter().filter_map(|note| self.take(note.pods.iter().copied(), &note.reason)).collect()
+    }
+}

@@ -1,0 +1,80 @@
+//! Why the guard refused a move.
+
+use std::fmt;
+
+/// A move that was not accepted.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Refusal {
+    /// The move's index in `Decisions::moves`.
+    pub index: usize,
+    /// The rule that it broke.
+    pub kind: RefusalKind,
+    /// A sentence that names the cause.
+    pub reason: String,
+}
+
+macro_rules! refusal_kinds {
+    ($($(#[$doc:meta])* $variant:ident = $word:literal,)*) => {
+        /// The rules that a move can break: a bounded set, fit for a metric's label.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub enum RefusalKind {
+            $($(#[$doc])* $variant,)*
+        }
+
+        impl RefusalKind {
+            /// Every kind.
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+
+            /// The word for it in plans and metrics.
+            pub fn as_str(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $word,)*
+                }
+            }
+        }
+    };
+}
+
+refusal_kinds! {
+    /// It names a pod, node, pool, instance type, offering or cause that does not exist.
+    Unknown = "unknown",
+    /// It buys an offering that is out of stock, or from a closed pool.
+    Unavailable = "unavailable",
+    /// It breaks a pool's requirements, label choices or `minValues`.
+    Requirements = "requirements",
+    /// Its pods do not fit.
+    Capacity = "capacity",
+    /// It takes a pool over its limits or under its minimum.
+    Limit = "limit",
+    /// It buys a node that no pod needs, or moves a pod that has no reason to move.
+    Unjustified = "unjustified",
+    /// It uses a pod or node that is already spoken for.
+    Conflict = "conflict",
+    /// It removes a node that is not ours.
+    Ownership = "ownership",
+    /// It removes a protected node, or one with a protected pod.
+    Protected = "protected",
+    /// It exceeds a pool's node budget, or a PodDisruptionBudget.
+    Budget = "budget",
+    /// It removes a node and leaves one of its pods nowhere to go.
+    Stranded = "stranded",
+    /// It makes or removes something other than one whole slice.
+    Slice = "slice",
+}
+
+impl fmt::Display for RefusalKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+/// The result of one check.
+pub(super) type Checked<T = ()> = Result<T, (RefusalKind, String)>;
+
+/// Fails a check with a kind and a formatted sentence.
+macro_rules! refuse {
+    ($kind:ident, $($reason:tt)*) => {
+        return Err(($crate::RefusalKind::$kind, format!($($reason)*)))
+    };
+}
+pub(super) use refuse;

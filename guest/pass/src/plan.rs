@@ -1,0 +1,258 @@
+//! The plan as a document: what `bayplan plan -o json` prints.
+
+use std::collections::BTreeMap;
+
+use bayplan_contract::{Choice, Launch, Move, PodNote};
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
+
+use crate::{Outcome, PodReason, Scene};
+
+/// The accepted decisions of one pass, by name. The same scene and outcome give the same bytes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Plan {
+    /// Nodes to buy, in the order of the accepted moves.
+    pub launches: Vec<PlannedLaunch>,
+    /// Pods for existing nodes, by node name.
+    pub placements: Vec<PlannedPlacement>,
+    /// Waiting pods that get no node, by name.
+    pub unplaced: Vec<PodReason>,
+    /// Pods that ask for no capacity, by name.
+    pub ignored: Vec<PodReason>,
+    /// Nodes to give back, in the order of the accepted moves.
+    pub removals: Vec<PlannedRemoval>,
+    /// The policy's moves that the guard refused.
+    pub refused: Vec<RefusedMove>,
+    /// What the policy says of the pods and nodes that it was asked to explain.
+    pub explanations: Vec<Explanation>,
+    /// The sum of the launches' known prices.
+    pub hourly_cost: f64,
+    /// The policy that decided.
+    pub policy: PolicyIdentity,
+}
+
+/// One node to buy.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PlannedLaunch {
+    /// `POOL-N`, which no node of the input is called.
+    pub name: String,
+    /// Its pool.
+    pub pool: String,
+    /// Its instance type.
+    pub instance_type: String,
+    /// Its zone.
+    pub zone: String,
+    /// Its capacity type.
+    pub capacity_type: String,
+    /// Its price an hour, if known.
+    pub price: Option<f64>,
+    /// The slice that it is a host of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub group: Option<String>,
+    /// The labels that the launch picked.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub labels: BTreeMap<String, String>,
+    /// The pods that it is for, sorted.
+    pub pods: Vec<String>,
+    /// What to buy instead on a stock-out, best first.
+    pub alternatives: Vec<Alternative>,
+    /// Why, in the policy's words.
+    pub reason: String,
+}
+
+/// Another offering that holds a launch's pods.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Alternative {
+    /// Its instance type.
+    pub instance_type: String,
+    /// Its zone.
+    pub zone: String,
+    /// Its capacity type.
+    pub capacity_type: String,
+    /// Its price an hour, if known.
+    pub price: Option<f64>,
+}
+
+/// The pods that go to one existing node.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct PlannedPlacement {
+    /// The node.
+    pub node: String,
+    /// The pods, sorted.
+    pub pods: Vec<String>,
+}
+
+/// One node to give back.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PlannedRemoval {
+    /// The node.
+    pub node: String,
+    /// `Empty`, `Underutilized`, `Drifted`, `Expired` or `Released`.
+    pub cause: String,
+    /// Why, in the policy's words.
+    pub reason: String,
+    /// Its price an hour, if known.
+    pub price: Option<f64>,
+    /// The index of its move among the accepted ones, which removals that go together share.
+    #[serde(rename = "move")]
+    pub move_index: usize,
+    /// The launches that must be Ready first. Listed on the first removal of each move.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub replaced_by: Vec<String>,
+}
+
+/// A move that the guard refused.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct RefusedMove {
+    /// The rule that it broke: a [`crate::RefusalKind`].
+    pub kind: String,
+    /// The cause.
+    pub reason: String,
+}
+
+/// What the policy says of one pod or node.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Explanation {
+    /// `pod` or `node`.
+    pub kind: String,
+    /// Its name.
+    pub name: String,
+    /// The sentences.
+    pub lines: Vec<String>,
+}
+
+/// Which policy decided.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct PolicyIdentity {
+    /// `sha256:` and the hash of its bytes.
+    pub digest: String,
+}
+
+impl Plan {
+    /// Puts names and prices to an outcome of `scene`.
+    pub fn new(scene: &Scene, outcome: &Outcome, digest: &str) -> Self {
+        let mut plan = Self { policy: PolicyIdentity { digest: digest.to_owned() }, ..Self::default() };
+        let mut namer = Namer::new(scene);
+        let mut placed = BTreeMap::<&str, Vec<u32>>::new();
+        for (move_index, step) in outcome.accepted.iter().enumerate() {
+            let first_launch = plan.launches.len();
+            plan.launches.extend(step.launches.iter().map(|launch| namer.launch(step, launch)));
+            for placement in step.placements.iter().filter(|placement| !placement.pods.is_empty()) {
+                placed.entry(&placement.node).or_default().extend(&placement.pods);
+            }
+            let mut replacements = plan.launches[first_launch..].iter().map(|launch| launch.name.clone());
+            plan.removals.extend(step.removals.iter().map(|removal| PlannedRemoval {
+                node: removal.node.clone(),
+                cause: removal.cause.clone(),
+                reason: removal.reason.clone(),
+                price: namer.node_prices.get(removal.node.as_str()).copied().flatten(),
+                move_index,
+                replaced_by: replacements.by_ref().collect(),
+            }));
+        }
+        plan.placements =
+            placed.iter().map(|(node, ids)| PlannedPlacement { node: (*node).into(), pods: namer.pods(ids) }).collect();
+
+        plan.unplaced = namer.notes(&outcome.unplaced).collect();
+        plan.ignored = namer.notes(&outcome.ignored).chain(scene.set_aside.iter().cloned()).collect();
+        plan.unplaced.sort_unstable();
+        plan.ignored.sort_unstable();
+        let refused = outcome.refused.iter();
+        plan.refused =
+            refused.map(|each| RefusedMove { kind: each.kind.to_string(), reason: each.reason.clone() }).collect();
+        plan.explanations = explanations(scene, outcome);
+        plan.hourly_cost = total(plan.launches.iter().map(|launch| launch.price));
+        plan
+    }
+
+    /// The sum of the removed nodes' known prices.
+    pub fn removed_hourly_cost(&self) -> f64 {
+        total(self.removals.iter().map(|removal| removal.price))
+    }
+}
+
+/// Sums the known prices, rounded so that 0.1 and 0.2 make 0.3.
+fn total(prices: impl Iterator<Item = Option<f64>>) -> f64 {
+    (prices.flatten().fold(0.0, |sum, price| sum + price) * 1e9).round() / 1e9
+}
+
+/// Only what was asked about: the policy's list is unchecked.
+fn explanations(scene: &Scene, outcome: &Outcome) -> Vec<Explanation> {
+    let explanation = |kind: &str, name: &str, lines: &[String]| Explanation {
+        kind: kind.to_owned(),
+        name: name.to_owned(),
+        lines: lines.to_vec(),
+    };
+    let mut asked_pods: FxHashSet<_> = scene.snapshot.explain_pods.iter().collect();
+    let mut asked_nodes: FxHashSet<_> = scene.snapshot.explain_nodes.iter().collect();
+    let pods = outcome.decisions.pod_explanations.iter().filter(|(id, _)| asked_pods.remove(id));
+    let nodes = outcome.decisions.node_explanations.iter().filter(|(name, _)| asked_nodes.remove(name));
+    pods.map(|(id, lines)| explanation("pod", scene.pod_name(*id), lines))
+        .chain(nodes.map(|(name, lines)| explanation("node", name, lines)))
+        .collect()
+}
+
+/// Finds the names and prices that decisions leave out.
+struct Namer<'a> {
+    scene: &'a Scene,
+    node_prices: FxHashMap<&'a str, Option<f64>>,
+    offering_prices: FxHashMap<&'a Choice, Option<f64>>,
+    serials: FxHashMap<&'a str, u64>,
+}
+
+impl<'a> Namer<'a> {
+    fn new(scene: &'a Scene) -> Self {
+        let node_prices = scene.snapshot.nodes.iter().map(|node| (node.name.as_str(), node.price)).collect();
+        Self { scene, node_prices, offering_prices: FxHashMap::default(), serials: FxHashMap::default() }
+    }
+
+    fn launch(&mut self, step: &Move, launch: &'a Launch) -> PlannedLaunch {
+        let serial = self.serials.entry(&launch.pool).or_default();
+        let name = loop {
+            *serial += 1;
+            let name = format!("{}-{serial}", launch.pool);
+            if !self.node_prices.contains_key(name.as_str()) {
+                break name;
+            }
+        };
+        let Alternative { instance_type, zone, capacity_type, price } = self.priced(&launch.choice);
+        PlannedLaunch {
+            name,
+            pool: launch.pool.clone(),
+            instance_type,
+            zone,
+            capacity_type,
+            price,
+            group: step.slice.clone(),
+            labels: launch.labels.iter().cloned().collect(),
+            pods: self.pods(&launch.pods),
+            alternatives: launch.alternatives.iter().map(|choice| self.priced(choice)).collect(),
+            reason: launch.reason.clone(),
+        }
+    }
+
+    fn priced(&mut self, choice: &'a Choice) -> Alternative {
+        let price =
+            *self.offering_prices.entry(choice).or_insert_with(|| self.scene.snapshot.offering(choice)?.1.price);
+        let Choice { instance_type, zone, capacity_type } = choice.clone();
+        Alternative { instance_type, zone, capacity_type, price }
+    }
+
+    fn pods(&self, ids: &[u32]) -> Vec<String> {
+        let mut names: Vec<_> = ids.iter().map(|&id| self.scene.pod_name(id).to_owned()).collect();
+        names.sort_unstable();
+        names
+    }
+
+    fn notes(&self, notes: &[PodNote]) -> impl Iterator<Item = PodReason> {
+        notes.iter().flat_map(|note| {
+            note.pods
+                .iter()
+                .map(|&id| PodReason { pod: self.scene.pod_name(id).to_owned(), reason: note.reason.clone() })
+        })
+    }
+}
