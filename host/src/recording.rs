@@ -1,1 +1,236 @@
-//! Snapshots with their decisions, kept for replay.
+//! Passes kept on disk, to be replayed.
+//!
+//! A recording is one JSON object. Its first key, `bayplanRecording`, gives the format's version.
+//! The context, snapshot and decisions are the contract's records, which never change once released.
+
+use std::borrow::Cow;
+use std::fs::{self, File};
+use std::io::{BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, bail, ensure};
+use bayplan_contract::{Context, Decisions, Snapshot};
+use bayplan_pass::{Outcome, PodReason, Scene};
+use serde::{Deserialize, Serialize};
+
+use crate::sandbox::{self, Policy};
+
+const VERSION: u64 = 1;
+const MARKER: &[u8] = b"\"bayplanRecording\"";
+/// The most that a recorder's files may add up to. The newest is kept whatever its size.
+const MAX_TOTAL_BYTES: u64 = 1 << 30;
+
+/// One pass: what the policy was asked, and what it answered.
+#[derive(Clone, Debug)]
+pub(crate) struct Recording {
+    pub(crate) scene: Scene,
+    /// Of the policy that decided.
+    pub(crate) digest: String,
+    /// Before the guard.
+    pub(crate) decisions: Decisions,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Document<'a> {
+    bayplan_recording: u64,
+    digest: Cow<'a, str>,
+    context: Cow<'a, Context>,
+    snapshot: Cow<'a, Snapshot>,
+    pod_names: Cow<'a, [String]>,
+    set_aside: Cow<'a, [PodReason]>,
+    decisions: Cow<'a, Decisions>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Header {
+    bayplan_recording: u64,
+}
+
+impl Recording {
+    /// Whether a file that starts with `head` is a recording.
+    pub(crate) fn is_announced_by(head: &[u8]) -> bool {
+        let body = without_bom(head).trim_ascii_start().strip_prefix(b"{");
+        body.is_some_and(|body| body.trim_ascii_start().starts_with(MARKER))
+    }
+
+    /// None if `bytes` are something other than a recording.
+    pub(crate) fn parse(bytes: &[u8]) -> anyhow::Result<Option<Self>> {
+        if !Self::is_announced_by(bytes) {
+            return Ok(None);
+        }
+        let bytes = without_bom(bytes);
+        let version = serde_json::from_slice::<Header>(bytes).context("the recording is damaged")?.bayplan_recording;
+        ensure!(version == VERSION, "the recording has format version {version}, and this bayplan reads {VERSION}");
+        let document: Document<'_> = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(bytes))
+            .context("the recording is damaged")?;
+        let scene = Scene {
+            context: document.context.into_owned(),
+            snapshot: document.snapshot.into_owned(),
+            pod_names: document.pod_names.into_owned(),
+            set_aside: document.set_aside.into_owned(),
+        };
+        check_indexes(&scene).context("the recording is damaged")?;
+        Ok(Some(Self { scene, digest: document.digest.into_owned(), decisions: document.decisions.into_owned() }))
+    }
+
+    /// Has `policy` plan on the recorded snapshot, with the recorded settings unless given others.
+    pub(crate) fn replay(&self, policy: &Policy, settings: Option<String>) -> Result<(Scene, Outcome), sandbox::Error> {
+        let mut scene = self.scene.clone();
+        if let Some(settings) = settings {
+            scene.context.settings = settings;
+        }
+        let outcome = bayplan_pass::decide(policy, &scene.context, &scene.snapshot)?;
+        Ok((scene, outcome))
+    }
+}
+
+fn without_bom(bytes: &[u8]) -> &[u8] {
+    bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes)
+}
+
+/// A snapshot that we build has no dangling index, and nothing downstream expects one.
+fn check_indexes(Scene { snapshot, pod_names, .. }: &Scene) -> anyhow::Result<()> {
+    fn within<'a>(indexes: impl IntoIterator<Item = &'a u32>, what: &str, count: usize) -> anyhow::Result<()> {
+        match indexes.into_iter().find(|&&index| index as usize >= count) {
+            Some(index) => bail!("it refers to {what} {index}, and has only {count}"),
+            None => Ok(()),
+        }
+    }
+    let Snapshot { pods, groups, daemon_sets, .. } = snapshot;
+    ensure!(pod_names.len() == pods.len(), "it has {} pods and {} pod names", pods.len(), pod_names.len());
+    within(pods.iter().map(|pod| &pod.group), "group", groups.len())?;
+    within(pods.iter().flat_map(|pod| pod.node.iter().chain(&pod.nominated)), "node", snapshot.nodes.len())?;
+    within(&snapshot.explain_pods, "pod", pods.len())?;
+    within(groups.iter().flat_map(|group| &group.daemon_set), "DaemonSet", daemon_sets.len())?;
+    within(groups.iter().flat_map(|group| &group.disruption_budgets), "budget", snapshot.disruption_budgets.len())?;
+    let of_groups = groups.iter().map(|group| (&group.shape, &group.selected_by));
+    let shapes = of_groups.chain(daemon_sets.iter().map(|daemon_set| (&daemon_set.shape, &daemon_set.selected_by)));
+    let selectors =
+        shapes.flat_map(|(shape, selected)| shape.topology.iter().map(|rule| &rule.selector).chain(selected));
+    within(selectors, "selector", snapshot.selectors.len())
+}
+
+/// Keeps the latest passes in a folder as `pass-NUMBER.json`, and touches no other file there.
+#[derive(Clone, Debug)]
+pub(crate) struct Recorder {
+    folder: PathBuf,
+    keep: usize,
+}
+
+impl Recorder {
+    /// Creates the folder, and fails now if it cannot be written.
+    pub(crate) fn open(folder: impl Into<PathBuf>, keep: usize) -> anyhow::Result<Self> {
+        let folder = folder.into();
+        let probe = fs::create_dir_all(&folder).and_then(|()| tempfile::tempfile_in(&folder));
+        probe.with_context(|| format!("cannot record into {}", folder.display()))?;
+        Ok(Self { folder, keep })
+    }
+
+    /// Writes one pass, and deletes the oldest that are over the bounds. Blocks.
+    pub(crate) fn record(&self, scene: &Scene, digest: &str, decisions: &Decisions) -> anyhow::Result<PathBuf> {
+        let document = Document {
+            bayplan_recording: VERSION,
+            digest: digest.into(),
+            context: Cow::Borrowed(&scene.context),
+            snapshot: Cow::Borrowed(&scene.snapshot),
+            pod_names: Cow::Borrowed(&scene.pod_names),
+            set_aside: Cow::Borrowed(&scene.set_aside),
+            decisions: Cow::Borrowed(decisions),
+        };
+        self.add(&document).with_context(|| format!("cannot record into {}", self.folder.display()))
+    }
+
+    fn add(&self, document: &Document<'_>) -> anyhow::Result<PathBuf> {
+        let earlier = self.newest_first()?;
+        let number = earlier.first().map_or(1, |(number, _)| number.saturating_add(1));
+        // One fixed name, so that crashes leave at most one partial file.
+        let (partial, path) = (self.folder.join(".pass.partial"), self.folder.join(format!("pass-{number:08}.json")));
+        let mut file = BufWriter::new(File::create(&partial)?);
+        serde_json::to_writer(&mut file, document)?;
+        file.write_all(b"\n")?;
+        file.flush()?;
+        fs::rename(&partial, &path)?;
+
+        let size = |path: &Path| fs::metadata(path).map_or(0, |metadata| metadata.len());
+        let mut total = size(&path);
+        for (newer, (_, old)) in (1..).zip(earlier) {
+            total = total.saturating_add(size(&old));
+            if old != path && (newer >= self.keep || total > MAX_TOTAL_BYTES) {
+                fs::remove_file(old)?;
+            }
+        }
+        Ok(path)
+    }
+
+    fn newest_first(&self) -> anyhow::Result<Vec<(u64, PathBuf)>> {
+        let number = |name: &str| name.strip_prefix("pass-")?.strip_suffix(".json")?.parse().ok();
+        let mut files = Vec::new();
+        for entry in fs::read_dir(&self.folder)? {
+            let entry = entry?;
+            files.extend(entry.file_name().to_str().and_then(number).map(|number| (number, entry.path())));
+        }
+        files.sort_unstable_by(|one, other| other.cmp(one));
+        Ok(files)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use bayplan_contract::{Node, Pod, PodGroup};
+
+    use super::*;
+
+    fn scene() -> Scene {
+        let snapshot = Snapshot {
+            groups: vec![PodGroup::default()],
+            pods: vec![Pod { node: Some(0), ..Pod::default() }],
+            nodes: vec![Node { price: Some(0.1 + 0.2), ..Node::default() }],
+            ..Snapshot::default()
+        };
+        Scene { snapshot, pod_names: vec!["shop/web-0".into()], ..Scene::default() }
+    }
+
+    fn recorded(scene: &Scene) -> String {
+        let folder = tempfile::tempdir().unwrap();
+        let decisions = Decisions { wake_at: Some(7), ..Decisions::default() };
+        fs::read_to_string(Recorder::open(folder.path(), 1).unwrap().record(scene, "sha256:0", &decisions).unwrap())
+            .unwrap()
+    }
+
+    #[test]
+    fn a_recording_reads_back_to_the_last_bit() {
+        let recording = Recording::parse(recorded(&scene()).as_bytes()).unwrap().unwrap();
+        assert_eq!(recording.scene, scene());
+        assert_eq!((recording.digest.as_str(), recording.decisions.wake_at), ("sha256:0", Some(7)));
+    }
+
+    #[test]
+    fn a_recorder_keeps_the_newest_across_restarts_and_leaves_other_files_alone() {
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join("pass-notes.json"), "mine").unwrap();
+        for _ in 0..5 {
+            Recorder::open(folder.path(), 2).unwrap().record(&scene(), "", &Decisions::default()).unwrap();
+        }
+        let mut names: Vec<_> = fs::read_dir(folder.path()).unwrap().map(|entry| entry.unwrap().file_name()).collect();
+        names.sort();
+        assert_eq!(names, ["pass-00000004.json", "pass-00000005.json", "pass-notes.json"]);
+    }
+
+    #[test]
+    fn a_damaged_or_newer_recording_is_refused_with_the_cause() {
+        let whole = recorded(&scene());
+        for (text, cause) in [
+            (whole[..whole.len() / 2].to_owned(), "damaged"),
+            (whole.replace("\"bayplanRecording\":1", "\"bayplanRecording\":2"), "format version 2"),
+            (whole.replace("\"node\":0", "\"node\":9"), "refers to node 9"),
+            (whole.replace("\"node\":0", "\"node\":true"), "snapshot.pods[0].node"),
+            (whole.replace("[\"shop/web-0\"]", "[]"), "0 pod names"),
+        ] {
+            let error = format!("{:#}", Recording::parse(text.as_bytes()).unwrap_err());
+            assert!(error.contains(cause), "{error}");
+        }
+        assert!(Recording::parse(br#"{"kind": "Pod"}"#).unwrap().is_none());
+    }
+}
