@@ -27,13 +27,15 @@ Results go to stdout, and all else to stderr. RUST_LOG=bayplan=debug logs more."
 
 /// The exit code for bad input or usage, which is also clap's.
 const BAD_INPUT: u8 = 2;
+/// The exit code for a policy that did not load, or failed in a call.
+const POLICY_FAILED: u8 = 3;
 
 /// A Kubernetes node autoscaler whose decisions come from a sandboxed WebAssembly policy
 #[derive(Debug, Parser)]
 #[command(name = "bayplan", version, after_help = EXAMPLES, max_term_width = 120)]
 enum Command {
     /// Plan the nodes for manifests or a cluster dump, and change nothing
-    Plan(plan::Args),
+    Plan(Box<plan::Args>),
     /// Run the autoscaler against a cluster
     Run(Box<run::Args>),
     /// Print the CustomResourceDefinitions that `run` needs
@@ -59,13 +61,14 @@ enum Command {
 /// Runs the `bayplan` command.
 pub fn main() -> ExitCode {
     // Fails only if an embedder has already chosen a provider, which is as good.
+    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds without cmake")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let command = Command::parse();
     if !matches!(command, Command::Run(_)) {
         logging::start_brief();
     }
     let outcome = match command {
-        Command::Plan(args) => plan::execute(args),
+        Command::Plan(args) => plan::execute(*args),
         Command::Run(args) => run::execute(*args),
         Command::Crds(args) => crds::execute(args),
         Command::Dump(args) => dump::execute(args),
@@ -82,6 +85,7 @@ pub fn main() -> ExitCode {
             return ExitCode::SUCCESS;
         }
         output::fail(&error);
-        ExitCode::from(BAD_INPUT)
+        let from_policy = error.chain().any(|cause| cause.is::<crate::sandbox::Error>());
+        ExitCode::from(if from_policy { POLICY_FAILED } else { BAD_INPUT })
     })
 }

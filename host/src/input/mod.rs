@@ -1,1 +1,260 @@
 //! Reads the files that people bring.
+//!
+//! ```text
+//! files -> text -> json | yaml -> lists -> Document -> copies -> Cluster
+//! ```
+//!
+//! Every step streams, so memory follows what Bayplan keeps of the objects and not the files' size.
+
+mod copies;
+mod error;
+mod files;
+mod json;
+mod limits;
+mod lists;
+mod live;
+mod stream;
+#[cfg(test)]
+mod tests;
+mod text;
+mod yaml;
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::path::PathBuf;
+
+use anyhow::{Result, anyhow, ensure};
+use bayplan_objects::{Cluster, Kind, Object, Warning};
+
+use self::copies::{Copies, Origin};
+use self::error::Fault;
+pub(crate) use self::lists::Document;
+use self::lists::Found;
+use self::live::Listed;
+use crate::recording::Recording;
+use crate::report::count;
+
+/// How many doubts about the input are worth showing.
+const MOST_DOUBTS: usize = 10;
+
+/// Is offered each object of a kind that the converter does not know, and says whether it took it.
+pub(crate) type Extra<'a> = &'a mut dyn FnMut(&Document<'_>) -> Result<bool>;
+
+/// What has been read so far.
+#[derive(Default)]
+pub(crate) struct Input {
+    pub(crate) cluster: Cluster,
+    /// A recorded pass, if a file was one.
+    pub(crate) recording: Option<Recording>,
+    sources: Vec<String>,
+    copies: Copies,
+    objects: usize,
+    /// How many objects of each kind nobody reads.
+    skipped: BTreeMap<String, usize>,
+    doubts: Vec<String>,
+    forbidden: Vec<Kind>,
+    progress: Option<indicatif::ProgressBar>,
+}
+
+impl Input {
+    /// Input that counts its objects on `progress` as it reads them.
+    pub(crate) fn showing(progress: indicatif::ProgressBar) -> Self {
+        Self { progress: Some(progress), ..Self::default() }
+    }
+
+    /// Reads files, folders, and stdin for `-`.
+    pub(crate) fn read_paths(&mut self, paths: &[PathBuf], extra: Extra<'_>) -> Result<()> {
+        for source in files::find(paths)? {
+            self.read(source.name(), &mut source.open()?, source.in_folder, extra)?;
+        }
+        Ok(())
+    }
+
+    /// Reads every kind that the converter knows from a cluster.
+    pub(crate) async fn read_cluster(&mut self, client: &kube::Client) -> Result<()> {
+        self.sources.push("the cluster".to_owned());
+        for &kind in Kind::ALL {
+            let listed = live::list(client, kind, |json| {
+                let document = Document { api_version: kind.api_version(), kind: kind.name(), json, line: 0 };
+                self.take(&document, &mut |_| Ok(false)).map_err(|fault| anyhow!("in the cluster: {}", fault.message))
+            });
+            if listed.await? == Listed::Forbidden {
+                let needed = matches!(kind, Kind::Pod | Kind::Node);
+                ensure!(
+                    !needed,
+                    "these credentials may not list {} in the whole cluster, and a plan needs them",
+                    kind.plural()
+                );
+                self.forbidden.push(kind);
+            }
+        }
+        Ok(())
+    }
+
+    /// Expands workloads and fills in what an API server would. Call it once, after all reading.
+    pub(crate) fn prepare(&mut self) -> Result<Vec<Warning>> {
+        self.cluster.prepare().map_err(|error| match self.copies.origin(error.kind, &error.key) {
+            Some(origin) => anyhow!("{}: {error}", self.place(origin)),
+            None => error.into(),
+        })
+    }
+
+    /// How many objects were read, skipped ones included.
+    pub(crate) fn objects(&self) -> usize {
+        self.objects
+    }
+
+    /// The kinds that the cluster would not list.
+    pub(crate) fn forbidden(&self) -> &[Kind] {
+        &self.forbidden
+    }
+
+    /// What was read in a way that its author may not have meant.
+    pub(crate) fn doubts(&self) -> &[String] {
+        &self.doubts
+    }
+
+    /// What was read and not used.
+    pub(crate) fn leftovers(&self) -> Vec<String> {
+        let kinds: Vec<_> = self.skipped.iter().map(|(kind, number)| format!("{number} {kind}")).collect();
+        let skipped = count(self.skipped.values().sum(), "object");
+        let skipped = format!("skipped {skipped} of kinds that play no part in a plan: {}", kinds.join(", "));
+        let outranked =
+            format!("{} gave way to a newer copy or to a manifest", count(self.copies.outranked(), "object"));
+        [(!kinds.is_empty()).then_some(skipped), (self.copies.outranked() > 0).then_some(outranked)]
+            .into_iter()
+            .flatten()
+            .collect()
+    }
+
+    fn read(&mut self, name: String, source: &mut dyn Read, in_folder: bool, extra: Extra<'_>) -> Result<()> {
+        let mut head = Vec::new();
+        source.take(4096).read_to_end(&mut head).map_err(|error| anyhow!("cannot read {name}: {error}"))?;
+        let mut source = head.as_slice().chain(source);
+        if Recording::is_announced_by(&head) {
+            return self.read_recording(&name, &mut source);
+        }
+
+        self.sources.push(name.clone());
+        let (objects_before, mut stray) = (self.objects, None);
+        let outcome = stream::read(&mut source, &mut |found| match found {
+            Found::Object(document) => self.take(&document, extra),
+            Found::Stray(fault) if in_folder => {
+                stray.get_or_insert(fault);
+                Ok(())
+            }
+            Found::Stray(fault) => Err(fault),
+            Found::Doubt(doubt) => {
+                self.doubt(format!("{name}:{doubt}"));
+                Ok(())
+            }
+        });
+        outcome.map_err(|fault| anyhow!("{name}:{fault}"))?;
+        match stray {
+            // Among manifests, an object with no kind is a mistake. Alone, it is some other tool's file.
+            Some(fault) if self.objects > objects_before => return Err(anyhow!("{name}:{fault}")),
+            Some(fault) => self.doubt(format!("skipped {name}:{fault}")),
+            None => {}
+        }
+        Ok(())
+    }
+
+    fn read_recording(&mut self, name: &str, source: &mut dyn Read) -> Result<()> {
+        ensure!(self.recording.is_none(), "{name} is a second recording; replay one at a time");
+        let mut bytes = Vec::new();
+        source
+            .take(limits::RECORDING_BYTES)
+            .read_to_end(&mut bytes)
+            .map_err(|error| anyhow!("cannot read {name}: {error}"))?;
+        ensure!((bytes.len() as u64) < limits::RECORDING_BYTES, "{name} is past the limit of 1 GiB for a recording");
+        self.recording = Recording::parse(&bytes).map_err(|error| error.context(name.to_owned()))?;
+        Ok(())
+    }
+
+    fn take(&mut self, document: &Document<'_>, extra: Extra<'_>) -> Result<(), Fault> {
+        let fault = |message: String| Fault::new(document.line, message);
+        self.objects += 1;
+        if self.objects > limits::OBJECTS {
+            return Err(fault(format!("the input is past the limit of {}", count(limits::OBJECTS, "object"))));
+        }
+        if let Some(progress) = self.progress.as_ref().filter(|_| self.objects.is_multiple_of(1000)) {
+            progress.set_message(format!("Reading: {}", count(self.objects, "object")));
+        }
+        let Some(kind) = Kind::of(document.api_version, document.kind) else {
+            return match extra(document) {
+                Ok(true) => Ok(()),
+                Ok(false) => self.skip(document),
+                Err(error) => Err(fault(format!("{}: {error:#}", document.title()))),
+            };
+        };
+        let object = Object::from_json(kind, document.json)
+            .map_err(|error| Fault::new(document.line_of(&error.path), format!("{}: {error}", document.title())))?;
+        let origin = Origin { source: self.sources.len() - 1, line: document.line };
+        self.copies.add(&mut self.cluster, object, origin).map_err(|other| {
+            fault(format!(
+                "{} differs from its copy at {}; remove one, or rename it",
+                document.title(),
+                self.place(other)
+            ))
+        })
+    }
+
+    /// Counts an object of an unknown kind, unless it looks like a slip for a known one.
+    fn skip(&mut self, document: &Document<'_>) -> Result<(), Fault> {
+        let group = |api_version: &str| api_version.rsplit_once('/').map_or("", |(group, _)| group).to_owned();
+        let in_group = group(document.api_version);
+        let is_ours = in_group == group(Kind::Pool.api_version());
+        let is_built_in = !in_group.contains('.');
+        let resembles = |kind: &Kind| {
+            let distance = strsim::damerau_levenshtein(&kind.name().to_lowercase(), &document.kind.to_lowercase());
+            distance <= 1
+                && (is_built_in && !group(kind.api_version()).ends_with(".sh") || in_group == group(kind.api_version()))
+        };
+        let advice = Kind::ALL
+            .iter()
+            .copied()
+            .find(resembles)
+            .map(|kind| format!("did you mean {} {}?", kind.api_version(), kind.name()));
+        let unknown = format!("{} {} is not a kind that Bayplan reads", document.api_version, document.kind);
+        match advice {
+            _ if is_ours && ["Launch", "Policy"].contains(&document.kind) => {}
+            _ if is_ours => {
+                let advice = advice.unwrap_or_else(|| "its own are Pool, InstanceType, Launch and Policy".to_owned());
+                return Err(Fault::new(document.line_of("kind"), format!("{unknown}; {advice}")));
+            }
+            Some(advice) => {
+                let place = self.place(Origin { source: self.sources.len() - 1, line: document.line_of("kind") });
+                self.doubt(format!("{place}: {unknown}; {advice}"));
+            }
+            None => {}
+        }
+        *self.skipped.entry(document.kind.to_owned()).or_default() += 1;
+        Ok(())
+    }
+
+    fn doubt(&mut self, doubt: String) {
+        match self.doubts.len() {
+            ..MOST_DOUBTS => self.doubts.push(doubt),
+            MOST_DOUBTS => self.doubts.push("more warnings about the input are not shown".to_owned()),
+            _ => {}
+        }
+    }
+
+    fn place(&self, origin: Origin) -> String {
+        let source = &self.sources[origin.source];
+        if origin.line == 0 { source.clone() } else { format!("{source}:{}", origin.line) }
+    }
+}
+
+/// Gives `each` every object of a file, a folder or stdin, whatever its kind.
+pub(crate) fn documents(path: &std::path::Path, each: &mut dyn FnMut(&Document<'_>) -> Result<()>) -> Result<()> {
+    for source in files::find(&[path.to_owned()])? {
+        let outcome = stream::read(&mut source.open()?, &mut |found| match found {
+            Found::Object(document) => each(&document).map_err(|error| Fault::new(document.line, format!("{error:#}"))),
+            Found::Stray(fault) => Err(fault),
+            Found::Doubt(_) => Ok(()),
+        });
+        outcome.map_err(|fault| anyhow!("{}:{fault}", source.name()))?;
+    }
+    Ok(())
+}

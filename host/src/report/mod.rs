@@ -1,1 +1,30 @@
-//! Shows a plan to people.
+//! Shows a plan: as a table for the terminal, as one HTML page, or as data.
+
+mod bays;
+mod fleet;
+mod html;
+mod summary;
+mod table;
+mod words;
+
+use bayplan_contract::Move;
+use bayplan_pass::{Plan, Scene};
+use serde::Serialize;
+
+pub(crate) use fleet::{Cost, Fleet, PriceBasis, Settled};
+pub(crate) use words::{count, workload_of};
+
+/// All that `bayplan plan` has to say. Serialized, it is `-o json`.
+#[derive(Debug, Serialize)]
+pub(crate) struct Report<'a> {
+    #[serde(flatten)]
+    pub(crate) plan: &'a Plan,
+    pub(crate) fleet: Fleet,
+    pub(crate) prices: &'a PriceBasis,
+    pub(crate) warnings: &'a [String],
+    #[serde(skip)]
+    pub(crate) scene: &'a Scene,
+    /// The accepted moves, whose launches are those of `plan`, in order.
+    #[serde(skip)]
+    pub(crate) moves: &'a [Move],
+}

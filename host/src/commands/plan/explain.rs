@@ -1,0 +1,118 @@
+//! Works out what `--explain` names, and gets the answers that the planner cannot give.
+
+use anyhow::{Result, bail};
+use bayplan_contract::Launch;
+use bayplan_pass::{Explanation, Outcome, Plan, PlannedLaunch, Scene, decide};
+
+use crate::report::{count, workload_of};
+use crate::sandbox::Policy;
+
+/// The names that are not the planner's to explain.
+#[derive(Default)]
+pub(super) struct Questions {
+    set_aside: Vec<Explanation>,
+    /// These can only be launches, which have no names until the plan is made.
+    others: Vec<String>,
+}
+
+impl Questions {
+    /// Puts the pods and nodes among `names` to the planner.
+    pub(super) fn ask(scene: &mut Scene, names: &[String]) -> Result<Self> {
+        let mut questions = Self::default();
+        for name in names {
+            let bare = ["pod/", "node/"].iter().find_map(|prefix| name.strip_prefix(prefix));
+            if !(questions.ask_one(scene, name)? || bare.map_or(Ok(false), |bare| questions.ask_one(scene, bare))?) {
+                questions.others.push(bare.unwrap_or(name).to_owned());
+            }
+        }
+        Ok(questions)
+    }
+
+    fn ask_one(&mut self, scene: &mut Scene, name: &str) -> Result<bool> {
+        if scene.snapshot.nodes.iter().any(|node| node.name == name) {
+            scene.snapshot.explain_nodes.push(name.to_owned());
+            return Ok(true);
+        }
+        let Some(pod) = find_pod(scene, name)? else { return Ok(false) };
+        scene
+            .snapshot
+            .explain_pods
+            .extend((0..).zip(&scene.pod_names).find(|(_, each)| **each == pod).map(|(id, _)| id));
+        let notes = scene.set_aside.iter().filter(|note| note.pod == pod);
+        self.set_aside.extend(notes.map(|note| explanation("pod", &pod, vec![format!("Set aside: {}.", note.reason)])));
+        Ok(true)
+    }
+
+    /// Adds the remaining answers to `plan`.
+    pub(super) fn answer(self, policy: &Policy, scene: &mut Scene, outcome: &Outcome, plan: &mut Plan) -> Result<()> {
+        let pods = scene.snapshot.explain_pods.iter().map(|&id| ("pod", scene.pod_name(id)));
+        for (kind, name) in pods.chain(scene.snapshot.explain_nodes.iter().map(|name| ("node", name.as_str()))) {
+            if !plan.explanations.iter().any(|each| each.kind == kind && each.name == name) {
+                plan.explanations.push(explanation(kind, name, vec!["The policy gives no explanation.".to_owned()]));
+            }
+        }
+        plan.explanations.extend(self.set_aside);
+        for name in &self.others {
+            let mut launches = outcome.accepted.iter().flat_map(|step| &step.launches).zip(&plan.launches);
+            let Some((launch, planned)) = launches.find(|(_, planned)| planned.name == *name) else {
+                bail!(
+                    "--explain {name}: the input has no live pod, workload or node of that name{}",
+                    nearest(scene, name)
+                );
+            };
+            let lines = explain_launch(policy, scene, launch, planned)?;
+            plan.explanations.push(explanation("node", name, lines));
+        }
+        Ok(())
+    }
+}
+
+/// A launch is explained by one of its pods, which takes another call.
+fn explain_launch(policy: &Policy, scene: &mut Scene, launch: &Launch, planned: &PlannedLaunch) -> Result<Vec<String>> {
+    let PlannedLaunch { instance_type, zone, capacity_type, pool, pods, reason, .. } = planned;
+    let pods = count(pods.len(), "pod");
+    let mut lines =
+        vec![format!("A new {capacity_type} {instance_type} in {zone}, from pool {pool}, for {pods}: {reason}")];
+    if let Some(&pod) = launch.pods.first() {
+        scene.snapshot.explain_pods = vec![pod];
+        let mut answers = decide(policy, &scene.context, &scene.snapshot)?.decisions.pod_explanations.into_iter();
+        if let Some((_, sentences)) = answers.find(|(id, _)| *id == pod) {
+            lines.push(format!("For its pod {}:", scene.pod_name(pod)));
+            lines.extend(sentences.iter().map(|sentence| format!("  {sentence}")));
+        }
+    }
+    Ok(lines)
+}
+
+fn explanation(kind: &str, name: &str, lines: Vec<String>) -> Explanation {
+    Explanation { kind: kind.to_owned(), name: name.to_owned(), lines }
+}
+
+fn all_pods(scene: &Scene) -> impl Iterator<Item = &str> {
+    scene.pod_names.iter().chain(scene.set_aside.iter().map(|note| &note.pod)).map(String::as_str)
+}
+
+/// The pod that `name` means: itself or else its workload's first, with or without a namespace.
+fn find_pod(scene: &Scene, name: &str) -> Result<Option<String>> {
+    let is_meant = |full: &str| full == name || full.split_once('/').is_some_and(|(_, bare)| bare == name);
+    let mut pods: Vec<_> = all_pods(scene).filter(|pod| is_meant(pod)).collect();
+    if pods.is_empty() {
+        pods.extend(all_pods(scene).filter(|pod| is_meant(workload_of(pod))));
+    }
+    pods.sort_unstable();
+    pods.dedup_by_key(|pod| workload_of(pod));
+    if let [one, other, ..] = pods[..] {
+        bail!("--explain {name} could be {one} or {other}; give NAMESPACE/NAME");
+    }
+    Ok(pods.first().map(|pod| pod.to_string()))
+}
+
+fn nearest(scene: &Scene, name: &str) -> String {
+    let names = all_pods(scene).chain(scene.snapshot.nodes.iter().map(|node| node.name.as_str()));
+    let distance = |full: &str| {
+        let bare = full.split_once('/').filter(|_| !name.contains('/')).map_or(full, |(_, bare)| bare);
+        strsim::levenshtein(name, bare)
+    };
+    let nearest = names.map(|each| (distance(each), each)).min().filter(|(distance, _)| *distance <= 3);
+    nearest.map(|(_, each)| format!("; did you mean {each}?")).unwrap_or_default()
+}

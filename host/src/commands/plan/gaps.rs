@@ -1,0 +1,70 @@
+//! Warns of what a dump seems to lack, and says how to make one that lacks nothing.
+
+use bayplan_objects::{Kind, Warning};
+use bayplan_pass::Plan;
+
+use crate::input::Input;
+use crate::report::Fleet;
+
+/// kubectl refuses a whole list for one kind that the cluster does not serve, so those of CRDs go apart.
+const DUMP_COMMANDS: &str = "\
+mkdir -p dump
+kubectl get -A -o json nodes,pods,daemonsets,deployments,replicasets,statefulsets,jobs,pdb > dump/workloads.json
+kubectl get -A -o json pvc,pv,storageclasses,csinodes,ns,limitranges,priorityclasses,runtimeclasses > dump/rest.json
+for kind in nodepools.karpenter.sh {pools,instancetypes}.bayplan.dev jobsets.jobset.x-k8s.io; do
+  kubectl get -A -o json $kind > dump/$kind.json 2> /dev/null
+done";
+
+/// What makes a plan less sure than it looks.
+#[derive(Default)]
+pub(super) struct Gaps {
+    warnings: Vec<String>,
+    /// Whether a fuller dump would help.
+    is_partial: bool,
+    /// Whether the cluster may have budgets that the input lacks.
+    budgets_unknown: bool,
+}
+
+impl Gaps {
+    pub(super) fn new(input: &Input, mut from_converter: Vec<Warning>, from_cluster: bool) -> Self {
+        from_converter.sort_unstable();
+        from_converter.dedup();
+        let cluster = &input.cluster;
+        let lacks = |kind| cluster.count(kind) == 0 && (!from_cluster || input.forbidden().contains(&kind));
+        let from_karpenter = cluster.nodes().values().any(|node| node.meta.label("karpenter.sh/nodepool").is_some());
+        let has_bound_pods = cluster.pods().values().any(|pod| !pod.node.is_empty());
+        let absences = [
+            (
+                !from_cluster && !has_bound_pods && !lacks(Kind::Node),
+                "the input has nodes but no pod on any, so all look empty",
+            ),
+            (
+                lacks(Kind::NodePool) && from_karpenter,
+                "the input has no NodePool, so Karpenter's nodes are not consolidated",
+            ),
+        ];
+        let mut warnings: Vec<_> =
+            absences.iter().filter(|(holds, _)| *holds).map(|(_, text)| text.to_string()).collect();
+        let is_dump = has_bound_pods || !cluster.nodes().is_empty();
+        let is_partial =
+            !warnings.is_empty() || (is_dump && from_converter.iter().any(|each| each.missing_kind().is_some()));
+        let forbidden: Vec<_> = input.forbidden().iter().map(|kind| kind.plural()).collect();
+        if !forbidden.is_empty() {
+            warnings.push(format!("these credentials may not list {}, so the plan does without", forbidden.join(", ")));
+        }
+        warnings.extend(from_converter.iter().map(Warning::to_string));
+        Self { warnings, is_partial, budgets_unknown: lacks(Kind::PodDisruptionBudget) }
+    }
+
+    /// The warnings, and how to make a better dump if one would help.
+    pub(super) fn warnings(mut self, plan: &Plan, fleet: &Fleet) -> (Vec<String>, Option<String>) {
+        if self.budgets_unknown && (!plan.removals.is_empty() || fleet.saving().is_some()) {
+            let warning =
+                "nodes are removed with no PodDisruptionBudget in sight; any that the cluster has may forbid that";
+            self.warnings.push(warning.to_owned());
+            self.is_partial = true;
+        }
+        let advice = format!("use --from-cluster, or make a whole dump and plan it with `-f dump`:\n{DUMP_COMMANDS}");
+        (self.warnings, self.is_partial.then_some(advice))
+    }
+}

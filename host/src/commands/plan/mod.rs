@@ -1,0 +1,198 @@
+//! `bayplan plan`.
+
+mod explain;
+mod gaps;
+mod settle;
+mod stages;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use bayplan_objects::catalog::DEFAULT_SPOT_DISCOUNT;
+use bayplan_objects::{History, Options};
+use bayplan_pass::{Outcome, Plan, Scene};
+use jiff::Timestamp;
+
+use self::explain::Questions;
+use self::gaps::Gaps;
+use self::stages::Stages;
+use super::output;
+use crate::connect::ClusterArgs;
+use crate::input::Input;
+use crate::policy_source::{Loaded, PolicyArgs, block_on};
+use crate::recording::Recording;
+use crate::report::{Fleet, PriceBasis, Report, count};
+
+const EXAMPLES: &str = "Examples:
+  bayplan plan -f manifests/ -f pools.yaml        The cheapest nodes for these workloads
+  helm template shop ./chart | bayplan plan -f -  The same for a chart
+  bayplan plan --from-cluster -f bigger-web.yaml  This cluster, with a change applied on paper
+  bayplan plan -f dump/ --explain shop/web-0      Why that type, or why no node at all
+  bayplan plan -f dump/ -o html > plan.html       Draw the bay plan
+
+Exit codes: 0 a plan was made; 1 --strict and a pod is unplaced; 2 bad input or usage; 3 the policy failed.";
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(super) struct Args {
+    /// A YAML or JSON file, a folder of them, a recording, or - for stdin; repeats
+    #[arg(short = 'f', long = "filename", value_name = "PATH", num_args = 1.., required_unless_present = "from_cluster")]
+    paths: Vec<PathBuf>,
+    /// Read the objects of the current context too, read-only
+    #[arg(long)]
+    from_cluster: bool,
+    /// How to print the plan
+    #[arg(short, long, value_enum, value_name = "FORMAT", default_value_t)]
+    output: Format,
+    /// Say why a pod, a workload's first pod, a node or a launch fares as it does; repeats
+    #[arg(long, value_name = "POD|NODE")]
+    explain: Vec<String>,
+    /// Exit with 1 if a pod is unplaced
+    #[arg(long)]
+    strict: bool,
+    /// The time to plan for, such as 2026-01-01T12:00:00Z [default: now]
+    #[arg(long, value_name = "RFC3339")]
+    now: Option<Timestamp>,
+    /// Estimate the built-in catalog's spot prices at this share off the list price: 0.6 or 60%
+    #[arg(long, value_name = "SHARE", value_parser = parse_share, default_value_t = DEFAULT_SPOT_DISCOUNT)]
+    spot_discount: f64,
+    #[command(flatten)]
+    policy: PolicyArgs,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+}
+
+#[derive(Clone, Copy, Debug, Default, clap::ValueEnum)]
+enum Format {
+    #[default]
+    Table,
+    Json,
+    Yaml,
+    Html,
+}
+
+fn parse_share(text: &str) -> Result<f64> {
+    let share =
+        text.strip_suffix('%').map_or_else(|| text.parse(), |percent| percent.parse().map(|value: f64| value / 100.0));
+    share
+        .ok()
+        .filter(|share| (0.0..1.0).contains(share))
+        .ok_or_else(|| anyhow!("give a share below 1, such as 0.6 or 60%"))
+}
+
+/// One pass, from objects or from a recording.
+struct Pass {
+    scene: Scene,
+    outcome: Outcome,
+    prices: PriceBasis,
+    gaps: Gaps,
+    questions: Questions,
+}
+
+pub(super) fn execute(args: Args) -> Result<ExitCode> {
+    let mut stages = Stages::start();
+    // The policy compiles while the input is read.
+    let (input, loaded) = std::thread::scope(|scope| {
+        let loading = scope.spawn(|| args.policy.load());
+        let input = args.read(&mut stages);
+        stages.begin("Loading the policy");
+        (input, loading.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    });
+    let (mut input, loaded) = (input?, loaded?);
+    stages.end("policy");
+
+    stages.begin("Planning");
+    let mut remarks = input.leftovers();
+    let doubts = input.doubts().to_vec();
+    let Pass { mut scene, outcome, prices, gaps, questions } = match input.recording.take() {
+        Some(recording) => args.replay(recording, &loaded)?,
+        None => args.plan(input, &loaded, &mut stages)?,
+    };
+    stages.end("plan");
+
+    stages.begin("Letting consolidation run its course");
+    let settled = settle::settle(&loaded.policy, &scene, &outcome, &prices)?;
+    if settled.is_some() {
+        stages.end("consolidation");
+    }
+    let mut plan = Plan::new(&scene, &outcome, loaded.policy.digest());
+    questions.answer(&loaded.policy, &mut scene, &outcome, &mut plan)?;
+    let fleet = Fleet::new(&scene.snapshot.nodes, &plan, &prices, settled);
+    let (warnings, advice) = gaps.warnings(&plan, &fleet);
+    remarks.extend(advice.filter(|_| !args.from_cluster));
+    remarks.push(stages.finish());
+
+    doubts.iter().chain(&warnings).for_each(output::warn);
+    remarks.iter().for_each(output::note);
+    let report =
+        Report { plan: &plan, fleet, prices: &prices, warnings: &warnings, scene: &scene, moves: &outcome.accepted };
+    match args.print(&report) {
+        // A reader that has seen enough must not turn a failed check into a passed one.
+        Err(error) if !output::is_closed(&error) => Err(error),
+        _ if args.strict && !plan.unplaced.is_empty() => Ok(ExitCode::FAILURE),
+        _ => Ok(ExitCode::SUCCESS),
+    }
+}
+
+impl Args {
+    fn read(&self, stages: &mut Stages) -> Result<Input> {
+        let names_a_cluster = self.cluster.kubeconfig.is_some() || self.cluster.context.is_some();
+        ensure!(self.from_cluster || !names_a_cluster, "--kubeconfig and --context need --from-cluster");
+        stages.begin("Reading");
+        let mut input = Input::showing(stages.progress());
+        input.read_paths(&self.paths, &mut |_| Ok(false))?;
+        if self.from_cluster {
+            block_on(async { input.read_cluster(&self.cluster.client().await?).await })??;
+        }
+        match input.recording {
+            Some(_) => ensure!(input.objects() == 0, "a recording is replayed by itself; leave the other input out"),
+            None => {
+                ensure!(input.objects() > 0, "the input holds no Kubernetes object; did the command that made it fail?")
+            }
+        }
+        stages.end(&format!("read {}", count(input.objects(), "object")));
+        Ok(input)
+    }
+
+    fn plan(&self, mut input: Input, loaded: &Loaded, stages: &mut Stages) -> Result<Pass> {
+        let mut warnings = input.prepare()?;
+        let now = self.now.unwrap_or_else(Timestamp::now).as_millisecond();
+        let options = Options {
+            now,
+            group_by: loaded.needs.group_by.clone(),
+            spot_discount: self.spot_discount,
+            adopt_karpenter_nodes: true,
+        };
+        let context = loaded.context(now, true);
+        let prepared = bayplan_pass::prepare(&loaded.policy, &input.cluster, context, &options, &History::default())?;
+        warnings.extend(prepared.warnings);
+        let (prices, mut scene) = (PriceBasis::new(&prepared.prices, &warnings), prepared.scene);
+        let gaps = Gaps::new(&input, warnings, self.from_cluster);
+        drop((input, prepared.pods));
+        stages.end("snapshot");
+
+        let questions = Questions::ask(&mut scene, &self.explain)?;
+        let outcome = bayplan_pass::decide(&loaded.policy, &scene.context, &scene.snapshot)?;
+        Ok(Pass { scene, outcome, prices, gaps, questions })
+    }
+
+    fn replay(&self, mut recording: Recording, loaded: &Loaded) -> Result<Pass> {
+        ensure!(self.now.is_none(), "a recording carries its own time; leave --now out");
+        let questions = Questions::ask(&mut recording.scene, &self.explain)?;
+        let settings = self.policy.settings.is_some().then(|| loaded.settings.clone());
+        let (scene, outcome) = recording.replay(&loaded.policy, settings)?;
+        Ok(Pass { scene, outcome, prices: PriceBasis::recorded(), gaps: Gaps::default(), questions })
+    }
+
+    fn print(&self, report: &Report<'_>) -> Result<()> {
+        match self.output {
+            Format::Table if self.explain.is_empty() => output::print(report.table()),
+            Format::Table => output::print(report.explanations()),
+            Format::Json => output::print_json(report),
+            Format::Yaml => output::print(serde_saphyr::to_string(report)?),
+            Format::Html => output::print(report.html()),
+        }
+        .context("cannot print the plan")
+    }
+}

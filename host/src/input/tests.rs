@@ -1,0 +1,257 @@
+use bayplan_objects::{Kind, Object};
+use serde_json::{Value, json};
+
+use super::lists::Found;
+use super::{Input, stream};
+
+const POD: &str = "apiVersion: v1\nkind: Pod\nmetadata: {name: web}\nspec:\n  containers:\n  - name: main\n    resources:\n      requests: {cpu: 250m}\n";
+
+/// Each object's kind, first line and content.
+fn objects(mut bytes: &[u8]) -> Result<Vec<(String, usize, Value)>, String> {
+    let mut found = Vec::new();
+    let outcome = stream::read(&mut bytes, &mut |each| {
+        match each {
+            Found::Object(object) => {
+                found.push((object.kind.to_owned(), object.line, serde_json::from_str(object.json).unwrap()))
+            }
+            Found::Stray(fault) => return Err(fault),
+            Found::Doubt(_) => {}
+        }
+        Ok(())
+    });
+    outcome.map(|()| found).map_err(|fault| fault.to_string())
+}
+
+fn places(text: &str) -> Vec<String> {
+    objects(text.as_bytes()).unwrap().into_iter().map(|(kind, line, _)| format!("{kind}:{line}")).collect()
+}
+
+fn only(text: &str) -> Value {
+    objects(text.as_bytes()).unwrap().remove(0).2
+}
+
+fn read(files: &[&str]) -> Result<Input, String> {
+    let mut input = Input::default();
+    for (index, text) in files.iter().enumerate() {
+        let outcome = input.read(format!("file{index}"), &mut text.as_bytes(), false, &mut |_| Ok(false));
+        outcome.map_err(|error| format!("{error:#}"))?;
+    }
+    Ok(input)
+}
+
+fn refusal(text: &str) -> String {
+    read(&[text]).err().expect("the input should be refused")
+}
+
+#[test]
+fn empty_and_comment_only_documents_are_passed_over() {
+    let text = format!("---\n# Source: chart/a.yaml\n---\n\n---\n{POD}...\n---\nnull\n---\n{{}}\n---\n");
+    assert_eq!(places(&text), ["Pod:6"]);
+}
+
+#[test]
+fn json_comes_as_one_value_lines_an_array_or_documents() {
+    let (pod, node) = (r#"{"apiVersion":"v1","kind":"Pod"}"#, r#"{"apiVersion":"v1","kind":"Node"}"#);
+    assert_eq!(places(&format!("{pod}\n{node}\n")), ["Pod:1", "Node:2"]);
+    assert_eq!(places(&format!("\n{pod}{node}")), ["Pod:2", "Node:2"]);
+    assert_eq!(places(&format!("[\n{pod},\n{node}]")), ["Pod:2", "Node:3"]);
+    assert_eq!(places(&format!("{pod}\n---\n{node}\n")), ["Pod:1", "Node:3"]);
+    assert_eq!(places(&format!("[{pod},\n{node},]")), ["Pod:1", "Node:2"]);
+    assert_eq!(places("{apiVersion: v1, kind: Pod}"), ["Pod:1"]);
+}
+
+#[test]
+fn a_typed_list_gives_its_items_their_kind_wherever_it_names_its_own() {
+    assert_eq!(places("kind: PodList\napiVersion: v1\nitems:\n- metadata: {name: a}\n"), ["Pod:4"]);
+    assert_eq!(places("apiVersion: v1\nitems:\n- metadata: {name: a}\nkind: NodeList\n"), ["Node:3"]);
+    assert_eq!(places("{\"items\": [\n{\"metadata\": {}}], \"kind\": \"PodList\", \"apiVersion\": \"v1\"}"), ["Pod:2"]);
+    assert_eq!(
+        places("kind: List\nitems:\n- kind: PodList\n  apiVersion: v1\n  items:\n  - spec: {}\n  - spec: {}"),
+        ["Pod:6", "Pod:7"]
+    );
+    assert!(places("apiVersion: v1\nkind: List\nitems: []\n---\napiVersion: v1\nkind: List\nitems:\n").is_empty());
+}
+
+#[test]
+fn every_way_of_saving_a_file_reads_the_same() {
+    for text in [format!("# café\n{POD}"), format!("\n{:#}", only(POD))] {
+        let windows = text.replace('\n', "\r\n");
+        let marked = format!("\u{feff}{windows}");
+        let utf16 = |text: &str, order: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(order).collect::<Vec<_>>();
+        for bytes in [
+            windows.clone().into_bytes(),
+            marked.clone().into_bytes(),
+            utf16(&marked, u16::to_le_bytes),
+            utf16(&marked, u16::to_be_bytes),
+            utf16(&windows, u16::to_le_bytes),
+            encoding_rs::WINDOWS_1252.encode(&windows).0.into_owned(),
+        ] {
+            assert_eq!(objects(&bytes), Ok(vec![("Pod".to_owned(), 2, only(POD))]));
+        }
+    }
+}
+
+#[test]
+fn own_keys_outrank_merged_ones_and_earlier_merges_later_ones() {
+    let text = "apiVersion: v1\nkind: X\na: &a {x: 1, y: 1}\nb: &b {y: 2, z: 2, w: 2}\nc: {w: 3, <<: [*a, *b]}\nd: *a";
+    assert_eq!(only(text)["c"], json!({"x": 1, "y": 1, "z": 2, "w": 3}));
+    assert_eq!(only(text)["d"], json!({"x": 1, "y": 1}));
+}
+
+#[test]
+fn numbers_keep_their_spelling_where_strings_are_expected() {
+    let object = only(
+        "apiVersion: v1\nkind: X\nlabels: {v: 1.10, id: 007, on: no, none: }\nvalues: [1.20, true]\nreplicas: 010",
+    );
+    assert_eq!(object["labels"], json!({"v": "1.10", "id": "007", "on": "no", "none": ""}));
+    assert_eq!((&object["values"], &object["replicas"]), (&json!(["1.20", "true"]), &json!(8)));
+}
+
+#[test]
+fn a_bad_field_is_named_with_its_file_and_line() {
+    let bad = POD.replace("250m", "lots");
+    let yaml_list = format!("kind: List\nitems:\n- {}", bad.replace('\n', "\n  "));
+    let json_list = format!("{:#}", json!({"kind": "List", "items": [only(POD), only(&bad)]}));
+    for text in [format!("# one\n---\n{bad}"), yaml_list, json_list, format!("{:#}", only(&bad))] {
+        let line = text.lines().position(|line| line.contains("lots")).unwrap() + 1;
+        let expected = format!("file0:{line}: Pod web: spec.containers[0].resources.requests.cpu: ");
+        assert!(refusal(&text).starts_with(&expected), "{} is not {expected}", refusal(&text));
+    }
+}
+
+#[test]
+fn common_slips_get_a_way_out() {
+    for (text, expected) in [
+        (format!("{POD}{POD}"), "file0:9: apiVersion: given twice; if a new object starts here, put `---`"),
+        (POD.replace("  containers", "\tcontainers"), "indent with spaces"),
+        (POD.replace("{name: web}", "\n  name: {{ .Release.Name }}"), "helm template"),
+        (POD.replace("kind: Pod\n", ""), "file0:1: kind: missing"),
+        ("NAME   READY\nweb    1/1\n".to_owned(), "expected a Kubernetes object"),
+        ("{\"kind\": \"List\", \"items\": [\n{\"kind\":".to_owned(), "file0:2: the JSON stops"),
+        ("{\"apiVersion\":\"v1\",\"kind\":\"X\"}\n{\"a\" 1}".to_owned(), "file0:2: not valid JSON"),
+        ("apiVersion: bayplan.dev/v1alpha1\nkind: Pools".to_owned(), "file0:2: bayplan.dev/v1alpha1 Pools is not"),
+        ("apiVersion: bayplan.dev/v1\nkind: Pool".to_owned(), "did you mean bayplan.dev/v1alpha1 Pool?"),
+        (
+            "apiVersion: bayplan.dev/v1alpha1\nkind: Pool\nmetadata: {name: a}\nspec:\n  wieght: 3".to_owned(),
+            "file0:5: Pool a: spec",
+        ),
+    ] {
+        assert!(refusal(&text).contains(expected), "{} lacks {expected}", refusal(&text));
+    }
+    assert!(objects(b"\x1f\x8b\x08\0").unwrap_err().contains("gunzip"));
+}
+
+#[test]
+fn unknown_kinds_are_counted_and_near_misses_pointed_out() {
+    let input = read(&[
+        "apiVersion: v1\nkind: Service\n---\napiVersion: v1\nkind: Service\n---\napiVersion: v1\nkind: Deployment",
+    ]);
+    let input = input.unwrap();
+    assert_eq!(input.leftovers(), ["skipped 3 objects of kinds that play no part in a plan: 1 Deployment, 2 Service"]);
+    assert_eq!(
+        input.doubts(),
+        ["file0:8: v1 Deployment is not a kind that Bayplan reads; did you mean apps/v1 Deployment?"]
+    );
+}
+
+#[test]
+fn input_past_a_limit_is_refused() {
+    let laughs: String =
+        (1..12).map(|level| format!("a{level}: &a{level} [{}]\n", format!("*a{},", level - 1).repeat(9))).collect();
+    let chain: String = (1..200).map(|level| format!("a{level}: &a{level} [*a{}]\n", level - 1)).collect();
+    for (text, expected) in [
+        (format!("a0: &a0 ha\n{laughs}"), "limit of 16 MiB"),
+        (format!("a0: &a0 ha\n{chain}"), "limit of 128 levels"),
+        (format!("a: {}", "[".repeat(100_000)), "limit of 128 levels"),
+        (format!("{}x", "- ".repeat(100_000)), "limit of 128 levels"),
+        (format!("{}{}", "{\"items\":[".repeat(9), "]}".repeat(9)), "lists nest past the limit"),
+        (format!("{{\"a\": \"{}\"}}", "x".repeat(17 << 20)), "limit of 16 MiB"),
+        ("a: &a [*a]".to_owned(), "refers to a value that holds it"),
+    ] {
+        assert!(refusal(&text).contains(expected), "{} lacks {expected}", refusal(&text));
+    }
+}
+
+#[test]
+fn the_same_object_twice_is_settled_whatever_the_order() {
+    let copy = |kind: &str, version: &str, mark: &str| {
+        json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": "a", "resourceVersion": version, "labels": {"mark": mark}}}).to_string()
+    };
+    let cases = [
+        (Kind::Namespace, [("", "same"), ("", "same"), ("", "same")], Some("same")),
+        (Kind::Namespace, [("9", "old"), ("10", "new"), ("9", "old")], Some("new")),
+        (Kind::Namespace, [("9", "live"), ("", "edited"), ("10", "live")], Some("edited")),
+        (Kind::Node, [("9", "live"), ("", "manifest"), ("9", "live")], Some("live")),
+        (Kind::Node, [("", "one"), ("", "other"), ("9", "live")], None),
+    ];
+    for (kind, copies, winner) in cases {
+        for order in [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]] {
+            let files = order.map(|index| copy(kind.name(), copies[index].0, copies[index].1));
+            match read(&files.each_ref().map(String::as_str)) {
+                Ok(input) => {
+                    assert_eq!(input.cluster.get(kind, "a").as_ref().map(Object::meta).unwrap().label("mark"), winner)
+                }
+                Err(error) => assert!(winner.is_none() && error.contains("differs from its copy at file"), "{error}"),
+            }
+        }
+    }
+}
+
+#[test]
+fn mangled_input_is_read_or_refused_with_a_line_and_never_panics() {
+    const PIECES: [&str; 24] = [
+        "\n",
+        "  ",
+        "- ",
+        ": ",
+        "---\n",
+        "{",
+        "}",
+        "[",
+        "]",
+        ",",
+        "\"",
+        "'",
+        "&a ",
+        "*a",
+        "<<: ",
+        "!!int ",
+        "? ",
+        "|\n",
+        "\u{feff}",
+        "é",
+        "-1",
+        "1e999",
+        "99999999999999999999",
+        "items:",
+    ];
+    let pool = "apiVersion: bayplan.dev/v1alpha1\nkind: Pool\nmetadata: &m {name: a}\nspec:\n  limits: {cpu: 9}\n  disruption: {consolidateAfter: 5m}\n";
+    let seeds = [
+        format!("{POD}---\n{pool}"),
+        format!("apiVersion: v1\nitems:\n- {}\nkind: List", POD.replace('\n', "\n  ")),
+        format!("{:#}", json!({"kind": "List", "items": [only(POD), only(pool)]})),
+        format!("{}\n{}\n", only(POD), only(pool)),
+    ];
+    let (mut random, mut refused) = (fastrand::Rng::with_seed(8), 0);
+    const ROUNDS: usize = 4000;
+    for round in 0..ROUNDS {
+        let mut bytes = seeds[round % seeds.len()].clone().into_bytes();
+        for _ in 0..random.usize(1..4) {
+            let start = random.usize(..=bytes.len());
+            let end = (start + random.usize(..8)).min(bytes.len());
+            let replacement = match random.u8(..4) {
+                0 => Vec::new(),
+                1 => vec![random.u8(..)],
+                2 => bytes[random.usize(..=start)..start].to_vec(),
+                _ => PIECES[random.usize(..PIECES.len())].into(),
+            };
+            bytes.splice(start..end, replacement);
+        }
+        if let Err(error) = Input::default().read("f".to_owned(), &mut bytes.as_slice(), false, &mut |_| Ok(false)) {
+            let line = error.to_string().split(':').nth(1).and_then(|line| line.parse::<usize>().ok());
+            assert!(line.is_some_and(|line| line > 0), "{error} for {:?}", String::from_utf8_lossy(&bytes));
+            refused += 1;
+        }
+    }
+    assert!((ROUNDS / 10..ROUNDS * 19 / 20).contains(&refused), "{refused} refusals: the mutations test too little");
+}

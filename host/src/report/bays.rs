@@ -1,0 +1,152 @@
+//! Every node of a plan, with what it will hold.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use bayplan_contract::{Node, Resources, add_resources, amount, keys};
+
+use super::words::workload_of;
+use super::{Cost, Report};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Fate {
+    Launched,
+    Kept,
+    Removed,
+}
+
+/// One node.
+#[derive(Debug)]
+pub(super) struct Bay<'a> {
+    pub(super) node: Node,
+    pub(super) fate: Fate,
+    pub(super) cost: Cost,
+    pub(super) reason: &'a str,
+    /// What it holds after the pass or, if it is removed, now. DaemonSets come first.
+    pub(super) stacks: Vec<Stack<'a>>,
+    pub(super) requested: Resources,
+}
+
+/// Alike pods of one workload on one node.
+#[derive(Debug)]
+pub(super) struct Stack<'a> {
+    /// `NAMESPACE/NAME`.
+    pub(super) workload: &'a str,
+    pub(super) pods: Vec<&'a str>,
+    /// Those of one pod.
+    pub(super) requests: &'a Resources,
+    /// Whether they are DaemonSet or static pods.
+    pub(super) node_bound: bool,
+    /// Whether the plan puts them here.
+    pub(super) arriving: bool,
+}
+
+impl<'a> Stack<'a> {
+    pub(super) fn namespace(&self) -> &'a str {
+        self.workload.split_once('/').map_or("", |(namespace, _)| namespace)
+    }
+}
+
+impl Bay<'_> {
+    pub(super) fn label(&self, key: &str) -> &str {
+        self.node.label(key).unwrap_or_default()
+    }
+
+    /// How many pods it holds that could be elsewhere.
+    pub(super) fn pods(&self) -> usize {
+        self.stacks.iter().filter(|stack| !stack.node_bound).map(|stack| stack.pods.len()).sum()
+    }
+
+    /// The resources that it is paid for: CPU, memory, and its accelerators.
+    pub(super) fn lanes(&self) -> impl Iterator<Item = &str> {
+        [keys::CPU, keys::MEMORY].into_iter().chain(self.accelerator())
+    }
+
+    pub(super) fn accelerator(&self) -> Option<&str> {
+        let is_accelerator = |name: &str| ["/gpu", "/tpu", "/neuron", "/gaudi"].iter().any(|end| name.ends_with(end));
+        let mut offered = self.node.allocatable.iter();
+        offered.find(|(name, amount)| *amount > 0 && is_accelerator(name)).map(|(name, _)| name.as_str())
+    }
+
+    /// The share of its `resource` that `requests` takes.
+    pub(super) fn share(&self, requests: &Resources, resource: &str) -> f64 {
+        match amount(&self.node.allocatable, resource) {
+            ..=0 => 0.0,
+            offered => amount(requests, resource).max(0) as f64 / offered as f64,
+        }
+    }
+
+    /// The largest share that `requests` takes of any lane.
+    pub(super) fn largest_share(&self, requests: &Resources) -> f64 {
+        self.lanes().map(|resource| self.share(requests, resource)).fold(0.0, f64::max)
+    }
+}
+
+impl<'a> Report<'a> {
+    /// The nodes to launch, in the plan's order.
+    pub(super) fn launched_bays(&self) -> Vec<Bay<'a>> {
+        let snapshot = &self.scene.snapshot;
+        let launches = self.moves.iter().flat_map(|step| &step.launches).zip(&self.plan.launches);
+        let bays = launches.filter_map(|(launch, planned)| {
+            let node = snapshot.launched_node(launch, &planned.name, self.scene.context.now)?;
+            let daemons = snapshot.daemon_sets.iter();
+            let daemons = daemons.filter(|daemon| daemon.shape.may_run_on(|key| node.label(key), &node.taints));
+            let daemons = daemons.map(|daemon| Stack {
+                workload: &daemon.name,
+                pods: vec![&daemon.name],
+                requests: &daemon.shape.requests,
+                node_bound: true,
+                arriving: true,
+            });
+            let stacks = daemons.chain(self.stacks(launch.pods.iter().map(|&id| (id, true)))).collect();
+            Some(self.bay(node, Fate::Launched, &planned.reason, stacks))
+        });
+        bays.collect()
+    }
+
+    /// The nodes of the input, by name.
+    pub(super) fn existing_bays(&self) -> Vec<Bay<'a>> {
+        let snapshot = &self.scene.snapshot;
+        let mut arrivals = HashMap::<&str, Vec<u32>>::new();
+        for placement in self.moves.iter().flat_map(|step| &step.placements) {
+            arrivals.entry(&placement.node).or_default().extend(&placement.pods);
+        }
+        let launched = self.moves.iter().flat_map(|step| &step.launches).flat_map(|launch| &launch.pods);
+        let leaving: HashSet<_> = launched.chain(arrivals.values().flatten()).collect();
+        let mut residents = HashMap::<u32, Vec<u32>>::new();
+        for (id, pod) in (0..).zip(&snapshot.pods) {
+            pod.node.into_iter().for_each(|node| residents.entry(node).or_default().push(id));
+        }
+        let removals: HashMap<_, _> =
+            self.plan.removals.iter().map(|each| (&each.node, each.reason.as_str())).collect();
+
+        let bays = (0..).zip(&snapshot.nodes).map(|(index, node)| {
+            let removal = removals.get(&node.name).copied();
+            let staying = residents.get(&index).into_iter().flatten();
+            let staying = staying.filter(|id| removal.is_some() || !leaving.contains(id)).map(|&id| (id, false));
+            let arriving = arrivals.get(node.name.as_str()).into_iter().flatten().map(|&id| (id, true));
+            let fate = if removal.is_some() { Fate::Removed } else { Fate::Kept };
+            self.bay(node.clone(), fate, removal.unwrap_or_default(), self.stacks(staying.chain(arriving)).collect())
+        });
+        bays.collect()
+    }
+
+    /// Stacks pods, each given as its id and whether it is arriving.
+    fn stacks(&self, pods: impl Iterator<Item = (u32, bool)>) -> impl Iterator<Item = Stack<'a>> {
+        let (scene, mut stacks) = (self.scene, BTreeMap::new());
+        for (id, arriving) in pods {
+            let pod = scene.snapshot.pods.get(id as usize);
+            let Some(group) = pod.and_then(|pod| scene.snapshot.groups.get(pod.group as usize)) else { continue };
+            let (name, requests, node_bound) = (scene.pod_name(id), &group.shape.requests, group.node_bound);
+            let workload = workload_of(name);
+            let empty = || Stack { workload, pods: Vec::new(), requests, node_bound, arriving };
+            stacks.entry((!node_bound, arriving, workload, requests)).or_insert_with(empty).pods.push(name);
+        }
+        stacks.into_values()
+    }
+
+    fn bay(&self, node: Node, fate: Fate, reason: &'a str, stacks: Vec<Stack<'a>>) -> Bay<'a> {
+        let mut requested = Resources::new();
+        stacks.iter().for_each(|stack| add_resources(&mut requested, stack.requests, stack.pods.len() as i64));
+        Bay { cost: self.prices.cost_of_node(&node), node, fate, reason, stacks, requested }
+    }
+}

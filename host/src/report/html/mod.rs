@@ -1,0 +1,153 @@
+//! The bay plan: one page, with no script and nothing to fetch.
+
+mod deck;
+mod markup;
+mod shares;
+
+use std::collections::HashSet;
+
+use bayplan_pass::PodReason;
+
+use self::deck::Deck;
+use self::markup::Markup;
+use self::shares::{Palette, Shares};
+use super::bays::{Bay, Fate, Stack};
+use super::summary::{by_reason, some_of};
+use super::words::{count, grouped, hourly, monthly};
+use super::{Cost, Report};
+
+const HEAD: &str = concat!(
+    r#"<!doctype html><html lang="en"><head><meta charset="utf-8">"#,
+    r#"<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">"#,
+    r#"<meta name="viewport" content="width=device-width, initial-scale=1"><title>Bay plan</title><style>"#,
+    include_str!("page.css"),
+    "</style></head><body>",
+);
+const LEGEND: &str = "Each box is a node, with a lane for CPU, one for memory and one for any accelerators. \
+    Each block is a pod's request; point at it for names. Hatched blocks are DaemonSets, and underlined ones are \
+    pods that this plan puts on an existing node.";
+const MOST_REASONS: usize = 50;
+/// With fewer namespaces than this, colours by namespace would say little, so they go by workload.
+const LEAST_NAMESPACES: usize = 3;
+
+impl Report<'_> {
+    /// The plan as a self-contained page.
+    pub(crate) fn html(&self) -> String {
+        let mut bays = self.launched_bays();
+        bays.extend(self.existing_bays());
+        let mut page = Markup::default();
+        page.raw(HEAD);
+        page.leaf("p", "brand", "Bay plan");
+        page.leaf("h1", "", &self.headline());
+        self.figures(&mut page);
+        self.remarks(&mut page);
+        pod_reasons(&mut page, "panel bad", "Unplaced", &self.plan.unplaced);
+        draw_bays(&mut page, &bays);
+        pod_reasons(&mut page, "panel", "Set aside", &self.plan.ignored);
+        page.nest("footer", "muted", |page| {
+            page.leaf("p", "", LEGEND);
+            page.leaf("p", "", &self.fleet.price_notes(self.prices).join(" "));
+            let time = jiff::Timestamp::from_millisecond(self.scene.context.now).unwrap_or_default();
+            page.leaf("p", "", &format!("Planned for {time:.0} by policy {}.", self.plan.policy.digest));
+        });
+        page.raw("</body></html>\n");
+        page.into_string()
+    }
+
+    fn figures(&self, page: &mut Markup) {
+        let figure = |page: &mut Markup, class, title: &str, value: &str, detail: &str| {
+            page.nest("div", class, |page| {
+                page.leaf("span", "", title);
+                page.leaf("b", "", value);
+                page.leaf("span", "", detail);
+            });
+        };
+        page.nest("div", "figures", |page| {
+            let stages = self.fleet.stages();
+            if stages.is_empty() {
+                let cost: Cost = self.plan.launches.iter().map(|launch| self.prices.cost_of_launch(launch)).sum();
+                let pods: usize = self.plan.launches.iter().map(|launch| launch.pods.len()).sum();
+                figure(page, "", "A month", &cost.monthly(), "");
+                figure(page, "", "An hour", &cost.hourly(), "");
+                figure(page, "", "Nodes", &grouped(cost.nodes), "");
+                figure(page, "", "Pods placed", &grouped(pods), "");
+            }
+            for (stage, cost) in stages {
+                let detail = format!("a month · {} an hour · {}", cost.hourly(), count(cost.nodes, "node"));
+                figure(page, "", stage, &cost.monthly(), &detail);
+            }
+            if let Some(saving) = self.fleet.saving() {
+                figure(page, "good", "Saving", &monthly(saving), &format!("a month · {} an hour", hourly(saving)));
+            }
+        });
+        let notes = self.fleet.verdict(self.prices).into_iter().chain(self.fleet.price_notes(self.prices));
+        page.leaf("p", "muted", &notes.collect::<Vec<_>>().join(" "));
+    }
+
+    fn remarks(&self, page: &mut Markup) {
+        let mut list = |class, title: &str, items: &mut dyn Iterator<Item = &String>| {
+            let mut items = items.take(MOST_REASONS).peekable();
+            if items.peek().is_some() {
+                page.nest("section", class, |page| {
+                    page.leaf("h2", "", title);
+                    page.nest("ul", "", |page| items.for_each(|item| page.leaf("li", "", item)));
+                });
+            }
+        };
+        for explanation in &self.plan.explanations {
+            list("panel", &format!("On {} {}", explanation.kind, explanation.name), &mut explanation.lines.iter());
+        }
+        list("panel warn", "Warnings", &mut self.warnings.iter());
+        let title = format!("Refused by the guard: {}", count(self.plan.refused.len(), "move"));
+        list("panel bad", &title, &mut self.plan.refused.iter().map(|each| &each.reason));
+    }
+}
+
+fn draw_bays(page: &mut Markup, bays: &[Bay<'_>]) {
+    let staying: Vec<_> = bays.iter().filter(|bay| bay.fate != Fate::Removed).collect();
+    let stacks = staying.iter().flat_map(|bay| &bay.stacks).filter(|stack| !stack.node_bound);
+    let by_workload = stacks.map(Stack::namespace).collect::<HashSet<_>>().len() < LEAST_NAMESPACES;
+    let namespaces = Shares::new(&staying, Stack::namespace);
+    let workloads = Shares::new(&staying, |stack| stack.workload);
+    let palette = Palette::of(if by_workload { &workloads } else { &namespaces });
+
+    let deck = |page: &mut Markup, title, fate| {
+        Deck { palette: &palette }.draw(page, title, bays.iter().filter(|bay| bay.fate == fate).collect());
+    };
+    let costs = |page: &mut Markup| {
+        page.nest("div", "columns", |page| {
+            workloads.draw(page, "workload", |name| palette.colour_of_workload(name));
+            namespaces.draw(page, "namespace", |name| palette.colour(name));
+        });
+    };
+    // The costs are the key to the colours, so they go above a drawing that runs to many screens.
+    let is_long = bays.len() > deck::MOST_ROOMY;
+    if is_long {
+        costs(page);
+    }
+    deck(page, "To launch", Fate::Launched);
+    deck(page, "To remove", Fate::Removed);
+    deck(page, "To keep", Fate::Kept);
+    if !is_long {
+        costs(page);
+    }
+}
+
+fn pod_reasons(page: &mut Markup, class: &'static str, title: &str, notes: &[PodReason]) {
+    if notes.is_empty() {
+        return;
+    }
+    let reasons = by_reason(notes);
+    page.nest("section", class, |page| {
+        page.leaf("h2", "", &format!("{title}: {}", count(notes.len(), "pod")));
+        page.nest("dl", "", |page| {
+            for (reason, pods) in reasons.iter().take(MOST_REASONS) {
+                page.leaf("dt", "", &some_of(pods, 6));
+                page.leaf("dd", "", reason);
+            }
+        });
+        if reasons.len() > MOST_REASONS {
+            page.leaf("p", "muted", &format!("-o json lists {}.", count(reasons.len() - MOST_REASONS, "more reason")));
+        }
+    });
+}

@@ -1,0 +1,92 @@
+//! Who the fleet's cost is for, and the colour of each.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::markup::Markup;
+use crate::report::Cost;
+use crate::report::bays::{Bay, Stack};
+use crate::report::words::{count, monthly, percent};
+
+/// The classes of `page.css` that give a colour. Whoever comes after them is drawn in `other`.
+const COLOURS: [&str; 12] = ["c0", "c1", "c2", "c3", "c4", "c5", "c6", "c7", "c8", "c9", "c10", "c11"];
+const OTHER: &str = "other";
+const MOST_ROWS: usize = 14;
+
+/// A split of the cost of some nodes.
+pub(super) struct Shares<'a> {
+    /// The cost an hour of each namespace or workload, the dearest first.
+    owners: Vec<(&'a str, f64)>,
+    unrequested: f64,
+    total: Cost,
+}
+
+impl<'a> Shares<'a> {
+    /// A node is paid for as far as its fullest resource is requested. Its pods split that part,
+    /// each by the largest share that it takes of any resource.
+    pub(super) fn new(bays: &[&Bay<'a>], owner: impl Fn(&Stack<'a>) -> &'a str) -> Self {
+        let (mut owners, mut unrequested) = (BTreeMap::<&str, f64>::new(), 0.0);
+        for bay in bays {
+            let weight = |stack: &Stack<'_>| bay.largest_share(stack.requests) * stack.pods.len() as f64;
+            let all_weights = bay.stacks.iter().map(weight).sum::<f64>().max(f64::MIN_POSITIVE);
+            let used = bay.cost.hourly_cost * bay.largest_share(&bay.requested).min(1.0);
+            unrequested += bay.cost.hourly_cost - used;
+            for stack in &bay.stacks {
+                *owners.entry(owner(stack)).or_default() += used * (weight(stack) / all_weights);
+            }
+        }
+        let mut owners: Vec<_> = owners.into_iter().collect();
+        owners.sort_by(|one, other| other.1.total_cmp(&one.1));
+        Self { owners, unrequested, total: bays.iter().map(|bay| bay.cost).sum() }
+    }
+
+    pub(super) fn draw(&self, page: &mut Markup, noun: &'static str, colour: impl Fn(&str) -> &'static str) {
+        if self.total.hourly_cost <= 0.0 {
+            return;
+        }
+        let (shown, rest) =
+            self.owners.split_at(if self.owners.len() > MOST_ROWS { COLOURS.len() } else { self.owners.len() });
+        let others = count(rest.len(), &format!("other {noun}"));
+        let mut rows: Vec<_> = shown.iter().map(|&(name, cost)| (name, cost, colour(name))).collect();
+        rows.extend((!rest.is_empty()).then(|| (others.as_str(), rest.iter().map(|(_, cost)| cost).sum(), OTHER)));
+        rows.push(("Not requested", self.unrequested, "idle"));
+        let largest = rows.iter().map(|(_, cost, _)| *cost).fold(f64::MIN_POSITIVE, f64::max);
+
+        page.nest("section", "", |page| {
+            page.leaf("h2", "", &format!("Cost a month by {noun}"));
+            page.nest("table", "shares", |page| {
+                for (name, cost, colour) in rows {
+                    page.nest("tr", "", |page| {
+                        page.leaf("th", "", name);
+                        let width = format!("width:{:.1}%", cost / largest * 100.0);
+                        page.nest("td", "", |page| page.element("i", &[("class", colour), ("style", &width)], |_| {}));
+                        page.leaf(
+                            "td",
+                            "",
+                            &format!("{}{}", if self.total.is_firm() { "" } else { "~" }, monthly(cost)),
+                        );
+                        page.leaf("td", "muted", &percent(cost / self.total.hourly_cost));
+                    });
+                }
+            });
+        });
+    }
+}
+
+/// Colours the dearest namespaces or workloads.
+pub(super) struct Palette<'a>(HashMap<&'a str, &'static str>);
+
+impl<'a> Palette<'a> {
+    pub(super) fn of(shares: &Shares<'a>) -> Self {
+        Self(shares.owners.iter().map(|(name, _)| *name).zip(COLOURS).collect())
+    }
+
+    pub(super) fn colour(&self, name: &str) -> &'static str {
+        self.0.get(name).copied().unwrap_or(OTHER)
+    }
+
+    /// A workload's own colour, or else its namespace's.
+    pub(super) fn colour_of_workload(&self, workload: &str) -> &'static str {
+        let namespace = workload.split('/').next().unwrap_or_default();
+        self.0.get(workload).copied().unwrap_or_else(|| self.colour(namespace))
+    }
+}

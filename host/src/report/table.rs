@@ -1,0 +1,182 @@
+//! The plan for a terminal. However large the plan, this stays about a screen long.
+
+use anstyle::{AnsiColor, Style};
+use bayplan_contract::keys;
+use bayplan_pass::PodReason;
+
+use super::Report;
+use super::bays::Bay;
+use super::summary::{Batch, by_reason, some_of};
+use super::words::{count, grouped, percent};
+use crate::commands::output::plain;
+
+const MOST_TYPES: usize = 12;
+const MOST_ENTRIES: usize = 6;
+const BAR_CELLS: usize = 8;
+
+const PLAIN: Style = Style::new();
+const BOLD: Style = Style::new().bold();
+const DIM: Style = Style::new().dimmed();
+const GOOD: Style = AnsiColor::Green.on_default();
+const BAD: Style = AnsiColor::Red.on_default().bold();
+
+/// Styled lines. All text passes through [`plain`], so no name can bring escapes of its own.
+#[derive(Default)]
+struct Screen(String);
+
+impl Screen {
+    fn line(&mut self, style: Style, text: &str) {
+        self.0 += &format!("{style}{}{style:#}\n", plain(text));
+    }
+
+    fn gap(&mut self) {
+        self.0.push('\n');
+    }
+
+    fn heading(&mut self, style: Style, text: &str) {
+        self.gap();
+        self.line(style, text);
+    }
+
+    /// Aligned columns under the first row, which is their header. `numeric` ones are set to the right.
+    fn columns(&mut self, rows: Vec<Vec<String>>, numeric: &[usize], last_row: Style) {
+        let mut table = comfy_table::Table::new();
+        table.load_preset(comfy_table::presets::NOTHING);
+        table.add_rows(rows.iter().map(|row| row.iter().map(|cell| plain(cell)).collect::<Vec<_>>()));
+        for (index, column) in table.column_iter_mut().enumerate() {
+            column.set_padding((2, 0));
+            if numeric.contains(&index) {
+                column.set_cell_alignment(comfy_table::CellAlignment::Right);
+            }
+        }
+        for (index, line) in table.lines().enumerate() {
+            let style = if index + 1 == rows.len() { last_row } else { PLAIN };
+            self.line(if index == 0 { DIM } else { style }, line.trim_end());
+        }
+    }
+
+    /// The first few of some subjects, each with its reason below it.
+    fn entries(&mut self, entries: impl ExactSizeIterator<Item = (String, String)>, noun: &str) {
+        let left_out = entries.len().saturating_sub(MOST_ENTRIES);
+        for (subject, reason) in entries.take(MOST_ENTRIES) {
+            self.line(PLAIN, &format!("  {subject}"));
+            self.line(DIM, &format!("    {reason}"));
+        }
+        if left_out > 0 {
+            self.line(DIM, &format!("  and {}; -o json lists them all", count(left_out, &format!("more {noun}"))));
+        }
+    }
+
+    fn pod_reasons(&mut self, style: Style, title: &str, notes: &[PodReason]) {
+        if !notes.is_empty() {
+            self.heading(style, &format!("{title}: {}", count(notes.len(), "pod")));
+            let reasons = by_reason(notes).into_iter();
+            self.entries(reasons.map(|(reason, pods)| (some_of(&pods, 2), reason.to_owned())), "reason");
+        }
+    }
+}
+
+impl Report<'_> {
+    /// The plan summed up by instance type, with ANSI styles.
+    pub(crate) fn table(&self) -> String {
+        let (plan, mut screen) = (self.plan, Screen::default());
+        screen.line(BOLD, &self.headline());
+        if !plan.launches.is_empty() {
+            screen.gap();
+            launches(&mut screen, &self.launched_bays());
+        }
+        self.removals(&mut screen);
+        screen.pod_reasons(BAD, "Unplaced", &plan.unplaced);
+        screen.pod_reasons(BOLD, "Set aside", &plan.ignored);
+        if !plan.refused.is_empty() {
+            screen.heading(BAD, &format!("Refused by the guard: {}", count(plan.refused.len(), "move")));
+            screen.entries(plan.refused.iter().map(|each| (each.kind.clone(), each.reason.clone())), "move");
+        }
+        self.fleet(&mut screen);
+        screen.gap();
+        self.fleet.price_notes(self.prices).iter().for_each(|note| screen.line(DIM, note));
+        screen.0
+    }
+
+    /// Only the answers to `--explain`, with ANSI styles.
+    pub(crate) fn explanations(&self) -> String {
+        let mut screen = Screen::default();
+        for (index, explanation) in self.plan.explanations.iter().enumerate() {
+            if index > 0 {
+                screen.gap();
+            }
+            screen.line(BOLD, &format!("{} {}", explanation.kind, explanation.name));
+            explanation.lines.iter().for_each(|line| screen.line(PLAIN, &format!("  {line}")));
+        }
+        screen.0
+    }
+
+    fn removals(&self, screen: &mut Screen) {
+        if self.plan.removals.is_empty() {
+            return;
+        }
+        screen.heading(BOLD, &format!("Remove {}", count(self.plan.removals.len(), "node")));
+        let entries = self.plan.removals.iter().enumerate().map(|(index, removal)| {
+            // Finding a node takes a search, so only those that will be shown are looked for.
+            let mut nodes = self.scene.snapshot.nodes.iter().take_while(|_| index < MOST_ENTRIES);
+            let node = nodes.find(|node| node.name == removal.node);
+            let instance_type = node.and_then(|node| node.label(keys::INSTANCE_TYPE)).unwrap_or("unknown type");
+            let price = node.map(|node| self.prices.cost_of_node(node).hourly()).unwrap_or_default();
+            (format!("{} ({instance_type}, {price}): {}", removal.node, removal.cause), removal.reason.clone())
+        });
+        screen.entries(entries, "node");
+    }
+
+    fn fleet(&self, screen: &mut Screen) {
+        let stages = self.fleet.stages();
+        if stages.is_empty() {
+            return;
+        }
+        let header = ["FLEET", "NODES", "HOURLY", "MONTHLY"].map(str::to_owned);
+        let rows =
+            stages.iter().map(|(stage, cost)| [stage.to_string(), grouped(cost.nodes), cost.hourly(), cost.monthly()]);
+        screen.gap();
+        screen.columns([header].into_iter().chain(rows).map(Vec::from).collect(), &[1, 2, 3], PLAIN);
+        screen.gap();
+        for (index, sentence) in self.fleet.verdict(self.prices).iter().enumerate() {
+            screen.line(if index == 0 && self.fleet.saving().is_some() { GOOD.bold() } else { PLAIN }, sentence);
+        }
+    }
+}
+
+fn launches(screen: &mut Screen, bays: &[Bay<'_>]) {
+    let accelerated = bays.iter().any(|bay| bay.accelerator().is_some());
+    let row = |name: &str, pool: &str, batch: &Batch<'_>| {
+        let mut cells = vec![name.to_owned(), pool.to_owned(), grouped(batch.cost.nodes), grouped(batch.pods())];
+        cells.extend([batch.cost.hourly(), batch.cost.monthly()]);
+        cells.extend([keys::CPU, keys::MEMORY].map(|resource| bar(batch.utilisation(|_| Some(resource)))));
+        cells.extend(accelerated.then(|| bar(batch.utilisation(Bay::accelerator))));
+        cells
+    };
+    let header = ["TYPE", "POOL", "NODES", "PODS", "HOURLY", "MONTHLY", "CPU", "MEMORY"];
+    let mut rows = vec![header.into_iter().chain(accelerated.then_some("ACCELERATORS")).map(str::to_owned).collect()];
+
+    let batches = Batch::by_type(bays);
+    let (shown, rest) = batches.split_at(if batches.len() > MOST_TYPES { MOST_TYPES - 1 } else { batches.len() });
+    for batch in shown {
+        let name = match (batch.label(keys::INSTANCE_TYPE), batch.label(keys::CAPACITY_TYPE)) {
+            (name, bayplan_contract::words::capacity::ON_DEMAND) => name.to_owned(),
+            (name, capacity_type) => format!("{name} ({capacity_type})"),
+        };
+        rows.push(row(&name, batch.pool().unwrap_or_default(), batch));
+    }
+    if !rest.is_empty() {
+        let others = Batch::new(rest.iter().flat_map(|batch| &batch.bays).copied().collect());
+        rows.push(row(&count(rest.len(), "other"), "", &others));
+    }
+    if batches.len() > 1 {
+        rows.push(row("Total", "", &Batch::new(bays.iter().collect())));
+    }
+    screen.columns(rows, &[2, 3, 4, 5], BOLD);
+}
+
+fn bar(share: Option<f64>) -> String {
+    let Some(share) = share else { return String::new() };
+    let full = ((share * BAR_CELLS as f64).round() as usize).min(BAR_CELLS);
+    format!("{}{} {:>4}", "█".repeat(full), "░".repeat(BAR_CELLS - full), percent(share))
+}

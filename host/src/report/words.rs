@@ -1,0 +1,80 @@
+//! Numbers and names as people write them.
+
+const HOURS_A_MONTH: f64 = 730.0;
+
+/// `1 pod`, `1,200 pods`.
+pub(crate) fn count(number: usize, noun: &str) -> String {
+    format!("{} {noun}{}", grouped(number), if number == 1 { "" } else { "s" })
+}
+
+/// A whole number with commas between its thousands.
+pub(super) fn grouped(number: impl ToString) -> String {
+    let mut digits = number.to_string();
+    for place in (1..digits.len()).rev().skip(2).step_by(3) {
+        digits.insert(place, ',');
+    }
+    digits
+}
+
+fn dollars(amount: f64, decimals: usize) -> String {
+    let text = format!("{:.decimals$}", amount.abs());
+    let (whole, fraction) = text.split_at(text.find('.').unwrap_or(text.len()));
+    format!("{}${}{fraction}", if amount < 0.0 { "-" } else { "" }, grouped(whole))
+}
+
+/// A price an hour.
+pub(super) fn hourly(price: f64) -> String {
+    dollars(price, if price.abs() < 10.0 { 4 } else { 2 })
+}
+
+/// What a price an hour comes to in a month.
+pub(super) fn monthly(price: f64) -> String {
+    dollars(price * HOURS_A_MONTH, 0)
+}
+
+pub(super) fn percent(share: f64) -> String {
+    format!("{:.0}%", share * 100.0)
+}
+
+/// A pod's name without the indexes and random parts that its controller added.
+pub(crate) fn workload_of(pod: &str) -> &str {
+    /// Kubernetes leaves vowels and look-alikes out of the names that it makes up.
+    const RANDOM: &str = "bcdfghjklmnpqrstvwxz2456789";
+    let mut name = pod;
+    for lengths in [5..=5, 6..=10] {
+        let Some((stem, last)) = name.rsplit_once('-').filter(|(stem, _)| !stem.ends_with('/')) else { break };
+        if last.bytes().all(|byte| byte.is_ascii_digit()) {
+            return stem;
+        }
+        if !lengths.contains(&last.len()) || !last.chars().all(|letter| RANDOM.contains(letter)) {
+            break;
+        }
+        name = stem;
+    }
+    name
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn money_has_commas_and_keeps_small_prices_apart() {
+        assert_eq!([hourly(0.0765), hourly(7221.284), hourly(-1.5)], ["$0.0765", "$7,221.28", "-$1.5000"]);
+        assert_eq!([monthly(0.1), monthly(7221.28)], ["$73", "$5,271,534"]);
+        assert_eq!([count(1, "pod"), count(150_000, "pod")], ["1 pod", "150,000 pods"]);
+    }
+
+    #[test]
+    fn a_workload_is_told_from_its_pods_name() {
+        for (pod, workload) in [
+            ("shop/web-12", "shop/web"),
+            ("shop/cart-db-6bdfb749d-pkth7", "shop/cart-db"),
+            ("kube-system/kube-proxy-x7k2p", "kube-system/kube-proxy"),
+            ("shop/svc-7-3", "shop/svc-7"),
+            ("shop/debug-shell", "shop/debug-shell"),
+        ] {
+            assert_eq!(workload_of(pod), workload);
+        }
+    }
+}
