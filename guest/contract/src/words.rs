@@ -97,3 +97,9 @@ pub mod owner {
     /// The host cannot see JobSets.
     pub const UNKNOWN: &str = "unknown";
 }
+
+/// A value of `pod-group.protected` that has a meaning besides being a reason.
+pub mod protection {
+    /// Nothing will recreate the pod if it is evicted.
+    pub const NO_CONTROLLER: &str = "has no controller";
+}

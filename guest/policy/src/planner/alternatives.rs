@@ -1,0 +1,150 @@
+//! What else a planned node could be: for stock-outs, and for a pool's `minValues`.
+
+use bayplan_contract::Pool;
+use bayplan_contract::words::capacity;
+
+use super::bits::Bits;
+use super::fleet::Fleet;
+use super::model::World;
+use super::packing::fits;
+use crate::Offer;
+
+/// An alternative may cost this many times the first choice. Beyond that, planning again is the better answer.
+const DEAREST_ALTERNATIVE: f64 = 3.0;
+
+/// The offers, of any size, on which a planned host's guests keep their domains and the preferences that they got.
+pub(super) fn offers_for_guests(fleet: &Fleet<'_, '_>, host: usize) -> Bits {
+    let (world, site) = (fleet.world, fleet.hosts[host].site);
+    let mut offers =
+        if world.accelerated.has(site) { world.for_sale.clone() } else { world.for_sale.without(&world.accelerated) };
+    let guests = &fleet.hosts[host].guests;
+    for run in guests.chunk_by(|&a, &b| world.group_of(a) == world.group_of(b)) {
+        let profile = world.profile(world.group_of(run[0]));
+        offers.keep(&profile.allowed);
+        offers.keep(&profile.partition.regions[profile.partition.region_of_site[site] as usize].0);
+        if let Some(variant) = profile.variants.iter().find(|variant| variant.sites.has(site)) {
+            offers.keep(&variant.sites);
+        }
+    }
+    // Guests may count on a DaemonSet being there.
+    let counted = |crew: &[usize]| -> Vec<usize> {
+        crew.iter().copied().filter(|&each| !world.tenants[each].marks.is_empty()).collect()
+    };
+    if world.crews.len() > 1 {
+        let own = counted(&world.daemons_on(site).collect::<Vec<_>>());
+        let lacking = world.crews.iter().filter(|(crew, _)| !own.iter().all(|daemon| crew.contains(daemon)));
+        offers = lacking.fold(offers, |offers, (_, crewed)| offers.without(crewed));
+    }
+    offers
+}
+
+/// The other offers of a planned host's pool that hold its guests, cheapest first.
+fn stand_ins<'f>(
+    fleet: &'f Fleet<'_, '_>,
+    host: usize,
+    offers: &'f Bits,
+    load: &'f [i64],
+) -> impl Iterator<Item = usize> + 'f {
+    let (world, chosen) = (fleet.world, fleet.hosts[host].site);
+    let same_cost = world.facts[..chosen].partition_point(|facts| facts.cost < world.facts[chosen].cost);
+    offers.iter_from(same_cost).filter(move |&offer| {
+        fits(load, &world.machines[offer].room)
+            && offer != chosen
+            && world.facts[offer].pool == world.facts[chosen].pool
+            && world.sites.offers[offer].extra == world.sites.offers[chosen].extra
+            && fleet.limits.allow_swap(chosen, offer)
+    })
+}
+
+/// The values of a pool's `minValues` labels that some offers have between them.
+struct Diversity<'a> {
+    pool: &'a Pool,
+    seen: Vec<Vec<&'a str>>,
+}
+
+impl<'a> Diversity<'a> {
+    fn of(offer: &Offer<'a>) -> Self {
+        let mut diversity = Self { pool: offer.pool, seen: vec![Vec::new(); offer.pool.min_values.len()] };
+        diversity.add(offer);
+        diversity
+    }
+
+    /// Returns whether `offer` brings a value that was still wanted.
+    fn add(&mut self, offer: &Offer<'a>) -> bool {
+        let mut helped = false;
+        for ((key, wanted), seen) in self.pool.min_values.iter().zip(&mut self.seen) {
+            if let Some(value) = offer.get(key).filter(|value| seen.len() < *wanted as usize && !seen.contains(value)) {
+                seen.push(value);
+                helped = true;
+            }
+        }
+        helped
+    }
+
+    fn is_met(&self) -> bool {
+        self.pool.min_values.iter().zip(&self.seen).all(|((_, wanted), seen)| seen.len() >= *wanted as usize)
+    }
+
+    /// Takes from `offers` those that help, until it is met. None if they do not suffice.
+    fn complete(&mut self, world: &World<'a>, mut offers: impl Iterator<Item = usize>) -> Option<Vec<usize>> {
+        let mut taken = Vec::new();
+        while !self.is_met() {
+            taken.push(offers.find(|&offer| self.add(&world.sites.offers[offer]))?);
+        }
+        Some(taken)
+    }
+}
+
+pub(super) fn meets_min_values(fleet: &Fleet<'_, '_>, host: usize) -> bool {
+    let mut diversity = Diversity::of(&fleet.world.sites.offers[fleet.hosts[host].site]);
+    diversity.is_met() || {
+        let (offers, load) = (offers_for_guests(fleet, host), fleet.load(host));
+        diversity.complete(fleet.world, stand_ins(fleet, host, &offers, &load)).is_some()
+    }
+}
+
+/// The offers for sale that have enough equals or betters to meet their pool's `minValues` however full they are.
+pub(super) fn diverse_offers<'w>(world: &'w World<'_>) -> &'w Bits {
+    world.diverse.get_or_init(|| {
+        world.for_sale.filter(|offer| {
+            let stands_in = |&other: &usize| {
+                world.facts[other].pool == world.facts[offer].pool
+                    && world.facts[other].accelerated == world.facts[offer].accelerated
+                    && fits(&world.machines[offer].room, &world.machines[other].room)
+            };
+            let others = world.for_sale.iter_from(offer).filter(stands_in);
+            Diversity::of(&world.sites.offers[offer]).complete(world, others).is_some()
+        })
+    })
+}
+
+/// What to buy for a planned host if its first choice is out of stock, best first.
+pub(super) fn alternatives(fleet: &Fleet<'_, '_>, host: usize) -> Vec<usize> {
+    let (world, chosen) = (fleet.world, fleet.hosts[host].site);
+    let (offers, load) = (offers_for_guests(fleet, host), fleet.load(host));
+    let (first, wanted) = (&world.sites.offers[chosen], world.settings.alternatives as usize);
+    let mut taken = Diversity::of(first).complete(world, stand_ins(fleet, host, &offers, &load)).unwrap_or_default();
+
+    let ceiling = world.facts[chosen].cost * DEAREST_ALTERNATIVE;
+    let affordable = || stand_ins(fleet, host, &offers, &load).take_while(|&offer| world.facts[offer].cost <= ceiling);
+    // Other types in the same zone are likeliest to be in stock and change least; failing that, anything goes.
+    for other_types_only in [true, false] {
+        let mut candidates = affordable();
+        while taken.len() < wanted {
+            let is_new = |&offer: &usize| {
+                let repeats_a_type =
+                    || taken.iter().chain([&chosen]).any(|&each| world.facts[each].kind == world.facts[offer].kind);
+                let elsewhere = || world.sites.offers[offer].offering.zone != first.offering.zone;
+                !(taken.contains(&offer) || other_types_only && (repeats_a_type() || elsewhere()))
+            };
+            let Some(offer) = candidates.find(is_new) else { break };
+            taken.push(offer);
+        }
+    }
+    let on_demand = |&offer: &usize| world.sites.offers[offer].offering.capacity_type == capacity::ON_DEMAND;
+    if wanted > 0 && first.offering.capacity_type == capacity::SPOT && !taken.iter().any(on_demand) {
+        taken.extend(stand_ins(fleet, host, &offers, &load).find(on_demand));
+    }
+    taken.sort_unstable();
+    taken
+}

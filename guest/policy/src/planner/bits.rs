@@ -1,0 +1,97 @@
+//! Sets of small integers.
+
+/// A set of indexes. Indexes past its length are absent, so sets of different lengths combine.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(super) struct Bits {
+    words: Vec<u64>,
+}
+
+impl Bits {
+    pub(super) fn empty(len: usize) -> Self {
+        Self { words: vec![0; len.div_ceil(64)] }
+    }
+
+    pub(super) fn full(len: usize) -> Self {
+        let mut words = vec![u64::MAX; len / 64];
+        words.extend((!len.is_multiple_of(64)).then(|| (1 << (len % 64)) - 1));
+        Self { words }
+    }
+
+    pub(super) fn from_fn(len: usize, mut member: impl FnMut(usize) -> bool) -> Self {
+        let mut bits = Self::empty(len);
+        (0..len).filter(|&index| member(index)).for_each(|index| bits.insert(index));
+        bits
+    }
+
+    pub(super) fn has(&self, index: usize) -> bool {
+        self.words.get(index / 64).is_some_and(|word| word >> (index % 64) & 1 == 1)
+    }
+
+    pub(super) fn insert(&mut self, index: usize) {
+        self.words[index / 64] |= 1 << (index % 64);
+    }
+
+    pub(super) fn remove(&mut self, index: usize) {
+        if let Some(word) = self.words.get_mut(index / 64) {
+            *word &= !(1 << (index % 64));
+        }
+    }
+
+    pub(super) fn and(&self, other: &Self) -> Self {
+        Self { words: self.words.iter().zip(&other.words).map(|(a, b)| a & b).collect() }
+    }
+
+    pub(super) fn keep(&mut self, other: &Self) {
+        self.words.truncate(other.words.len());
+        self.words.iter_mut().zip(&other.words).for_each(|(a, b)| *a &= b);
+    }
+
+    pub(super) fn add(&mut self, other: &Self) {
+        self.words.resize(self.words.len().max(other.words.len()), 0);
+        self.words.iter_mut().zip(&other.words).for_each(|(a, b)| *a |= b);
+    }
+
+    pub(super) fn without(&self, other: &Self) -> Self {
+        let mut rest = self.clone();
+        rest.words.iter_mut().zip(&other.words).for_each(|(a, b)| *a &= !b);
+        rest
+    }
+
+    pub(super) fn filter(&self, mut keep: impl FnMut(usize) -> bool) -> Self {
+        let mut kept = self.clone();
+        self.iter().filter(|&index| !keep(index)).for_each(|index| kept.remove(index));
+        kept
+    }
+
+    pub(super) fn intersects(&self, other: &Self) -> bool {
+        self.words.iter().zip(&other.words).any(|(a, b)| a & b != 0)
+    }
+
+    /// Whether it holds every member of `other`, which must be of the same length.
+    pub(super) fn covers(&self, other: &Self) -> bool {
+        self.words.iter().zip(&other.words).all(|(a, b)| b & !a == 0)
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.words.iter().all(|word| *word == 0)
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = usize> {
+        self.iter_from(0)
+    }
+
+    /// Its members from `start` on, ascending.
+    pub(super) fn iter_from(&self, start: usize) -> impl Iterator<Item = usize> {
+        let mut at = start / 64;
+        let mut word = self.words.get(at).map_or(0, |word| word & (u64::MAX << (start % 64)));
+        std::iter::from_fn(move || {
+            while word == 0 {
+                at += 1;
+                word = *self.words.get(at)?;
+            }
+            let bit = word.trailing_zeros() as usize;
+            word &= word - 1;
+            Some(at * 64 + bit)
+        })
+    }
+}

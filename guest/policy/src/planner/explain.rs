@@ -1,0 +1,122 @@
+//! The long answer to "why?" for one pod.
+
+use bayplan_contract::{format_amount, keys};
+
+use super::alternatives::offers_for_guests;
+use super::fleet::Fleet;
+use super::funnel::{Funnel, describe_obstacle};
+use super::model::World;
+use super::moves::counted;
+use super::packing::fits;
+use super::terms::Terms;
+
+/// How many existing nodes are named when saying why none takes a pod.
+const NODES_NAMED: usize = 5;
+
+/// `noted` is the reason that the pod was given if it got no node.
+pub(super) fn pod(fleet: &Fleet<'_, '_>, id: u32, noted: Option<&str>) -> Vec<String> {
+    let world = fleet.world;
+    let Some(pod) = world.snapshot.pods.get(id as usize) else { return Vec::new() };
+    let group = pod.group as usize;
+    let requests = world.group(group).shape.requests.iter().filter(|(name, amount)| name != keys::PODS && *amount > 0);
+    let requests: Vec<String> =
+        requests.map(|(name, amount)| format!("{} {name}", format_amount(name, *amount))).collect();
+    let mut lines =
+        vec![format!("It requests {}.", if requests.is_empty() { "nothing".into() } else { requests.join(", ") })];
+    if let Some(node) = pod.node {
+        lines.push(format!("It runs on {}.", world.snapshot.nodes[node as usize].name));
+        lines.extend(
+            world.group(group).protected.as_ref().map(|why| format!("It is never moved, as a pod that {why}.")),
+        );
+    }
+    match fleet.hosts.iter().position(|host| host.guests.contains(&id)) {
+        Some(host) if !fleet.is_planned(host) => {
+            lines.push(format!("It goes to {}, which has room for it.", world.snapshot.nodes[host].name));
+        }
+        Some(host) => {
+            lines.extend(stages(&Funnel::new(fleet, group)));
+            lines.extend(choice(fleet, host));
+        }
+        None if pod.node.is_some() => {}
+        None => {
+            let funnel = Funnel::new(fleet, group).against_the_plan();
+            let (reason, remedy) = funnel.verdict();
+            if noted == Some(reason.as_str()) {
+                lines.extend(existing_nodes(fleet, group));
+                lines.extend(stages(&funnel));
+                lines.extend([format!("It gets no node: {reason}."), format!("To fix that, {remedy}.")]);
+            } else {
+                lines.push(
+                    noted.map_or("It goes to a host of its slice.".into(), |why| format!("It gets no node: {why}.")),
+                );
+            }
+        }
+    }
+    lines
+}
+
+fn stages(funnel: &Funnel<'_, '_, '_>) -> Vec<String> {
+    let stages = funnel.stages.iter().filter(|stage| stage.removed > 0);
+    let mut lines: Vec<String> =
+        stages.map(|stage| format!("{} removed by {}.", counted(stage.removed, "type"), stage.rule)).collect();
+    lines.push(format!("{} could hold it.", counted(funnel.types(), "type")));
+    lines
+}
+
+fn offer(world: &World<'_>, offer: usize) -> String {
+    let (labels, facts) = (&world.sites.offers[offer], &world.facts[offer]);
+    let price = match labels.offering.price {
+        Some(price) if price == facts.cost => format!("${price} an hour"),
+        Some(price) => format!("${price} an hour, which the policy ranks as ${:.4}", facts.cost),
+        None => format!("no known price, ranked as {:.4}", facts.cost),
+    };
+    let (name, pool) = (&labels.instance_type.name, &labels.pool.name);
+    format!("{name} ({}, {}, pool {pool}) at {price}", labels.offering.zone, labels.offering.capacity_type)
+}
+
+fn choice(fleet: &Fleet<'_, '_>, host: usize) -> Vec<String> {
+    let (world, chosen) = (fleet.world, fleet.hosts[host].site);
+    let (offers, load) = (offers_for_guests(fleet, host), fleet.load(host));
+    let mut holding = offers.iter().filter(|&each| fits(&load, &world.machines[each].room));
+    let pods = counted(fleet.hosts[host].guests.len(), "pod");
+    let mut lines = vec![format!("It goes to a new {}, with {pods} in all.", offer(world, chosen))];
+    let cheapest = offers.iter().find(|&each| fits(&load, &world.machines[each].room)).unwrap_or(chosen);
+    lines.push(if world.facts[cheapest].cost < world.facts[chosen].cost {
+        format!("{} is cheaper, but pool weights, limits or minValues rule it out.", offer(world, cheapest))
+    } else {
+        "No allowed type holds those pods for less.".into()
+    });
+    let runner_up = holding.find(|&each| {
+        world.facts[each].kind != world.facts[chosen].kind && world.facts[each].cost >= world.facts[chosen].cost
+    });
+    lines.push(
+        runner_up.map_or("There is no runner-up.".into(), |each| format!("The runner-up is {}.", offer(world, each))),
+    );
+    lines
+}
+
+fn existing_nodes(fleet: &Fleet<'_, '_>, group: usize) -> Vec<String> {
+    let world = fleet.world;
+    let (shape, terms) = (&world.group(group).shape, Terms::new(fleet, group, world.profile(group).hard()));
+    let refusal = |host: usize| {
+        let node = &world.snapshot.nodes[host];
+        let unmet = shape.node_rules.iter().find(|rule| rule.weight == 0 && !rule.admits(|key| node.label(key)));
+        let short = (0..world.resources.len()).find(|&lane| world.need(group)[lane] > fleet.free(host)[lane].max(0));
+        let obstacle = terms.obstacle_on_host(fleet, host).or(terms.obstacle_in_region(fleet, fleet.hosts[host].site));
+        let why = match (shape.untolerated(&node.taints), unmet, short) {
+            (Some(taint), ..) => format!("has the taint {taint}"),
+            (_, Some(rule), _) => format!("fails its {}", rule.source),
+            (.., Some(lane)) => format!("has too little {} left", world.resources[lane]),
+            _ if obstacle.is_some() => format!("is ruled out by {}", describe_obstacle(world, group, obstacle)),
+            _ => "is closed to it".into(),
+        };
+        format!("{} {why}.", node.name)
+    };
+    let nodes = world.snapshot.nodes.len();
+    let mut lines: Vec<String> = (0..nodes.min(NODES_NAMED)).map(refusal).collect();
+    lines.extend(
+        (nodes > NODES_NAMED)
+            .then(|| format!("The other {} cannot take it either.", counted(nodes - NODES_NAMED, "node"))),
+    );
+    lines
+}

@@ -1,0 +1,284 @@
+//! The nodes as the plan leaves them: their room, their counters, and a journal to take changes back.
+
+use bayplan_contract::words::phase;
+use rustc_hash::FxHashMap;
+
+use super::bits::Bits;
+use super::limits::Limits;
+use super::model::World;
+use super::packing::{add_scaled, fits};
+
+/// An existing node, at its index in the snapshot, or after those a planned one.
+pub(super) struct Host {
+    pub(super) site: usize,
+    /// Whether pods may be planned onto it.
+    pub(super) open: bool,
+    /// The pods that are planned onto it.
+    pub(super) guests: Vec<u32>,
+}
+
+/// One counter's numbers. Domains with none are left out.
+#[derive(Default)]
+pub(super) struct Tally {
+    matched: FxHashMap<u32, u32>,
+    repelling: FxHashMap<u32, u32>,
+}
+
+impl Tally {
+    pub(super) fn matched(&self, domain: u32) -> u32 {
+        self.matched.get(&domain).copied().unwrap_or(0)
+    }
+
+    pub(super) fn repels(&self, domain: u32) -> bool {
+        self.repelling.contains_key(&domain)
+    }
+
+    /// How many domains hold a pod.
+    pub(super) fn populated(&self) -> usize {
+        self.matched.len()
+    }
+
+    /// The count in the emptiest domain that holds a pod.
+    pub(super) fn least(&self) -> u32 {
+        self.matched.values().copied().min().unwrap_or(0)
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Change {
+    Seated { host: usize, pod: u32 },
+    Unseated { host: usize, pod: u32 },
+    Lifted { pod: u32 },
+    Opened,
+    Retyped { host: usize, from: usize },
+}
+
+/// A point in the journal to go back to.
+#[derive(Clone, Copy)]
+pub(super) struct Mark {
+    journal: usize,
+    /// Hosts from this index on were planned after it.
+    pub(super) hosts: usize,
+}
+
+pub(super) struct Fleet<'w, 'a> {
+    pub(super) world: &'w World<'a>,
+    pub(super) hosts: Vec<Host>,
+    /// The existing nodes in the order in which they are filled. Planned hosts follow them.
+    pub(super) order: Vec<usize>,
+    pub(super) tallies: Vec<Tally>,
+    pub(super) limits: Limits<'w, 'a>,
+    /// The sites of the existing nodes.
+    pub(super) existing: Bits,
+    /// Counted work, for those that must bound theirs.
+    pub(super) steps: u64,
+    /// Each host's room, end to end.
+    free: Vec<i64>,
+    journal: Vec<Change>,
+}
+
+impl<'w, 'a> Fleet<'w, 'a> {
+    pub(super) fn new(world: &'w World<'a>) -> Self {
+        let nodes = &world.snapshot.nodes;
+        let host = |(index, node): (usize, &bayplan_contract::Node)| {
+            let usable = [phase::LAUNCHING, phase::STARTING, phase::RUNNING].contains(&node.phase.as_str());
+            Host { site: world.site_of_node(index), open: usable && node.slice.is_none(), guests: Vec::new() }
+        };
+        let mut order: Vec<usize> = (0..nodes.len()).collect();
+        order.sort_by_key(|&node| nodes[node].phase != phase::RUNNING);
+        let mut fleet = Self {
+            world,
+            hosts: nodes.iter().enumerate().map(host).collect(),
+            order,
+            tallies: world.counters.iter().map(|_| Tally::default()).collect(),
+            limits: Limits::new(world),
+            existing: Bits::from_fn(world.sites.count(), |site| site >= world.site_of_node(0)),
+            steps: 0,
+            free: nodes.iter().flat_map(|node| world.room_of(&node.allocatable)).collect(),
+            journal: Vec::new(),
+        };
+        fleet.count_residents();
+        fleet
+    }
+
+    /// Counts the bound pods, and keeps room for DaemonSets that have yet to arrive.
+    fn count_residents(&mut self) {
+        let world = self.world;
+        let mut awaited = world.daemon_sites.clone();
+        for pod in &world.snapshot.pods {
+            let Some(node) = pod.node.map(|node| node as usize) else { continue };
+            self.occupy(node, pod.group as usize, 1, pod.terminating);
+            if let Some(daemon) = world.group(pod.group as usize).daemon_set {
+                awaited[daemon as usize].remove(world.site_of_node(node));
+            }
+        }
+        for (daemon, sites) in awaited.iter().enumerate() {
+            let tenant = world.snapshot.groups.len() + daemon;
+            for node in sites.iter_from(world.site_of_node(0)).map(|site| site - world.site_of_node(0)) {
+                self.occupy(node, tenant, 1, false);
+            }
+        }
+    }
+
+    pub(super) fn is_planned(&self, host: usize) -> bool {
+        host >= self.world.snapshot.nodes.len()
+    }
+
+    pub(super) fn planned(&self) -> std::ops::Range<usize> {
+        self.world.snapshot.nodes.len()..self.hosts.len()
+    }
+
+    /// The host at a position in the filling order.
+    pub(super) fn host_at(&self, position: usize) -> Option<usize> {
+        let planned = || self.planned().nth(position - self.order.len());
+        self.order.get(position).copied().or_else(planned)
+    }
+
+    pub(super) fn free(&self, host: usize) -> &[i64] {
+        let width = self.world.resources.len();
+        &self.free[host * width..][..width]
+    }
+
+    fn free_mut(&mut self, host: usize) -> &mut [i64] {
+        let width = self.world.resources.len();
+        &mut self.free[host * width..][..width]
+    }
+
+    pub(super) fn has_room(&self, host: usize, group: usize) -> bool {
+        fits(self.world.need(group), self.free(host))
+    }
+
+    /// What the pods planned onto a host need together.
+    pub(super) fn load(&self, host: usize) -> Vec<i64> {
+        let mut load = vec![0; self.world.resources.len()];
+        self.hosts[host]
+            .guests
+            .iter()
+            .for_each(|&pod| add_scaled(&mut load, self.world.need(self.world.group_of(pod)), 1));
+        load
+    }
+
+    fn occupy(&mut self, host: usize, tenant: usize, copies: i32, terminating: bool) {
+        let need = self.world.need(tenant);
+        add_scaled(self.free_mut(host), need, (-copies).into());
+        self.tally(tenant, self.hosts[host].site, Some(host), copies, terminating);
+    }
+
+    fn tally(&mut self, tenant: usize, site: usize, host: Option<usize>, copies: i32, terminating: bool) {
+        let adjust = |counts: &mut FxHashMap<u32, u32>, domain: u32| {
+            let count = counts.entry(domain).or_default();
+            *count = count.saturating_add_signed(copies);
+            if *count == 0 {
+                counts.remove(&domain);
+            }
+        };
+        let (tenant, counters) = (&self.world.tenants[tenant], &self.world.counters);
+        for &counter in tenant.marks.iter().filter(|&&counter| !(terminating && counters[counter].eligible.is_some())) {
+            if let Some(domain) = counters[counter].domain(site, host) {
+                adjust(&mut self.tallies[counter].matched, domain);
+            }
+        }
+        for &counter in &tenant.repels {
+            if let Some(domain) = counters[counter].domain(site, host) {
+                adjust(&mut self.tallies[counter].repelling, domain);
+            }
+        }
+    }
+
+    /// Counts pods in the domains of `site` before they have a node there; negative `copies` take that back.
+    /// Bookings are not journalled: whoever makes them ends them.
+    pub(super) fn book(&mut self, group: usize, site: usize, copies: i32) {
+        self.tally(group, site, None, copies, false);
+    }
+
+    pub(super) fn seat(&mut self, host: usize, pod: u32) {
+        self.occupy(host, self.world.group_of(pod), 1, false);
+        self.hosts[host].guests.push(pod);
+        self.journal.push(Change::Seated { host, pod });
+    }
+
+    pub(super) fn unseat(&mut self, host: usize, pod: u32) {
+        if let Some(at) = self.hosts[host].guests.iter().rposition(|&guest| guest == pod) {
+            self.hosts[host].guests.remove(at);
+            self.occupy(host, self.world.group_of(pod), -1, false);
+            self.journal.push(Change::Unseated { host, pod });
+        }
+    }
+
+    /// Takes a bound pod off its node.
+    pub(super) fn lift(&mut self, pod: u32) {
+        self.reside(pod, -1);
+        self.journal.push(Change::Lifted { pod });
+    }
+
+    fn reside(&mut self, pod: u32, copies: i32) {
+        let pod = &self.world.snapshot.pods[pod as usize];
+        if let Some(node) = pod.node {
+            self.occupy(node as usize, pod.group as usize, copies, pod.terminating);
+        }
+    }
+
+    /// Plans a new node, and returns its host.
+    pub(super) fn open(&mut self, offer: usize) -> usize {
+        self.hosts.push(Host { site: offer, open: true, guests: Vec::new() });
+        self.free.resize(self.hosts.len() * self.world.resources.len(), 0);
+        self.equip(self.hosts.len() - 1, 1);
+        self.journal.push(Change::Opened);
+        self.hosts.len() - 1
+    }
+
+    /// Changes what a planned node is. Its guests must be at home on the new offer, in the same domains.
+    pub(super) fn retype(&mut self, host: usize, offer: usize) {
+        self.journal.push(Change::Retyped { host, from: self.hosts[host].site });
+        self.equip(host, -1);
+        self.hosts[host].site = offer;
+        self.equip(host, 1);
+    }
+
+    /// Gives a planned host the room, the DaemonSets and the claim on limits of its offer, or takes them away.
+    fn equip(&mut self, host: usize, sign: i32) {
+        let (world, offer) = (self.world, self.hosts[host].site);
+        add_scaled(self.free_mut(host), &world.machines[offer].room, sign.into());
+        world.daemons_on(offer).for_each(|daemon| self.tally(daemon, offer, Some(host), sign, false));
+        self.limits.claim(offer, sign.into());
+    }
+
+    pub(super) fn mark(&self) -> Mark {
+        Mark { journal: self.journal.len(), hosts: self.hosts.len() }
+    }
+
+    pub(super) fn roll_back(&mut self, mark: Mark) {
+        for change in self.journal.split_off(mark.journal).into_iter().rev() {
+            match change {
+                Change::Seated { host, pod } => self.unseat(host, pod),
+                Change::Unseated { host, pod } => self.seat(host, pod),
+                Change::Lifted { pod } => self.reside(pod, 1),
+                Change::Retyped { host, from } => self.retype(host, from),
+                Change::Opened => {
+                    self.equip(self.hosts.len() - 1, -1);
+                    self.hosts.pop();
+                    self.free.truncate(self.hosts.len() * self.world.resources.len());
+                }
+            }
+        }
+        self.journal.truncate(mark.journal);
+    }
+
+    /// The (host, pod) seats taken since `mark` and still held, in order of host and pod.
+    pub(super) fn seats_since(&self, mark: Mark) -> Vec<(usize, u32)> {
+        let (mut seats, mut any_given_up) = (Vec::new(), false);
+        for change in &self.journal[mark.journal..] {
+            match *change {
+                Change::Seated { host, pod } => seats.push((host, pod)),
+                Change::Unseated { .. } => any_given_up = true,
+                _ => {}
+            }
+        }
+        seats.sort_unstable();
+        if any_given_up {
+            seats.dedup();
+            seats.retain(|(host, pod)| self.hosts[*host].guests.contains(pod));
+        }
+        seats
+    }
+}

@@ -1,0 +1,71 @@
+//! Writes what was planned in the contract's records.
+
+use bayplan_contract::{Choice, Launch, Placement, format_amount, keys};
+
+use super::alternatives::alternatives;
+use super::fleet::{Fleet, Mark};
+use super::model::World;
+
+pub(super) fn choice(world: &World<'_>, offer: usize) -> Choice {
+    let offer = &world.sites.offers[offer];
+    Choice {
+        instance_type: offer.instance_type.name.clone(),
+        zone: offer.offering.zone.clone(),
+        capacity_type: offer.offering.capacity_type.clone(),
+    }
+}
+
+/// `3 pods`, `1 pod`.
+pub(super) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// The launches and placements for the seats taken since `start`.
+pub(super) fn since(fleet: &Fleet<'_, '_>, start: Mark) -> (Vec<Launch>, Vec<Placement>) {
+    let (mut launches, mut placements) = (Vec::<Launch>::new(), Vec::new());
+    let mut previous: Option<usize> = None;
+    for seats in fleet.seats_since(start).chunk_by(|a, b| a.0 == b.0) {
+        let (host, pods) = (seats[0].0, seats.iter().map(|(_, pod)| *pod).collect());
+        if !fleet.is_planned(host) {
+            placements.push(Placement { node: fleet.world.snapshot.nodes[host].name.clone(), pods });
+            continue;
+        }
+        let twin = launches.last().filter(|_| previous.is_some_and(|previous| are_twins(fleet, previous, host)));
+        let described = twin.map_or_else(|| describe(fleet, host), |twin| Launch { pods: Vec::new(), ..twin.clone() });
+        launches.push(Launch { pods, ..described });
+        previous = Some(host);
+    }
+    (launches, placements)
+}
+
+fn are_twins(fleet: &Fleet<'_, '_>, a: usize, b: usize) -> bool {
+    let groups = |host: usize| fleet.hosts[host].guests.iter().map(|&pod| fleet.world.group_of(pod));
+    fleet.hosts[a].site == fleet.hosts[b].site && groups(a).eq(groups(b))
+}
+
+fn describe(fleet: &Fleet<'_, '_>, host: usize) -> Launch {
+    let (world, site) = (fleet.world, fleet.hosts[host].site);
+    Launch {
+        pool: world.sites.offers[site].pool.name.clone(),
+        choice: choice(world, site),
+        alternatives: alternatives(fleet, host).into_iter().map(|offer| choice(world, offer)).collect(),
+        labels: world.sites.offers[site].extra.to_vec(),
+        pods: Vec::new(),
+        reason: format!("holds {}{}", counted(fleet.hosts[host].guests.len(), "pod"), fullest(fleet, host)),
+    }
+}
+
+/// Names the resource that a planned host has least left of.
+fn fullest(fleet: &Fleet<'_, '_>, host: usize) -> String {
+    let room = &fleet.world.machines[fleet.hosts[host].site].room;
+    let used = |lane: usize| room[lane] - fleet.free(host)[lane];
+    let share = |lane: usize| used(lane) as f64 / room[lane].max(1) as f64;
+    let Some(lane) = (0..room.len()).max_by(|&a, &b| share(a).total_cmp(&share(b))) else { return String::new() };
+    let name = fleet.world.resources[lane];
+    let unit = if name == keys::PODS { "pod slots" } else { name };
+    format!(
+        ", using {} of the {} {unit} that it has for them",
+        format_amount(name, used(lane)),
+        format_amount(name, room[lane])
+    )
+}

@@ -1,0 +1,66 @@
+//! Packs items into the cheapest set of machines. Nothing here knows about Kubernetes.
+//!
+//! This is the cutting-stock method. Alike items form the `rows` of a linear program whose columns
+//! are ways to load one machine. `simplex` prices the rows, `knapsack` finds loads that are worth
+//! more than their machine costs at those prices, `dive` turns the fractional answer into whole
+//! machines, and `polish` repacks the worst of them. All effort is counted in steps, never in time.
+
+mod dive;
+mod knapsack;
+mod polish;
+mod problem;
+mod random;
+mod rows;
+mod simplex;
+mod stock;
+
+use std::rc::Rc;
+
+use super::bits::Bits;
+use problem::Problem;
+
+/// Something that can be bought.
+#[derive(Clone, Debug)]
+pub(super) struct Machine {
+    pub(super) cost: f64,
+    pub(super) room: Vec<i64>,
+}
+
+/// Several identical things to pack.
+#[derive(Clone, Debug)]
+pub(super) struct Item<'a> {
+    pub(super) need: &'a [i64],
+    pub(super) count: u32,
+    /// The machines that it may go on. Items with equal sets should share one allocation.
+    pub(super) machines: Rc<Bits>,
+    /// The per-machine counters that each copy adds one to.
+    pub(super) marks: Vec<u32>,
+    /// Counters, with the most that each may reach on a machine that holds this item.
+    pub(super) caps: Vec<(u32, u32)>,
+}
+
+/// One machine with its load, as (item, copies).
+#[derive(Clone, Debug)]
+pub(super) struct Bin {
+    pub(super) machine: usize,
+    pub(super) load: Vec<(usize, u32)>,
+}
+
+/// Packs every item that fits a `usable` machine, in about `steps` steps for each independent part.
+/// `machines` must ascend by cost. Within a part, the bins that give most for their cost come first.
+pub(super) fn pack(items: &[Item<'_>], machines: &[Machine], usable: &Bits, steps: u64) -> Vec<Bin> {
+    let mut bins = Vec::new();
+    for problem in Problem::split(items, machines, usable) {
+        bins.extend(polish::solve(&problem, steps).into_iter().map(|bin| problem.export(bin)));
+    }
+    bins
+}
+
+pub(super) fn fits(need: &[i64], room: &[i64]) -> bool {
+    need.iter().zip(room).all(|(need, room)| need <= room || *need == 0)
+}
+
+/// Adds `times` copies of `need` to `total`; a negative `times` subtracts.
+pub(super) fn add_scaled(total: &mut [i64], need: &[i64], times: i64) {
+    total.iter_mut().zip(need).for_each(|(total, need)| *total = total.saturating_add(need.saturating_mul(times)));
+}

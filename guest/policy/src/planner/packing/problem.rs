@@ -1,0 +1,185 @@
+//! One independent part of a packing, cut down to the machines and counters that matter.
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use super::{Bin, Bits, Item, Machine, add_scaled, fits};
+
+/// Added to every machine's cost, so that of two equally cheap fleets the smaller wins, and no cost is zero.
+const COST_OF_A_MACHINE: f64 = 1e-6;
+
+pub(super) struct Piece<'a> {
+    item: usize,
+    pub(super) need: &'a [i64],
+    pub(super) count: u32,
+    /// Which set of machines it may go on: an index into each `Kind::serves`.
+    pub(super) set: usize,
+    pub(super) marks: Vec<u32>,
+    pub(super) caps: Vec<(u32, u32)>,
+}
+
+/// A machine that no cheaper one can stand in for.
+pub(super) struct Kind {
+    machine: usize,
+    pub(super) cost: f64,
+    pub(super) room: Vec<i64>,
+    pub(super) serves: Bits,
+}
+
+pub(super) struct Problem<'a> {
+    pub(super) pieces: Vec<Piece<'a>>,
+    /// Ascending by cost.
+    pub(super) kinds: Vec<Kind>,
+    /// How many counters the pieces' marks and caps refer to.
+    pub(super) counters: usize,
+}
+
+impl<'a> Problem<'a> {
+    /// Divides the items into parts that share no machine.
+    pub(super) fn split(items: &[Item<'a>], machines: &[Machine], usable: &Bits) -> Vec<Self> {
+        let mut ids: FxHashMap<*const Bits, usize> = FxHashMap::default();
+        let mut sets: Vec<(Bits, Vec<usize>)> = Vec::new();
+        for (index, item) in items.iter().enumerate().filter(|(_, item)| item.count > 0) {
+            let id = *ids.entry(Rc::as_ptr(&item.machines)).or_insert_with(|| {
+                sets.push((item.machines.and(usable), Vec::new()));
+                sets.len() - 1
+            });
+            sets[id].1.push(index);
+        }
+        let mut parts: Vec<(Bits, Vec<usize>)> = Vec::new();
+        for (id, (set, _)) in sets.iter().enumerate() {
+            let (mut union, mut members) = (set.clone(), Vec::new());
+            for (other, others) in parts.extract_if(.., |(other, _)| other.intersects(set)) {
+                union.add(&other);
+                members.extend(others);
+            }
+            members.push(id);
+            parts.push((union, members));
+        }
+        let part = |(union, members): &(Bits, Vec<usize>)| {
+            Self::new(items, machines, union, &members.iter().map(|&id| &sets[id]).collect::<Vec<_>>())
+        };
+        parts.iter().map(part).filter(|problem| !problem.pieces.is_empty()).collect()
+    }
+
+    fn new(items: &[Item<'a>], machines: &[Machine], union: &Bits, sets: &[&(Bits, Vec<usize>)]) -> Self {
+        let mut pieces = Vec::new();
+        for (set, (_, members)) in sets.iter().enumerate() {
+            pieces.extend(members.iter().map(|&item| {
+                let Item { need, count, marks, caps, .. } = &items[item];
+                Piece { item, need, count: *count, set, marks: marks.clone(), caps: caps.clone() }
+            }));
+        }
+        let mut demand = vec![0; pieces.first().map_or(0, |piece| piece.need.len())];
+        pieces.iter().for_each(|piece| add_scaled(&mut demand, piece.need, piece.count.into()));
+
+        let mut kinds: Vec<Kind> = Vec::new();
+        let (mut room, mut serves) = (demand.clone(), Bits::empty(sets.len()));
+        for machine in union.iter() {
+            // Room beyond the whole demand is worth nothing, which leaves few kinds for a small packing.
+            for ((room, offered), demand) in room.iter_mut().zip(&machines[machine].room).zip(&demand) {
+                *room = (*offered).clamp(0, *demand);
+            }
+            for (set, (members, _)) in sets.iter().enumerate() {
+                if members.has(machine) { serves.insert(set) } else { serves.remove(set) }
+            }
+            if !kinds.iter().rev().any(|kind| fits(&room, &kind.room) && kind.serves.covers(&serves)) {
+                let cost = machines[machine].cost + COST_OF_A_MACHINE;
+                kinds.push(Kind { machine, cost, room: room.clone(), serves: serves.clone() });
+            }
+        }
+        pieces.retain(|piece| kinds.iter().any(|kind| kind.takes(piece)));
+        let counters = keep_binding_counters(&mut pieces);
+        Self { pieces, kinds, counters }
+    }
+
+    /// The cheapest kind that holds a load, caps aside.
+    pub(super) fn cheapest_for(&self, load: &[(usize, u32)]) -> Option<usize> {
+        let mut need = vec![0; self.pieces[load.first()?.0].need.len()];
+        load.iter().for_each(|&(piece, copies)| add_scaled(&mut need, self.pieces[piece].need, copies.into()));
+        self.kinds.iter().position(|kind| {
+            fits(&need, &kind.room) && load.iter().all(|&(piece, _)| kind.serves.has(self.pieces[piece].set))
+        })
+    }
+
+    pub(super) fn cost(&self, bins: &[Bin]) -> f64 {
+        bins.iter().map(|bin| self.kinds[bin.machine].cost).sum()
+    }
+
+    /// Restates a bin of kinds and pieces in the caller's machines and items.
+    pub(super) fn export(&self, mut bin: Bin) -> Bin {
+        bin.machine = self.kinds[bin.machine].machine;
+        bin.load.iter_mut().for_each(|(piece, _)| *piece = self.pieces[*piece].item);
+        bin
+    }
+}
+
+impl Kind {
+    pub(super) fn takes(&self, piece: &Piece<'_>) -> bool {
+        fits(piece.need, &self.room) && self.serves.has(piece.set)
+    }
+}
+
+/// Drops caps that all the pieces together could not exceed, and numbers the other counters from zero.
+fn keep_binding_counters(pieces: &mut [Piece<'_>]) -> usize {
+    let mut totals: FxHashMap<u32, u32> = FxHashMap::default();
+    for piece in pieces.iter() {
+        piece.marks.iter().for_each(|&counter| *totals.entry(counter).or_default() += piece.count);
+    }
+    let mut ids: FxHashMap<u32, u32> = FxHashMap::default();
+    for piece in pieces.iter_mut() {
+        piece.caps.retain(|(counter, cap)| totals.get(counter).is_some_and(|total| total > cap));
+        for (counter, _) in &mut piece.caps {
+            let next = ids.len() as u32;
+            *counter = *ids.entry(*counter).or_insert(next);
+        }
+    }
+    for piece in pieces {
+        piece.marks = piece.marks.iter().filter_map(|counter| ids.get(counter).copied()).collect();
+    }
+    ids.len()
+}
+
+/// The counters of the one machine that is being loaded.
+pub(super) struct Crowding {
+    /// For each counter, its count and its cap.
+    state: Vec<(u32, u32)>,
+    touched: Vec<u32>,
+}
+
+impl Crowding {
+    pub(super) fn new(counters: usize) -> Self {
+        Self { state: vec![(0, u32::MAX); counters], touched: Vec::new() }
+    }
+
+    /// How many more copies of something with these marks and caps the machine can take.
+    pub(super) fn allows(&self, marks: &[u32], caps: &[(u32, u32)]) -> u32 {
+        let by_others = marks.iter().map(|&counter| {
+            let (count, cap) = self.state[counter as usize];
+            cap.saturating_sub(count)
+        });
+        let by_itself = caps.iter().map(|(counter, cap)| match cap.checked_sub(self.state[*counter as usize].0) {
+            Some(spare) if marks.contains(counter) => spare,
+            Some(_) => u32::MAX,
+            None => 0,
+        });
+        by_others.chain(by_itself).min().unwrap_or(u32::MAX)
+    }
+
+    pub(super) fn add(&mut self, marks: &[u32], caps: &[(u32, u32)], copies: u32) {
+        for &counter in marks {
+            self.state[counter as usize].0 += copies;
+            self.touched.push(counter);
+        }
+        for &(counter, cap) in caps {
+            let state = &mut self.state[counter as usize];
+            state.1 = state.1.min(cap);
+            self.touched.push(counter);
+        }
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.touched.drain(..).for_each(|counter| self.state[counter as usize] = (0, u32::MAX));
+    }
+}

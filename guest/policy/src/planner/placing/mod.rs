@@ -1,0 +1,142 @@
+//! Finds a node for each of some pods: an existing one if it can, and otherwise the cheapest new ones.
+//!
+//! `seating` puts pods on nodes that are there, or books them a region in which to buy. `buying` packs
+//! the bookings into new nodes. `singly` takes, one by one, what the packer cannot express or could
+//! not fit in a limit. `repair` withdraws pods that counted on a booking that came to nothing.
+
+mod buying;
+mod repair;
+mod seating;
+mod singly;
+
+use std::cmp::Reverse;
+
+use super::fleet::Fleet;
+use super::model::{RuleKind, World, has_accelerator, resource_cost};
+pub(super) use seating::seat_on_existing;
+
+/// The pods of one group that still need a node, next to be placed last.
+pub(super) struct Demand {
+    pub(super) group: usize,
+    pub(super) pods: Vec<u32>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Style {
+    /// Whether to give up preferences for an existing node before buying one that meets them. The
+    /// scheduler would not wait for the new node, but a move should not make pods worse off.
+    pub(super) settle: bool,
+    /// The packer's budget.
+    pub(super) steps: u64,
+}
+
+/// Groups pods, in the order in which they should be placed.
+pub(super) fn demands(world: &World<'_>, pods: &[u32]) -> Vec<Demand> {
+    let mut pods = pods.to_vec();
+    pods.sort_unstable_by_key(|&pod| (world.group_of(pod), Reverse(pod)));
+    let runs = pods.chunk_by(|&a, &b| world.group_of(a) == world.group_of(b));
+    let mut demands: Vec<Demand> =
+        runs.map(|pods| Demand { group: world.group_of(pods[0]), pods: pods.to_vec() }).collect();
+    demands.sort_by_cached_key(|demand| {
+        let (shape, tenant) = (&world.group(demand.group).shape, &world.tenants[demand.group]);
+        // Pods that others' rules count go before those others, and pods with few options before the rest.
+        let rank = if tenant.rules.iter().any(|rule| rule.kind == RuleKind::Affinity) {
+            2
+        } else {
+            u8::from(shape.node_rules.is_empty() && (tenant.marks.is_empty() || !tenant.rules.is_empty()))
+        };
+        (Reverse(shape.priority), rank, Reverse(resource_cost(&shape.requests).to_bits()))
+    });
+    demands
+}
+
+/// Plans the pods into `fleet`, and returns those that got no node.
+pub(super) fn place(fleet: &mut Fleet<'_, '_>, pods: &[u32], style: Style) -> Vec<u32> {
+    let (world, start) = (fleet.world, fleet.mark());
+    let priority = |pod: &u32| world.group(world.group_of(*pod)).shape.priority;
+    let (left, limited) = place_together(fleet, pods, style);
+    if !limited || left.is_empty() || pods.iter().all(|pod| priority(pod) == priority(&pods[0])) {
+        return left;
+    }
+    // Packing all priorities together is cheapest, but a limit must go to the highest first.
+    fleet.roll_back(start);
+    let mut pods = pods.to_vec();
+    pods.sort_by_key(|pod| Reverse(priority(pod)));
+    let levels: Vec<&[u32]> = pods.chunk_by(|a, b| priority(a) == priority(b)).collect();
+    let style = Style { steps: style.steps / levels.len() as u64, ..style };
+    levels.into_iter().flat_map(|level| place_together(fleet, level, style).0).collect()
+}
+
+/// Returns the pods that got no node, and whether a pool's limit was in the way.
+fn place_together(fleet: &mut Fleet<'_, '_>, pods: &[u32], style: Style) -> (Vec<u32>, bool) {
+    let (world, start) = (fleet.world, fleet.mark());
+    let mut demands = demands(world, pods);
+    // Accelerators go first, so that other pods can use what their nodes have to spare.
+    let on_accelerator = |demand: &Demand| has_accelerator(&world.group(demand.group).shape.requests);
+    demands.sort_by_cached_key(|demand| !on_accelerator(demand));
+    let accelerated = demands.partition_point(on_accelerator);
+
+    let mut run = Run { style, promises: Vec::new(), limited: false, shortfall: false };
+    run.wave(fleet, &mut demands[..accelerated], true);
+    run.wave(fleet, &mut demands[accelerated..], true);
+    demands.retain(|demand| !demand.pods.is_empty());
+    singly::join_company(fleet, &mut demands, &mut run.promises);
+    let waits_on_others =
+        |demand: &Demand| world.tenants[demand.group].rules.iter().any(|rule| rule.kind == RuleKind::Affinity);
+    if demands.iter().any(waits_on_others) {
+        run.wave(fleet, &mut demands, false);
+    }
+    singly::place_rest(fleet, &mut demands, &mut run.promises);
+
+    let mut left: Vec<u32> = demands.into_iter().flat_map(|demand| demand.pods).collect();
+    left.extend(repair::withdraw_stranded(fleet, start, &run.promises, run.shortfall));
+    (left, run.limited)
+}
+
+struct Run {
+    style: Style,
+    promises: Vec<repair::Promise>,
+    limited: bool,
+    /// Whether some booking got no node.
+    shortfall: bool,
+}
+
+impl Run {
+    /// Seats or books each demand, then buys for the bookings. With `await_company`, a pod that would
+    /// like to share a node with others is left for when their nodes are planned.
+    fn wave(&mut self, fleet: &mut Fleet<'_, '_>, demands: &mut [Demand], await_company: bool) {
+        let world = fleet.world;
+        let mut bookings = Vec::new();
+        let mut pending: Vec<usize> = (0..demands.len()).collect();
+        loop {
+            let mut progress = false;
+            for &index in &pending {
+                let demand = &mut demands[index];
+                let (before, variants) = (demand.pods.len(), &world.profile(demand.group).variants);
+                if self.style.settle && variants.len() > 1 {
+                    variants.iter().for_each(|variant| seating::seat(fleet, demand, variant, None, &mut self.promises));
+                }
+                for variant in variants {
+                    let bookings = (!variant.needs_company).then_some((index, &mut bookings));
+                    seating::seat(fleet, demand, variant, bookings, &mut self.promises);
+                    if variant.needs_company && await_company {
+                        break;
+                    }
+                }
+                progress |= demand.pods.len() < before;
+            }
+            // Only a topology rule can be met by pods that were placed later.
+            pending.retain(|&index| {
+                !demands[index].pods.is_empty() && !world.tenants[demands[index].group].rules.is_empty()
+            });
+            if !progress || pending.is_empty() {
+                break;
+            }
+        }
+        self.limited |= buying::buy(fleet, &mut bookings, self.style.steps);
+        for booking in bookings {
+            self.shortfall |= !booking.pods.is_empty();
+            demands[booking.demand].pods.extend(booking.pods);
+        }
+    }
+}

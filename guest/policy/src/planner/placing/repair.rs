@@ -1,0 +1,103 @@
+//! Withdraws pods whose rules held only because of other pods that in the end got no node.
+
+use std::collections::BTreeMap;
+
+use crate::planner::fleet::{Fleet, Mark};
+use crate::planner::model::RuleKind;
+use crate::planner::terms::Terms;
+
+/// A group was placed on the understanding that every domain of a spread would reach some count.
+pub(super) struct Promise {
+    group: usize,
+    /// An index into the rules of the hard variant.
+    rule: usize,
+    floor: u32,
+}
+
+impl Promise {
+    pub(super) fn made(terms: &Terms<'_>, floors: &[u32]) -> impl Iterator<Item = Self> {
+        // Every variant lists the hard rules first.
+        let hard = terms
+            .variant
+            .rules
+            .iter()
+            .zip(floors)
+            .enumerate()
+            .filter(|(_, (rule, floor))| rule.weight == 0 && **floor > 0);
+        hard.map(|(rule, (_, &floor))| Self { group: terms.group, rule, floor })
+    }
+}
+
+/// Checks the seats taken since `start` against the nodes that will really exist. Returns the pods that lose theirs.
+pub(super) fn withdraw_stranded(
+    fleet: &mut Fleet<'_, '_>,
+    start: Mark,
+    promises: &[Promise],
+    shortfall: bool,
+) -> Vec<u32> {
+    let mut withdrawn = Vec::new();
+    loop {
+        let before = withdrawn.len();
+        withdraw_skewed(fleet, start, promises, &mut withdrawn);
+        if shortfall || !withdrawn.is_empty() {
+            withdraw_lonely(fleet, start, &mut withdrawn);
+        }
+        if withdrawn.len() == before {
+            return withdrawn;
+        }
+    }
+}
+
+fn withdraw_skewed(fleet: &mut Fleet<'_, '_>, start: Mark, promises: &[Promise], withdrawn: &mut Vec<u32>) {
+    let world = fleet.world;
+    let mut occupied = fleet.existing.clone();
+    let planned = fleet.planned().map(|host| &fleet.hosts[host]);
+    planned.filter(|host| !host.guests.is_empty()).for_each(|host| occupied.insert(host.site));
+    let mut seats: Option<BTreeMap<usize, Vec<(usize, u32)>>> = None;
+    for promise in promises {
+        let hard = world.profile(promise.group).hard();
+        let rule = hard.rules[promise.rule];
+        let counter = &world.counters[rule.counter];
+        let (RuleKind::Spread { max_skew, .. }, false) = (rule.kind, counter.per_node()) else { continue };
+        let floor =
+            Terms::over(fleet, promise.group, hard, |_, sites| sites.intersects(&occupied)).floors[promise.rule];
+        if floor >= promise.floor {
+            continue;
+        }
+        let seats = seats.get_or_insert_with(|| {
+            let mut by_group: BTreeMap<_, Vec<_>> = BTreeMap::new();
+            fleet
+                .seats_since(start)
+                .into_iter()
+                .for_each(|seat| by_group.entry(world.group_of(seat.1)).or_default().push(seat));
+            by_group
+        });
+        for &(host, pod) in seats.get(&promise.group).into_iter().flatten().rev() {
+            let domain = counter.domain(fleet.hosts[host].site, None);
+            let skewed = domain
+                .is_some_and(|domain| fleet.tallies[rule.counter].matched(domain) > floor.saturating_add(max_skew));
+            if skewed && fleet.hosts[host].guests.contains(&pod) {
+                fleet.unseat(host, pod);
+                withdrawn.push(pod);
+            }
+        }
+    }
+}
+
+fn withdraw_lonely(fleet: &mut Fleet<'_, '_>, start: Mark, withdrawn: &mut Vec<u32>) {
+    let world = fleet.world;
+    for (host, pod) in fleet.seats_since(start) {
+        let site = fleet.hosts[host].site;
+        // A pod that matches its own affinity is company enough for its kind.
+        let rules = world.tenants[world.group_of(pod)].rules.iter();
+        let lonely =
+            rules.filter(|rule| rule.kind == RuleKind::Affinity && rule.weight == 0 && !rule.reflexive).any(|rule| {
+                let domain = world.counters[rule.counter].domain(site, Some(host));
+                domain.is_none_or(|domain| fleet.tallies[rule.counter].matched(domain) == 0)
+            });
+        if lonely {
+            fleet.unseat(host, pod);
+            withdrawn.push(pod);
+        }
+    }
+}

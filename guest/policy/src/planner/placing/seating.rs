@@ -1,0 +1,106 @@
+//! Puts a group's pods on hosts that have room, first fit, or books them a region in which to buy.
+
+use super::Demand;
+use super::buying::Booking;
+use super::repair::Promise;
+use crate::planner::fleet::Fleet;
+use crate::planner::model::Variant;
+use crate::planner::terms::Terms;
+
+/// One walk over the hosts. Those with room whose region is closed for now are kept for later.
+#[derive(Default)]
+struct Walk {
+    position: usize,
+    /// By region, in the order met: its site, and its hosts with the next to use first.
+    kept: Vec<(u32, usize, std::collections::VecDeque<usize>)>,
+}
+
+impl Walk {
+    fn next(&mut self, fleet: &mut Fleet<'_, '_>, terms: &Terms<'_>) -> Option<usize> {
+        let suits = |fleet: &Fleet<'_, '_>, host: usize| {
+            fleet.has_room(host, terms.group) && terms.obstacle_on_host(fleet, host).is_none()
+        };
+        for (_, site, hosts) in &mut self.kept {
+            if !hosts.is_empty() && terms.obstacle_in_region(fleet, *site).is_none() {
+                while hosts.pop_front_if(|host| !suits(fleet, *host)).is_some() {}
+                if let Some(&host) = hosts.front() {
+                    return Some(host);
+                }
+            }
+        }
+        while let Some(host) = fleet.host_at(self.position) {
+            self.position += 1;
+            fleet.steps += 1;
+            let (site, open) = (fleet.hosts[host].site, fleet.hosts[host].open);
+            if !(open && terms.variant.sites.has(site) && suits(fleet, host)) {
+                continue;
+            }
+            let region = terms.partition.region_of_site[site];
+            match self.kept.iter_mut().find(|(each, ..)| *each == region) {
+                Some((.., hosts)) => hosts.push_back(host),
+                None => self.kept.push((region, site, [host].into())),
+            }
+            if terms.obstacle_in_region(fleet, site).is_none() {
+                return Some(host);
+            }
+        }
+        None
+    }
+}
+
+/// Places as many of the demand's pods as `variant` allows. With `bookings` (and the demand's index),
+/// a pod that no host takes is booked in the best region that its rules leave open.
+pub(super) fn seat<'w>(
+    fleet: &mut Fleet<'w, '_>,
+    demand: &mut Demand,
+    variant: &'w Variant,
+    mut bookings: Option<(usize, &mut Vec<Booking<'w>>)>,
+    promises: &mut Vec<Promise>,
+) {
+    if demand.pods.is_empty() {
+        return;
+    }
+    let mut terms = Terms::new(fleet, demand.group, variant);
+    let (mut walk, waiting) = (Walk::default(), demand.pods.len());
+    let first_booking = bookings.as_ref().map_or(0, |(_, bookings)| bookings.len());
+    let (mut seated_on_this_walk, mut floors) = (false, Vec::new());
+    while let Some(&pod) = demand.pods.last() {
+        if let Some(host) = walk.next(fleet, &terms) {
+            fleet.seat(host, pod);
+            seated_on_this_walk = true;
+        } else if std::mem::take(&mut seated_on_this_walk) && terms.refresh_node_floors(fleet) {
+            walk = Walk::default();
+            continue;
+        } else {
+            let Some((index, bookings)) = &mut bookings else { break };
+            let site = |region: usize| terms.partition.regions[region].1;
+            let open = |region: &usize| terms.obstacle_in_region(fleet, site(*region)).is_none();
+            let Some(region) = variant.regions.iter().copied().find(open) else { break };
+            fleet.book(demand.group, site(region), 1);
+            match bookings[first_booking..].iter_mut().find(|booking| booking.region == region) {
+                Some(booking) => booking.pods.push(pod),
+                None => {
+                    bookings.push(Booking { demand: *index, group: demand.group, variant, region, pods: vec![pod] })
+                }
+            }
+        }
+        demand.pods.pop();
+        floors.clone_from(&terms.floors);
+        terms.refresh(fleet);
+    }
+    if demand.pods.len() < waiting {
+        promises.extend(Promise::made(&terms, &floors));
+    }
+}
+
+/// Places the demand on the hosts as they are, by its most demanding variant that could be met at all.
+pub(in crate::planner) fn seat_on_existing(fleet: &mut Fleet<'_, '_>, demand: &mut Demand) {
+    for variant in &fleet.world.profile(demand.group).variants {
+        seat(fleet, demand, variant, None, &mut Vec::new());
+        let terms = Terms::new(fleet, demand.group, variant);
+        let open = |&region: &usize| terms.obstacle_in_region(fleet, terms.partition.regions[region].1).is_none();
+        if demand.pods.is_empty() || (!variant.needs_company && variant.regions.iter().any(open)) {
+            return;
+        }
+    }
+}

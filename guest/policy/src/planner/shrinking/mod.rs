@@ -1,0 +1,181 @@
+//! Gives capacity back. Each move is tried on the fleet by placing the pods as if they were waiting.
+//!
+//! Every move for cost lowers the fleet's cost by a margin, so the fleet cannot oscillate. A node that
+//! takes pods in a pass is not removed in that pass.
+
+mod budgets;
+mod candidates;
+mod trial;
+
+use std::collections::VecDeque;
+
+use bayplan_contract::words::phase;
+
+use super::fleet::Fleet;
+use super::outcome::Outcome;
+use budgets::Budgets;
+use candidates::{Appraiser, Candidate};
+use trial::Failure;
+
+/// How many of the least efficient nodes are repacked together, tried in this order.
+const BATCHES: [usize; 4] = [12, 4, 2, 1];
+/// For each unit of effort: how many repackings a pass may try, and how many hosts it may look at.
+const REPACKINGS_PER_EFFORT: u32 = 8;
+const STEPS_PER_EFFORT: u64 = 2_000_000;
+/// When a pass cannot try every node, it starts part of its search at a place that moves this often.
+const ROTATION_MILLISECONDS: i64 = 10_000;
+
+struct Shrinker<'f, 'w, 'a> {
+    fleet: &'f mut Fleet<'w, 'a>,
+    outcome: &'f mut Outcome,
+    budgets: Budgets,
+    /// The value of `fleet.steps` at which the search for savings ends.
+    limit: u64,
+}
+
+/// `busy` says, by node, whether this pass has other plans for it.
+pub(super) fn plan(fleet: &mut Fleet<'_, '_>, busy: &[bool], outcome: &mut Outcome) {
+    let (world, nodes) = (fleet.world, &fleet.world.snapshot.nodes);
+    let mut found = Vec::new();
+    for (index, pods) in
+        candidates::movable_pods(world).into_iter().enumerate().filter(|(index, _)| nodes[*index].slice.is_none())
+    {
+        match candidates::assess(world, index, pods, outcome) {
+            Ok(candidate) if !busy[index] => found.push(candidate),
+            Ok(_) => outcome.explain_node(&nodes[index].name, || {
+                "It stays: pods are about to come to it or be evicted from it.".into()
+            }),
+            Err(why) => outcome.explain_node(&nodes[index].name, || format!("It stays: it {why}.")),
+        }
+    }
+    if found.is_empty() {
+        return;
+    }
+    let (mut compelled, optional): (Vec<_>, Vec<_>) = found.into_iter().partition(|each| each.compulsion.is_some());
+    compelled.sort_by_key(|candidate| nodes[candidate.node].created_at);
+    let optional = rank(fleet, &compelled, optional);
+    let limit = fleet.steps + STEPS_PER_EFFORT * u64::from(world.settings.effort.max(1));
+    let mut shrinker = Shrinker { fleet, outcome, budgets: Budgets::new(world), limit };
+    shrinker.replace_compelled(compelled);
+    let left = shrinker.delete(optional);
+    shrinker.replace_for_less(left);
+}
+
+/// Orders candidates from least to most efficient, and has the fleet fill nodes in the opposite order.
+fn rank(fleet: &mut Fleet<'_, '_>, compelled: &[Candidate], optional: Vec<Candidate>) -> Vec<Candidate> {
+    let nodes = &fleet.world.snapshot.nodes;
+    let appraiser = Appraiser::new(fleet.world);
+    let mut efficiency = vec![f64::MAX; nodes.len()];
+    optional.iter().for_each(|candidate| efficiency[candidate.node] = appraiser.efficiency(fleet, candidate));
+    // Pods move only to nodes that are up and mean to stay.
+    for (index, host) in fleet.hosts.iter_mut().enumerate() {
+        host.open &= nodes.get(index).is_some_and(|node| node.phase == phase::RUNNING);
+    }
+    compelled.iter().for_each(|candidate| fleet.hosts[candidate.node].open = false);
+    fleet.order.retain(|&node| fleet.hosts[node].open);
+    fleet.order.sort_by(|&a, &b| efficiency[b].total_cmp(&efficiency[a]));
+    let mut ranked = optional;
+    ranked.sort_by(|a, b| efficiency[a.node].total_cmp(&efficiency[b.node]).then(b.cost.total_cmp(&a.cost)));
+    ranked
+}
+
+impl Shrinker<'_, '_, '_> {
+    fn stays(&mut self, candidate: &Candidate, why: impl FnOnce() -> String) {
+        let name = &self.fleet.world.snapshot.nodes[candidate.node].name;
+        let although = || candidate.compulsion.as_ref().map(|why| format!(", although {why}")).unwrap_or_default();
+        self.outcome.explain_node(name, || format!("It stays{}: it {}.", although(), why()));
+    }
+
+    /// Whether a candidate can still go in this pass. If not, says why.
+    fn is_free(&mut self, candidate: &Candidate) -> bool {
+        let receiving = || {
+            (!self.fleet.hosts[candidate.node].guests.is_empty()).then(|| "takes pods from nodes that go".to_owned())
+        };
+        let objection = self.budgets.objection(self.fleet.world, candidate).or_else(receiving);
+        objection.map(|why| self.stays(candidate, || why)).is_none()
+    }
+
+    fn replace_compelled(&mut self, candidates: Vec<Candidate>) {
+        for candidate in &candidates {
+            if self.is_free(candidate)
+                && let Err(failure) = self.try_replacing(&[candidate])
+            {
+                self.stays(candidate, || failure.to_string());
+            }
+        }
+    }
+
+    /// Removes the nodes whose pods fit on others, and returns the rest.
+    fn delete(&mut self, candidates: Vec<Candidate>) -> VecDeque<Candidate> {
+        let mut left = VecDeque::new();
+        for candidate in candidates {
+            let affordable =
+                self.fleet.steps < self.limit || candidate.pods.is_empty() || self.is_asked_about(&candidate);
+            if self.is_free(&candidate) && !(affordable && self.try_deleting(&candidate).is_ok()) {
+                left.push_back(candidate);
+            }
+        }
+        left
+    }
+
+    fn is_asked_about(&self, candidate: &Candidate) -> bool {
+        self.outcome.is_asked_about(&self.fleet.world.snapshot.nodes[candidate.node].name)
+    }
+
+    fn replace_for_less(&mut self, mut queue: VecDeque<Candidate>) {
+        let world = self.fleet.world;
+        let allowed = REPACKINGS_PER_EFFORT * world.settings.effort.max(1);
+        let (mut tried, mut rotated) = (0, false);
+        while tried < allowed {
+            if tried > allowed / 2 && !std::mem::replace(&mut rotated, true) && queue.len() > allowed as usize {
+                let turn = (world.now / ROTATION_MILLISECONDS).unsigned_abs().wrapping_mul(u64::from(allowed / 8));
+                queue.rotate_left((turn % queue.len() as u64) as usize);
+            }
+            let Some(head) = queue.pop_front() else { return };
+            if !self.is_free(&head) {
+                continue;
+            }
+            let batch = self.batch(&head, &queue);
+            let mut sizes = BATCHES.map(|size| size.min(batch.len())).to_vec();
+            sizes.dedup();
+            let mut result = Err(Failure::Untried);
+            for size in sizes {
+                tried += 1;
+                result = self.try_replacing(&batch[..size]);
+                if result.is_ok() {
+                    break;
+                }
+            }
+            match result {
+                Ok(gone) if gone.contains(&head.node) => queue.retain(|candidate| !gone.contains(&candidate.node)),
+                Ok(gone) => {
+                    queue.retain(|candidate| !gone.contains(&candidate.node));
+                    queue.push_front(head);
+                }
+                Err(failure) => self.stays(&head, || failure.to_string()),
+            }
+        }
+        queue.retain(|candidate| self.is_asked_about(candidate));
+        for candidate in &queue {
+            if self.is_free(candidate) {
+                let failure = self.rehearse(candidate);
+                self.stays(candidate, || failure.to_string());
+            }
+        }
+    }
+
+    /// `head` and the next candidates that the budgets would let go with it.
+    fn batch<'c>(&self, head: &'c Candidate, queue: &'c VecDeque<Candidate>) -> Vec<&'c Candidate> {
+        let (world, mut budgets) = (self.fleet.world, self.budgets.clone());
+        let next = queue.iter().take(8 * BATCHES[0]).filter(|each| each.priced == head.priced);
+        let joins = |candidate: &&Candidate| {
+            let free =
+                self.fleet.hosts[candidate.node].guests.is_empty() && budgets.objection(world, candidate).is_none();
+            if free {
+                budgets.spend_node(world, candidate);
+            }
+            free
+        };
+        [head].into_iter().chain(next).filter(joins).take(BATCHES[0]).collect()
+    }
+}

@@ -1,0 +1,194 @@
+//! Tries one move on the fleet, and keeps it or takes it back.
+
+use std::fmt;
+
+use bayplan_contract::{Move, Removal, keys};
+
+use super::Shrinker;
+use super::candidates::Candidate;
+use crate::planner::fleet::Mark;
+use crate::planner::funnel::Funnel;
+use crate::planner::moves::{self, counted};
+use crate::planner::placing::{self, Style};
+
+/// The packer's steps for one trial, for each unit of effort.
+const STEPS_PER_EFFORT: u64 = 8_000;
+
+/// Why a move is not made. Reads as a phrase that follows "it".
+pub(super) enum Failure {
+    /// With the reason, if anybody asked.
+    Homeless(Option<String>),
+    NoSaving {
+        now: f64,
+        then: f64,
+        priced: bool,
+    },
+    Incomparable,
+    Untried,
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Homeless(None) => write!(f, "runs a pod that would get no other node"),
+            Self::Homeless(Some(why)) => write!(f, "runs a pod that would get no other node ({why})"),
+            Self::NoSaving { now, then, priced: true } if then >= now => {
+                write!(f, "costs ${now:.4} an hour, and other nodes for its pods would cost ${then:.4}")
+            }
+            Self::NoSaving { now, then, priced: true } => {
+                write!(f, "would save only ${:.4} an hour, too little for the pods that it would disturb", now - then)
+            }
+            Self::NoSaving { .. } => write!(f, "is about as small as other nodes for its pods would be"),
+            Self::Incomparable => write!(f, "cannot be compared with its replacement, as only one of them has a price"),
+            Self::Untried => write!(f, "could be replaced for less, and waits for its turn"),
+        }
+    }
+}
+
+impl Shrinker<'_, '_, '_> {
+    /// Closes the nodes and takes their pods off them.
+    fn vacate(&mut self, batch: &[&Candidate]) -> (Mark, Vec<u32>) {
+        let start = self.fleet.mark();
+        batch.iter().for_each(|candidate| self.fleet.hosts[candidate.node].open = false);
+        let pods: Vec<u32> = batch.iter().flat_map(|candidate| &candidate.pods).copied().collect();
+        pods.iter().for_each(|&pod| self.fleet.lift(pod));
+        (start, pods)
+    }
+
+    fn undo(&mut self, batch: &[&Candidate], start: Mark) {
+        self.fleet.roll_back(start);
+        batch.iter().for_each(|candidate| self.fleet.hosts[candidate.node].open = candidate.compulsion.is_none());
+    }
+
+    /// Removes a node if its pods fit on the others.
+    pub(super) fn try_deleting(&mut self, candidate: &Candidate) -> Result<(), Failure> {
+        let (start, pods) = self.vacate(&[candidate]);
+        let all_seated = placing::demands(self.fleet.world, &pods).iter_mut().all(|demand| {
+            placing::seat_on_existing(self.fleet, demand);
+            demand.pods.is_empty()
+        });
+        let verdict = if all_seated { self.weigh(&[candidate], start) } else { Err(Failure::Homeless(None)) };
+        match verdict {
+            Ok(saving) => self.commit(&[candidate], start, saving),
+            Err(_) => self.undo(&[candidate], start),
+        }
+        verdict.map(drop)
+    }
+
+    /// Replaces the nodes, or some of them, if they must go or that is worth it. Returns those that go.
+    pub(super) fn try_replacing(&mut self, batch: &[&Candidate]) -> Result<Vec<usize>, Failure> {
+        let (start, verdict) = self.repack(batch);
+        let saving = verdict.inspect_err(|_| self.undo(batch, start))?;
+        let changed = self.not_bought_again(batch, start);
+        if changed.len() < batch.len() && !changed.is_empty() {
+            // Swapping a node for its like disturbs pods, so it must earn its part of the move.
+            self.undo(batch, start);
+            let (start, fewer) = self.repack(&changed);
+            if let Some(fewer) = fewer.ok().filter(|fewer| *fewer >= 0.8 * saving) {
+                self.commit(&changed, start, fewer);
+                return Ok(changed.iter().map(|candidate| candidate.node).collect());
+            }
+            self.undo(&changed, start);
+            let (start, verdict) = self.repack(batch);
+            let saving = verdict.inspect_err(|_| self.undo(batch, start))?;
+            self.commit(batch, start, saving);
+        } else {
+            self.commit(batch, start, saving);
+        }
+        Ok(batch.iter().map(|candidate| candidate.node).collect())
+    }
+
+    /// Says what replacing a node would come to, and changes nothing.
+    pub(super) fn rehearse(&mut self, candidate: &Candidate) -> Failure {
+        let (start, verdict) = self.repack(&[candidate]);
+        self.undo(&[candidate], start);
+        verdict.err().unwrap_or(Failure::Untried)
+    }
+
+    fn repack(&mut self, batch: &[&Candidate]) -> (Mark, Result<f64, Failure>) {
+        let (start, pods) = self.vacate(batch);
+        let steps = STEPS_PER_EFFORT * u64::from(self.fleet.world.settings.effort);
+        let left = placing::place(self.fleet, &pods, Style { settle: false, steps });
+        let why = |&pod: &u32| Funnel::new(self.fleet, self.fleet.world.group_of(pod)).against_the_plan().verdict().0;
+        let verdict = match left.first() {
+            Some(pod) => Err(Failure::Homeless(self.is_asked_about(batch[0]).then(|| why(pod)))),
+            None => self.weigh(batch, start),
+        };
+        (start, verdict)
+    }
+
+    /// The offers of the nodes that were planned since `start`.
+    fn bought(&self, start: Mark) -> impl Iterator<Item = usize> {
+        self.fleet.hosts[start.hosts..].iter().filter(|host| !host.guests.is_empty()).map(|host| host.site)
+    }
+
+    fn not_bought_again<'c>(&self, batch: &[&'c Candidate], start: Mark) -> Vec<&'c Candidate> {
+        let world = self.fleet.world;
+        let mut bought: Vec<usize> = self.bought(start).collect();
+        let stays_changed = |candidate: &&Candidate| {
+            let node = &world.snapshot.nodes[candidate.node];
+            let alike = |&offer: &usize| {
+                [keys::INSTANCE_TYPE, keys::CAPACITY_TYPE]
+                    .iter()
+                    .all(|key| world.sites.offers[offer].get(key) == node.label(key))
+            };
+            bought.iter().position(alike).map(|at| bought.swap_remove(at)).is_none()
+        };
+        batch.iter().copied().filter(stays_changed).collect()
+    }
+
+    /// What the move planned since `start` saves an hour, if it should be made.
+    fn weigh(&self, batch: &[&Candidate], start: Mark) -> Result<f64, Failure> {
+        let world = self.fleet.world;
+        let now: f64 = batch.iter().map(|candidate| candidate.cost).sum();
+        let then: f64 = self.bought(start).map(|offer| world.facts[offer].cost).sum();
+        let (priced, pods) = (batch[0].priced, batch.iter().map(|candidate| candidate.pods.len()).sum::<usize>());
+        let least =
+            (now * world.settings.min_saving_ratio).max(pods as f64 * world.settings.min_saving_per_pod).max(1e-9);
+        if batch[0].compulsion.is_some() || pods == 0 {
+            Ok(now - then)
+        } else if self.bought(start).any(|offer| world.facts[offer].priced != priced) {
+            Err(Failure::Incomparable)
+        } else if now - then < least {
+            Err(Failure::NoSaving { now, then, priced })
+        } else {
+            Ok(now - then)
+        }
+    }
+
+    fn commit(&mut self, batch: &[&Candidate], start: Mark, saving: f64) {
+        let world = self.fleet.world;
+        let (launches, placements) = moves::since(self.fleet, start);
+        self.fleet.hosts[start.hosts..].iter_mut().for_each(|host| host.open = false);
+        let receivers = match placements.as_slice() {
+            [only] => only.node.clone(),
+            several => counted(several.len(), "other node"),
+        };
+        let new = match launches.as_slice() {
+            [only] => format!("a new {}", only.choice.instance_type),
+            several => counted(several.len(), "new node"),
+        };
+        let pods = if batch.len() == 1 {
+            "its pods".to_owned()
+        } else {
+            format!("its pods and those of {}", counted(batch.len() - 1, "more node"))
+        };
+        let for_less = if batch[0].priced { format!("for ${saving:.4} an hour less") } else { "for less".into() };
+        let reason = |candidate: &Candidate| match (&candidate.compulsion, launches.is_empty(), placements.is_empty()) {
+            (Some(why), ..) => why.clone(),
+            (_, true, true) => "it is empty".to_owned(),
+            (_, true, false) => format!("{pods} fit on {receivers}"),
+            (_, false, true) => format!("{pods} fit on {new} {for_less}"),
+            (_, false, false) => format!("{pods} fit on {new} and {receivers} {for_less}"),
+        };
+        let mut removals = Vec::new();
+        for candidate in batch {
+            self.budgets.spend_node(world, candidate);
+            self.budgets.spend_evictions(world, candidate);
+            let (node, reason) = (world.snapshot.nodes[candidate.node].name.clone(), reason(candidate));
+            self.outcome.explain_node(&node, || format!("It goes: {reason}."));
+            removals.push(Removal { node, cause: candidate.cause.into(), reason });
+        }
+        self.outcome.moves.push(Move { launches, placements, removals, ..Move::default() });
+    }
+}

@@ -1,0 +1,141 @@
+//! The scheduler's topology filters, for one group at one moment.
+
+use super::bits::Bits;
+use super::fleet::Fleet;
+use super::model::{Partition, Rule, RuleKind, Variant};
+
+/// What keeps a pod out of a domain.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Obstacle {
+    /// One of its own rules.
+    Own(Rule),
+    /// Another pod's anti-affinity or host port.
+    Repelled,
+}
+
+pub(super) struct Terms<'w> {
+    pub(super) group: usize,
+    pub(super) variant: &'w Variant,
+    pub(super) partition: &'w Partition,
+    /// By rule: for a spread above the node level, its domains.
+    domains: Vec<Vec<u32>>,
+    /// By rule: for a spread, the count in its emptiest domain.
+    pub(super) floors: Vec<u32>,
+    /// Whether no pod matches its required affinity yet, so that it may be the first.
+    pub(super) first: bool,
+}
+
+impl<'w> Terms<'w> {
+    /// A spread's domains are those of the nodes, and those where a node for this pod could be launched.
+    pub(super) fn new(fleet: &Fleet<'w, '_>, group: usize, variant: &'w Variant) -> Self {
+        let hard = fleet.world.profile(group).hard();
+        Self::over(fleet, group, variant, |region, sites| {
+            hard.offers[region].is_some() || sites.intersects(&fleet.existing)
+        })
+    }
+
+    /// With the domains of the regions that are `present`.
+    pub(super) fn over(
+        fleet: &Fleet<'w, '_>,
+        group: usize,
+        variant: &'w Variant,
+        present: impl Fn(usize, &Bits) -> bool,
+    ) -> Self {
+        let partition = &fleet.world.profile(group).partition;
+        let domains_of = |rule: &Rule| {
+            let counter = &fleet.world.counters[rule.counter];
+            if counter.per_node() || !matches!(rule.kind, RuleKind::Spread { .. }) {
+                return Vec::new();
+            }
+            let regions = partition.regions.iter().enumerate().filter(|(region, (sites, _))| present(*region, sites));
+            let mut domains: Vec<u32> = regions.filter_map(|(_, (_, site))| counter.domain(*site, None)).collect();
+            domains.sort_unstable();
+            domains.dedup();
+            domains
+        };
+        let (domains, floors) = (variant.rules.iter().map(domains_of).collect(), vec![0; variant.rules.len()]);
+        let mut terms = Self { group, variant, partition, domains, floors, first: false };
+        terms.refresh(fleet);
+        terms.refresh_node_floors(fleet);
+        terms
+    }
+
+    /// Catches up with pods that were placed since, above the node level.
+    pub(super) fn refresh(&mut self, fleet: &Fleet<'_, '_>) {
+        self.first = true;
+        for ((rule, domains), floor) in self.variant.rules.iter().zip(&self.domains).zip(&mut self.floors) {
+            let tally = &fleet.tallies[rule.counter];
+            match rule.kind {
+                RuleKind::Spread { min_domains, .. } if domains.len() >= min_domains.max(1) as usize => {
+                    *floor = domains.iter().map(|&domain| tally.matched(domain)).min().unwrap_or(0);
+                }
+                RuleKind::Affinity if rule.weight == 0 => self.first &= rule.reflexive && tally.populated() == 0,
+                _ => {}
+            }
+        }
+    }
+
+    /// Catches up on spreads over nodes, which takes longer. Returns whether a floor has risen.
+    pub(super) fn refresh_node_floors(&mut self, fleet: &Fleet<'_, '_>) -> bool {
+        let mut risen = false;
+        for (rule, floor) in self.variant.rules.iter().zip(&mut self.floors) {
+            let (counter, tally) = (&fleet.world.counters[rule.counter], &fleet.tallies[rule.counter]);
+            if let (RuleKind::Spread { min_domains, .. }, true) = (rule.kind, counter.per_node()) {
+                let mut hosts =
+                    fleet.hosts.iter().enumerate().filter_map(|(host, each)| counter.domain(each.site, Some(host)));
+                let all_populated =
+                    tally.populated() >= min_domains as usize && hosts.all(|host| tally.matched(host) > 0);
+                let least = if all_populated { tally.least() } else { 0 };
+                risen |= least > *floor;
+                *floor = least;
+            }
+        }
+        risen
+    }
+
+    /// What keeps the pod out of the domains of `site`, above the node level.
+    pub(super) fn obstacle_in_region(&self, fleet: &Fleet<'_, '_>, site: usize) -> Option<Obstacle> {
+        self.obstacle(fleet, site, None)
+    }
+
+    /// What keeps the pod off this very node.
+    pub(super) fn obstacle_on_host(&self, fleet: &Fleet<'_, '_>, host: usize) -> Option<Obstacle> {
+        self.obstacle(fleet, fleet.hosts[host].site, Some(host))
+    }
+
+    /// Whether the scheduler would let the pod onto `host`, room aside.
+    pub(super) fn admit(&self, fleet: &Fleet<'_, '_>, host: usize) -> bool {
+        let site = fleet.hosts[host].site;
+        self.variant.sites.has(site)
+            && self.obstacle_on_host(fleet, host).is_none()
+            && self.obstacle_in_region(fleet, site).is_none()
+    }
+
+    fn obstacle(&self, fleet: &Fleet<'_, '_>, site: usize, host: Option<usize>) -> Option<Obstacle> {
+        let counters = &fleet.world.counters;
+        let applies = |counter: usize| counters[counter].per_node() == host.is_some();
+        // A node that is yet to come may come with others that are empty.
+        let on_new_node = host.is_some_and(|host| fleet.is_planned(host));
+        for (rule, floor) in self.variant.rules.iter().zip(&self.floors).filter(|(rule, _)| applies(rule.counter)) {
+            let tally = &fleet.tallies[rule.counter];
+            let matched = counters[rule.counter].domain(site, host).map(|domain| tally.matched(domain));
+            let passes = match (rule.kind, matched) {
+                (RuleKind::Spread { max_skew, .. }, Some(matched)) => {
+                    matched + u32::from(rule.reflexive) <= max_skew.saturating_add(if on_new_node { 0 } else { *floor })
+                }
+                (RuleKind::Affinity, Some(0)) if rule.weight == 0 => self.first,
+                (RuleKind::Affinity, Some(matched)) => matched > 0 || (rule.reflexive && tally.populated() == 0),
+                (RuleKind::AntiAffinity, matched) => matched.unwrap_or(0) == 0,
+                (_, None) => false,
+            };
+            if !passes {
+                return Some(Obstacle::Own(*rule));
+            }
+        }
+        let repelled = |&counter: &usize| {
+            applies(counter)
+                && counters[counter].domain(site, host).is_some_and(|domain| fleet.tallies[counter].repels(domain))
+        };
+        fleet.world.tenants[self.group].marks.iter().any(repelled).then_some(Obstacle::Repelled)
+    }
+}
