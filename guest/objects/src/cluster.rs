@@ -64,11 +64,7 @@ impl<T> Table<T> {
         self.0.range::<str, _>((Bound::Included(&*first), Bound::Excluded(&*end))).map(|(_, object)| object)
     }
 
-    pub(crate) fn values_mut(&mut self) -> impl Iterator<Item = &mut Arc<T>> {
-        Arc::make_mut(&mut self.0).values_mut()
-    }
-
-    fn insert(&mut self, key: String, object: Arc<T>) -> Option<Arc<T>> {
+    pub(crate) fn insert(&mut self, key: String, object: Arc<T>) -> Option<Arc<T>> {
         Arc::make_mut(&mut self.0).insert(key.into(), object)
     }
 
@@ -83,6 +79,8 @@ macro_rules! declare_cluster {
         #[derive(Clone, Debug, Default)]
         pub struct Cluster {
             $(pub(crate) $table: Table<$type>,)+
+            /// Whether it has been prepared: it is then some files, not all that a cluster has.
+            pub(crate) is_offline: bool,
             shared: Arc<Mutex<Shared>>,
         }
 

@@ -7,12 +7,14 @@
 //! The crate is pure: it does no I/O, reads no clock, and its results do not depend on the order of
 //! its input. It is internal to Bayplan, and its API may change in any release.
 
+mod aliases;
 pub mod catalog;
 mod cluster;
 mod duration;
 mod history;
 mod kind;
 mod lenient;
+mod matcher;
 mod model;
 mod object;
 mod offline;
@@ -38,5 +40,5 @@ pub use object::{Object, ParseError};
 pub use offline::{MAX_EXPANDED_PODS, PrepareError};
 pub use quantity::{Quantities, Quantity};
 pub use selector::Selector;
-pub use snapshot::{Built, build};
+pub use snapshot::{Built, build, capacity_type_of};
 pub use warning::Warning;

@@ -1,5 +1,6 @@
 //! What a user should know about the input, short of an error.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use crate::Kind;
@@ -37,11 +38,27 @@ impl Warning {
             _ => None,
         }
     }
+}
 
-    /// One warning for some missing objects of a kind, if there are any.
-    pub(crate) fn missing(kind: Kind, keys: impl IntoIterator<Item = impl Ord + ToString>) -> Option<Self> {
-        let keys: std::collections::BTreeSet<_> = keys.into_iter().collect();
-        Some(Self::Missing { kind, count: keys.len(), example: keys.first()?.to_string() })
+/// The keys of objects that were looked for and not found.
+#[derive(Default)]
+pub(crate) struct Absences(BTreeMap<Kind, BTreeSet<String>>);
+
+impl Absences {
+    pub(crate) fn note(&mut self, kind: Kind, key: &str) {
+        self.0.entry(kind).or_default().insert(key.to_owned());
+    }
+
+    pub(crate) fn absorb(&mut self, other: Self) {
+        other.0.into_iter().for_each(|(kind, keys)| self.0.entry(kind).or_default().extend(keys));
+    }
+
+    /// One warning for each kind.
+    pub(crate) fn warnings(self) -> impl Iterator<Item = Warning> {
+        let summary = |(kind, mut keys): (Kind, BTreeSet<String>)| {
+            Some(Warning::Missing { kind, count: keys.len(), example: keys.pop_first()? })
+        };
+        self.0.into_iter().filter_map(summary)
     }
 }
 

@@ -87,3 +87,9 @@ pub(crate) struct Spread {
     pub(crate) node_affinity_policy: String,
     pub(crate) node_taints_policy: String,
 }
+
+impl Spread {
+    pub(crate) fn is_hard(&self) -> bool {
+        self.when_unsatisfiable != "ScheduleAnyway"
+    }
+}

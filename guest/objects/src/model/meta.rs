@@ -69,6 +69,11 @@ impl Meta {
         [self.label(key), self.annotation(key)].into_iter().flatten().find(|value| !value.is_empty())
     }
 
+    /// Whether it has Karpenter's annotation. Any value but `false` counts, such as a duration.
+    pub(crate) fn forbids_disruption(&self) -> bool {
+        self.annotation("karpenter.sh/do-not-disrupt").is_some_and(|value| value != "false")
+    }
+
     /// The name of its controller, if that is of this kind.
     pub(crate) fn owner_named(&self, kind: &str) -> Option<&str> {
         self.owner.as_ref().filter(|owner| owner.kind == kind).map(|owner| owner.name.as_str())

@@ -39,6 +39,15 @@ impl Node {
         holding(&self.conditions, "Ready").is_some()
     }
 
+    /// Why the node itself forbids its removal, as a phrase that follows "it".
+    pub fn protection(&self) -> Option<&'static str> {
+        if self.meta.forbids_disruption() {
+            return Some("is marked do-not-disrupt");
+        }
+        let disabled = self.meta.annotation("cluster-autoscaler.kubernetes.io/scale-down-disabled");
+        (disabled == Some("true")).then_some("is marked scale-down-disabled")
+    }
+
     /// The node as significance sees it.
     pub fn state(&self) -> NodeState {
         NodeState {

@@ -1,11 +1,13 @@
 //! Pods.
 
+use std::hash::{Hash, Hasher};
 use std::mem::take;
 use std::sync::Arc;
 
 use bayplan_contract::words::role;
 use bayplan_contract::{Condition, ContainerState, JobRole, PodState, Resources, Toleration, keys};
 use serde::Deserialize;
+use sha1::{Digest, Sha1};
 
 use super::common::{compact, conditions, holding};
 use super::job_set::{COMPLETION_INDEX, JOB_KEY, JOB_NAME, JOB_SET_NAME, job_key};
@@ -13,7 +15,6 @@ use super::plain_views;
 use super::pod_spec::{Amounts, Demands, PodSpec, raise};
 use crate::Meta;
 
-pub(crate) const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
 const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
 
 /// A pod.
@@ -86,15 +87,30 @@ impl Pod {
     /// what depends on other objects: disruption budgets, volumes and the scope.
     pub fn protection(&self) -> Option<&'static str> {
         let safe_to_evict = self.meta.annotation(SAFE_TO_EVICT);
-        if self.meta.annotation(DO_NOT_DISRUPT).is_some_and(|value| value != "false") {
+        if self.meta.owner.is_none() && !self.is_node_bound() && safe_to_evict != Some("true") {
+            // First, because it also tells a policy that the pod will not come back.
+            Some("has no controller")
+        } else if self.meta.forbids_disruption() {
             Some("is marked do-not-disrupt")
-        } else if self.is_node_bound() {
-            None
-        } else if safe_to_evict == Some("false") {
-            Some("is marked not safe to evict")
         } else {
-            (self.meta.owner.is_none() && safe_to_evict != Some("true")).then_some("has no controller")
+            (safe_to_evict == Some("false") && !self.is_node_bound()).then_some("is marked not safe to evict")
         }
+    }
+
+    /// Whether it has a spread constraint that the scheduler enforces.
+    pub fn has_hard_spread(&self) -> bool {
+        self.spec.spreads.iter().any(|spread| spread.is_hard())
+    }
+
+    /// A digest that a pod shares with the one that its controller makes in its place: of its
+    /// namespace, its controller (or its labels, if it has none) and its spec.
+    pub fn likeness(&self) -> String {
+        let meta = &self.meta;
+        let labels = meta.owner.is_none().then_some(&meta.labels);
+        let name = meta.owner_named("StatefulSet").map(|_| &meta.name);
+        let mut digest = StableHasher::default();
+        (&meta.namespace, &meta.owner, labels, name, &self.spec).hash(&mut digest);
+        format!("{:016x}", digest.finish())
     }
 
     /// Its place in a JobSet, which either labels or annotations may give.
@@ -134,6 +150,20 @@ impl Pod {
             gates: self.spec.scheduling_gates.iter().map(|gate| gate.name.clone()).collect(),
             extensions: Vec::new(),
         }
+    }
+}
+
+/// Gives the same hash in every process.
+#[derive(Default)]
+struct StableHasher(Sha1);
+
+impl Hasher for StableHasher {
+    fn write(&mut self, bytes: &[u8]) {
+        self.0.update(bytes);
+    }
+
+    fn finish(&self) -> u64 {
+        self.0.clone().finalize().iter().take(8).fold(0, |hash, byte| hash << 8 | u64::from(*byte))
     }
 }
 

@@ -1,11 +1,12 @@
 //! Claims, volumes, storage classes and attach limits.
 
+use bayplan_contract::keys;
 use serde::Deserialize;
 
 use super::affinity::{NodeSelector, NodeTerm};
 use super::plain_views;
 use super::pod_spec::Present;
-use crate::Meta;
+use crate::{Meta, aliases};
 
 plain_views!(Claim, Volume, StorageClass, CsiNode);
 
@@ -63,6 +64,11 @@ const GCE_DISK: &str = "pd.csi.storage.gke.io";
 const AZURE_DISK: &str = "disk.csi.azure.com";
 
 impl Volume {
+    /// The zones of its zone label, by which volumes were pinned before node affinity.
+    pub(crate) fn labelled_zones(&self) -> impl Iterator<Item = &str> {
+        aliases::label(&self.meta.labels, keys::ZONE).into_iter().flat_map(|zones| zones.split("__"))
+    }
+
     /// The CSI driver whose attach limit it counts against.
     pub(crate) fn driver(&self) -> Option<&str> {
         let spec = &self.spec;

@@ -1,9 +1,31 @@
-//! Building a snapshot.
-use crate::catalog::Prices;
-use crate::{Cluster, History, Options, Pod, Warning};
-use bayplan_contract::Snapshot;
-use std::collections::BTreeSet;
+//! Building the snapshot of one pass.
+//!
+//! Every table is read in the order of its keys, and everything is numbered as it is first met, so
+//! the result does not depend on the order in which objects were inserted.
+
+mod budgets;
+mod daemons;
+mod groups;
+mod instance_types;
+mod node_rules;
+mod nodes;
+mod pools;
+mod shapes;
+mod slices;
+mod topology;
+mod volumes;
+
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+
+use bayplan_contract::Snapshot;
+pub use nodes::capacity_type_of;
+use rustc_hash::FxHashMap;
+
+use crate::catalog::Prices;
+use crate::warning::Absences;
+use crate::{Cluster, History, Kind, Options, Pod, Pool, Warning};
+
 /// A snapshot, and what the host keeps to itself about it.
 #[derive(Clone, Debug, Default)]
 pub struct Built {
@@ -16,13 +38,89 @@ pub struct Built {
     /// What a user should know about the input.
     pub warnings: Vec<Warning>,
 }
+
 impl Built {
     /// The id of the pod with this key.
     pub fn pod_id(&self, key: &str) -> Option<u32> {
         self.pods.binary_search_by(|pod| pod.key().as_str().cmp(key)).ok().map(|id| id as u32)
     }
 }
+
+/// What every part of a snapshot is made from.
+struct Sources<'a> {
+    cluster: &'a Cluster,
+    options: &'a Options,
+    history: &'a History,
+    /// Pools from all three origins, by name.
+    pools: BTreeMap<&'a str, &'a Pool>,
+}
+
+impl<'a> Sources<'a> {
+    fn new(cluster: &'a Cluster, options: &'a Options, history: &'a History) -> Self {
+        let objects = cluster.node_pools.values().chain(cluster.pools.values()).map(|pool| &**pool);
+        let mut pools = BTreeMap::new();
+        pools.extend(history.pools.iter().chain(objects).map(|pool| (pool.meta.name.as_str(), pool)));
+        Self { cluster, options, history, pools }
+    }
+}
+
 /// Builds the snapshot of one pass. `set_aside` has the keys of the waiting pods to leave out.
-pub fn build(_cluster: &Cluster, _options: &Options, _history: &History, _set_aside: &BTreeSet<String>) -> Built {
-    Built::default()
+pub fn build(cluster: &Cluster, options: &Options, history: &History, set_aside: &BTreeSet<String>) -> Built {
+    let sources = Sources::new(cluster, options, history);
+    let mut warnings = Vec::new();
+    let mut absences = Absences::default();
+    let (instance_types, prices) = sources.instance_types(&mut warnings);
+    let pools = sources.pools(prices.list.is_some());
+    let mut snapshot = Snapshot { pools, instance_types, ..Snapshot::default() };
+    snapshot.nodes = sources.nodes(&snapshot, &mut absences);
+    snapshot.slices = sources.slices(&snapshot.nodes);
+    let pods;
+    (pods, snapshot.pods) = sources.pods(&snapshot, set_aside, &mut absences);
+    sources.group(&pods, &mut snapshot, &mut absences);
+    sources.finish_pools(&mut snapshot, &mut warnings);
+    warnings.extend(absences.warnings());
+    Built { snapshot, pods: pods.into_iter().cloned().collect(), prices, warnings }
+}
+
+impl<'a> Sources<'a> {
+    /// The pods of the snapshot, and their records, whose groups are still to be set.
+    fn pods(
+        &self,
+        snapshot: &Snapshot,
+        set_aside: &BTreeSet<String>,
+        absences: &mut Absences,
+    ) -> (Vec<&'a Arc<Pod>>, Vec<bayplan_contract::Pod>) {
+        let nodes: FxHashMap<&str, u32> = snapshot.nodes.iter().map(|node| node.name.as_str()).zip(0..).collect();
+        let mut launches: Vec<_> = self.history.launches.iter().collect();
+        launches.sort_by_key(|launch| &launch.name);
+        let planned: FxHashMap<&str, &str> =
+            launches.iter().flat_map(|launch| launch.pods.iter().map(|pod| (&**pod, &*launch.name))).collect();
+        let live = self.cluster.pods.iter().filter(|(_, pod)| !pod.is_done());
+        live.filter_map(|(key, pod)| {
+            let node = nodes.get(pod.node.as_str()).copied();
+            if pod.node.is_empty() {
+                (self.history.scope.admits(pod) && !set_aside.contains(key)).then_some(())?;
+            } else if node.is_none() {
+                absences.note(Kind::Node, &pod.node);
+                return None;
+            }
+            let nominations = [
+                pod.daemon_node.as_deref(),
+                self.history.nominations.get(key).map(String::as_str),
+                planned.get(key).copied(),
+                node.is_none().then_some(pod.status.nominated_node.as_str()),
+            ];
+            let nominated = nominations.into_iter().flatten().find_map(|name| nodes.get(name).copied());
+            let record = bayplan_contract::Pod {
+                group: 0,
+                node,
+                nominated: nominated.filter(|nominated| node != Some(*nominated)),
+                evicted_at: None,
+                ready: pod.is_ready(),
+                terminating: pod.meta.deleted_at.is_some(),
+            };
+            Some((pod, record))
+        })
+        .unzip()
+    }
 }

@@ -1,0 +1,137 @@
+//! Sorting pods into groups that schedule alike and are disrupted alike.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use bayplan_contract::{DaemonSet, JobRole, Pairs, PodGroup, Shape, Snapshot, lookup};
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::daemons::daemons;
+use super::shapes::Shapes;
+use super::volumes::User;
+use super::{Sources, budgets};
+use crate::matcher::Matcher;
+use crate::warning::Absences;
+use crate::{Cluster, Pod};
+
+/// What the pods of one group have in common.
+#[derive(PartialEq, Eq, Hash)]
+struct Likeness<'a> {
+    namespace: &'a str,
+    shape: usize,
+    /// An index into the distinct [`Matches`].
+    matches: usize,
+    protected: Option<Cow<'static, str>>,
+    node_bound: bool,
+    daemon_set: Option<u32>,
+    job: Option<JobRole>,
+    /// The label and the annotation for each key that the policy reads.
+    watched: Vec<[Option<&'a str>; 2]>,
+}
+
+/// The selectors and the disruption budgets that match a pod.
+type Matches = (Vec<u32>, Vec<u32>);
+
+fn protection(pod: &Pod, shape: &Shape, budgets: usize, in_scope: bool) -> Option<Cow<'static, str>> {
+    if let Some(own) = pod.protection() {
+        Some(own.into())
+    } else if pod.is_node_bound() {
+        None
+    } else if let Some(unmodelled) = shape.unmodelled.first() {
+        Some(format!("has {unmodelled}").into())
+    } else if budgets > 1 {
+        // The Eviction API refuses such a pod.
+        Some("is under more than one disruption budget".into())
+    } else {
+        (!in_scope).then_some("is outside the autoscaler's scope".into())
+    }
+}
+
+impl Cluster {
+    /// Why a pod must not be evicted, as its group's `protected` would say if the pod is in scope.
+    pub fn protection(&self, pod: &Pod) -> Option<String> {
+        let mut shapes = Shapes::new(self);
+        let shape = shapes.of_pod(pod);
+        let selectors = self.budgets.in_namespace(&pod.meta.namespace).flat_map(|budget| &budget.spec.selector);
+        let budgets = selectors.filter(|selector| selector.matches(&pod.meta.labels)).count();
+        protection(pod, &shapes.distinct[shape], budgets, true).map(Cow::into_owned)
+    }
+}
+
+fn keep_common(common: &mut Pairs, other: &Pairs) {
+    common.retain(|(key, value)| lookup(other, key) == Some(value));
+}
+
+impl Sources<'_> {
+    /// Fills in the groups, DaemonSets, disruption budgets and selectors, and each pod's group.
+    pub(super) fn group(&self, pods: &[&Arc<Pod>], snapshot: &mut Snapshot, absences: &mut Absences) {
+        let daemons = daemons(self.cluster, absences);
+        let mut shapes = Shapes::new(self.cluster);
+        let daemon_shapes = Vec::from_iter(daemons.values().map(|daemon| {
+            let user = User { namespace: daemon.namespace, claims_named_after: None, is_waiting: false };
+            shapes.of_spec(&daemon.spec, daemon.labels, user)
+        }));
+        let pod_shapes: Vec<usize> = pods.iter().map(|pod| shapes.of_pod(pod)).collect();
+        absences.absorb(shapes.topology.absences);
+        absences.absorb(shapes.volumes.absences);
+
+        let (selectors, budget_selectors) =
+            (Vec::from_iter(shapes.topology.selectors), budgets::selectors(self.cluster));
+        let (selector_matcher, budget_matcher) = (Matcher::new(&selectors), Matcher::new(&budget_selectors));
+        snapshot.selectors = selectors.iter().map(ToString::to_string).collect();
+        snapshot.disruption_budgets = budgets::records(self.cluster, &budget_matcher);
+        snapshot.daemon_sets =
+            Vec::from_iter(daemons.iter().zip(daemon_shapes).map(|((key, daemon), shape)| DaemonSet {
+                name: key.clone(),
+                shape,
+                selected_by: selector_matcher.matching(daemon.namespace, daemon.labels),
+            }));
+        let daemon_indexes: FxHashMap<_, u32> = daemons.keys().map(|key| key.split_once('/')).zip(0..).collect();
+
+        let mut distinct_matches = IndexSet::<Matches, FxBuildHasher>::default();
+        let mut known_matches = FxHashMap::default();
+        let mut likenesses = IndexSet::<Likeness<'_>, FxBuildHasher>::default();
+        for ((pod, shape), record) in pods.iter().zip(pod_shapes).zip(&mut snapshot.pods) {
+            let meta = &pod.meta;
+            let namespace = meta.namespace.as_str();
+            let matches = *known_matches.entry((namespace, Arc::as_ptr(&meta.labels))).or_insert_with(|| {
+                let matching = |matcher: &Matcher<'_>| matcher.matching(namespace, &meta.labels);
+                distinct_matches.insert_full((matching(&selector_matcher), matching(&budget_matcher))).0
+            });
+            let (selected_by, budgets) = &distinct_matches[matches];
+            let daemon_set =
+                meta.owner_named("DaemonSet").and_then(|name| daemon_indexes.get(&Some((namespace, name))));
+            let (index, is_new) = likenesses.insert_full(Likeness {
+                namespace,
+                shape,
+                matches,
+                protected: protection(pod, &shapes.distinct[shape], budgets.len(), self.history.scope.admits(pod)),
+                node_bound: pod.is_node_bound(),
+                daemon_set: daemon_set.copied(),
+                job: pod.job_role(),
+                watched: self.options.group_by.iter().map(|key| [meta.label(key), meta.annotation(key)]).collect(),
+            });
+            record.group = index as u32;
+            if is_new {
+                let likeness = &likenesses[index];
+                snapshot.groups.push(PodGroup {
+                    namespace: namespace.to_owned(),
+                    labels: meta.labels.to_vec(),
+                    annotations: meta.annotations.to_vec(),
+                    shape: shapes.distinct[shape].clone(),
+                    selected_by: selected_by.clone(),
+                    disruption_budgets: budgets.clone(),
+                    protected: likeness.protected.as_deref().map(str::to_owned),
+                    node_bound: likeness.node_bound,
+                    daemon_set: likeness.daemon_set,
+                    job: likeness.job.clone(),
+                    extensions: Vec::new(),
+                });
+            } else {
+                keep_common(&mut snapshot.groups[index].labels, &meta.labels);
+                keep_common(&mut snapshot.groups[index].annotations, &meta.annotations);
+            }
+        }
+    }
+}

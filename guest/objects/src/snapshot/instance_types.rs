@@ -1,0 +1,85 @@
+//! The catalog of a snapshot.
+
+use std::collections::BTreeMap;
+
+use bayplan_contract::{InstanceType, Resources, keys};
+
+use super::Sources;
+use crate::catalog::{PRICE_LIST, PRICED_REGION, Prices, builtin, named_zones, region_of};
+use crate::{Cluster, History, Options, Warning, aliases};
+
+/// Sets one amount of a sorted list.
+pub(super) fn set_amount(resources: &mut Resources, name: &str, amount: i64) {
+    match resources.binary_search_by(|(listed, _)| listed.as_str().cmp(name)) {
+        Ok(index) => resources[index].1 = amount,
+        Err(index) => resources.insert(index, (name.to_owned(), amount)),
+    }
+}
+
+/// The type with this name, in a catalog that is sorted by name.
+pub(super) fn position(types: &[InstanceType], name: &str) -> Option<usize> {
+    types.binary_search_by(|each| each.name.as_str().cmp(name)).ok()
+}
+
+impl Cluster {
+    /// The instance types that a snapshot would have, by name.
+    pub fn catalog(&self, options: &Options, history: &History) -> Vec<InstanceType> {
+        Sources::new(self, options, history).instance_types(&mut Vec::new()).0
+    }
+}
+
+impl Sources<'_> {
+    pub(super) fn instance_types(&self, warnings: &mut Vec<Warning>) -> (Vec<InstanceType>, Prices) {
+        let objects = self.cluster.instance_types.values().map(|object| object.record());
+        let mut supplied = BTreeMap::new();
+        supplied
+            .extend(self.history.instance_types.iter().cloned().chain(objects).map(|each| (each.name.clone(), each)));
+        let (mut types, prices) = if supplied.is_empty() {
+            let zones = named_zones(self.cluster, &self.pools.values().copied().collect::<Vec<_>>());
+            let abroad = zones.iter().find(|zone| region_of(zone).is_some_and(|region| region != PRICED_REGION));
+            warnings.extend(abroad.map(|zone| Warning::OtherRegion((*zone).to_owned())));
+            let discount = self.options.spot_discount;
+            (builtin(&zones, discount), Prices { list: Some(PRICE_LIST), spot_discount: Some(discount) })
+        } else {
+            supplied.values_mut().for_each(|each| aliases::complete(&mut each.labels));
+            (supplied.into_values().collect(), Prices::default())
+        };
+        self.learn_attach_limits(&mut types);
+        for (name, corrected) in &self.history.corrections {
+            if let Some(index) = position(&types, name) {
+                corrected.iter().for_each(|(name, amount)| set_amount(&mut types[index].allocatable, name, *amount));
+            }
+        }
+        for choice in &self.history.unavailable {
+            let offerings = position(&types, &choice.instance_type).map(|index| &mut types[index].offerings);
+            for offering in offerings.into_iter().flatten() {
+                offering.available &=
+                    (&offering.zone, &offering.capacity_type) != (&choice.zone, &choice.capacity_type);
+            }
+        }
+        (types, prices)
+    }
+
+    /// A type that states no attach limit gets the lowest that its nodes report or, if it has no
+    /// nodes, the lowest that any node reports.
+    fn learn_attach_limits(&self, types: &mut [InstanceType]) {
+        let mut drivers: BTreeMap<&str, BTreeMap<Option<&str>, i64>> = BTreeMap::new();
+        for (name, csi_node) in self.cluster.csi_nodes.iter() {
+            let type_name = self.cluster.nodes.get(name).and_then(|node| node.meta.label(keys::INSTANCE_TYPE));
+            for (driver, limit) in csi_node.limits().filter(|(_, limit)| *limit > 0) {
+                for key in [type_name, None] {
+                    let lowest = drivers.entry(driver).or_default().entry(key).or_insert(limit);
+                    *lowest = limit.min(*lowest);
+                }
+            }
+        }
+        for (driver, limits) in drivers {
+            let resource = [keys::ATTACHABLE_VOLUMES, driver].concat();
+            for each in types.iter_mut().filter(|each| each.allocatable.iter().all(|(name, _)| *name != resource)) {
+                if let Some(limit) = limits.get(&Some(each.name.as_str())).or(limits.get(&None)).copied() {
+                    set_amount(&mut each.allocatable, &resource, limit);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,227 @@
+//! The nodes of a snapshot: registered ones, and launches in flight.
+
+use bayplan_contract::words::{capacity, effect, phase};
+use bayplan_contract::{
+    Duration, InstanceType, Node, OfferedLabels, Offering, Pairs, Pool, Resources, Snapshot, Taint, amount, keys,
+    lookup, set_pair,
+};
+use rustc_hash::FxHashSet;
+
+use super::Sources;
+use super::instance_types::{position, set_amount};
+use crate::model::node::{NOT_READY, UNREACHABLE};
+use crate::model::pool::NODE_POOL;
+use crate::warning::Absences;
+use crate::{Kind, LaunchInFlight, NODE_CLASS_ANNOTATION, NodeHistory, aliases};
+
+/// How long after its creation a node is expected to shed its startup taints and report its devices.
+const STARTUP_WINDOW: Duration = 15 * 60 * 1000;
+
+/// Taints by which we, Karpenter and Cluster Autoscaler mark a node that is on its way out.
+const LEAVING_TAINTS: [&str; 3] = [keys::LEAVING, "karpenter.sh/disrupted", "ToBeDeletedByClusterAutoscaler"];
+
+/// Whether some agent is known to lift this taint once a new node is set up.
+fn is_common_startup_taint(key: &str) -> bool {
+    matches!(key, keys::STARTING | "karpenter.sh/unregistered")
+        || key.ends_with("/uninitialized")
+        || key.ends_with("/agent-not-ready")
+        || key.starts_with("startup-taint.cluster-autoscaler.kubernetes.io/")
+}
+
+fn is_unready_taint(key: &str) -> bool {
+    matches!(key, NOT_READY | "node.kubernetes.io/network-unavailable")
+}
+
+fn is_accelerator(resource: &str) -> bool {
+    resource.ends_with("/gpu") || matches!(resource, keys::TPU | "aws.amazon.com/neuron")
+}
+
+/// How a node was bought, by the labels of Karpenter, EKS, GKE or AKS.
+pub fn capacity_type_of(labels: &[(String, String)]) -> &str {
+    let spot = [
+        ("eks.amazonaws.com/capacityType", "SPOT"),
+        ("cloud.google.com/gke-spot", "true"),
+        ("kubernetes.azure.com/scalesetpriority", "spot"),
+    ];
+    let is_spot = || spot.iter().any(|(key, value)| lookup(labels, key) == Some(value));
+    lookup(labels, keys::CAPACITY_TYPE).unwrap_or_else(|| if is_spot() { capacity::SPOT } else { capacity::ON_DEMAND })
+}
+
+/// The price of a node's own offering or, if its zone is not listed, of the same in another zone.
+fn price(instance_type: &InstanceType, labels: &Pairs) -> Option<f64> {
+    let (zone, capacity_type) = (lookup(labels, keys::ZONE), capacity_type_of(labels));
+    let alike = || instance_type.offerings.iter().filter(|offering| offering.capacity_type == capacity_type);
+    alike().find(|offering| Some(offering.zone.as_str()) == zone).or_else(|| alike().next())?.price
+}
+
+/// Adds the resources of `expected` that a node has yet to report, and says whether one is an accelerator.
+fn expect(reported: &mut Resources, expected: &Resources, is_ours: bool) -> bool {
+    let mut awaits_accelerator = false;
+    for (name, expected) in expected.iter().filter(|(name, amount)| *amount > 0 && (is_ours || is_accelerator(name))) {
+        if amount(reported, name) == 0 {
+            set_amount(reported, name, *expected);
+            awaits_accelerator |= is_accelerator(name);
+        }
+    }
+    awaits_accelerator
+}
+
+fn ensure_taint(taints: &mut Vec<Taint>, key: &str) {
+    if !taints.iter().any(|taint| taint.key == key) {
+        taints.push(Taint { key: key.to_owned(), effect: effect::NO_SCHEDULE.to_owned(), ..Taint::default() });
+    }
+}
+
+impl Sources<'_> {
+    /// The nodes by name, given a snapshot that has its pools and instance types.
+    pub(super) fn nodes(&self, snapshot: &Snapshot, absences: &mut Absences) -> Vec<Node> {
+        let movable = self.cluster.pods.values().filter(|pod| !pod.node.is_empty() && !pod.is_node_bound());
+        let in_use: FxHashSet<&str> = movable.map(|pod| pod.node.as_str()).collect();
+        let nothing_known = NodeHistory::default();
+        let registered = self.cluster.nodes.iter().map(|(name, node)| {
+            let history = self.history.nodes.get(name).unwrap_or(&nothing_known);
+            self.registered(node, history, in_use.contains(name), &snapshot.instance_types)
+        });
+        let launching = self.history.launches.iter().map(|launch| launching(launch, snapshot));
+        let mut nodes: Vec<Node> = registered.chain(launching).collect();
+        // The sort is stable, so a Node outranks a launch of the same name.
+        nodes.sort_by(|one, other| one.name.cmp(&other.name));
+        nodes.dedup_by(|one, other| one.name == other.name);
+        let pools = nodes.iter().filter_map(|node| node.pool.as_deref());
+        pools.filter(|pool| !self.pools.contains_key(pool)).for_each(|pool| absences.note(Kind::Pool, pool));
+        nodes
+    }
+
+    fn pool_name<'n>(&self, node: &'n crate::Node, history: &'n NodeHistory) -> Option<&'n str> {
+        let adopted = || {
+            let name = node.meta.label(NODE_POOL).filter(|_| self.options.adopt_karpenter_nodes)?;
+            self.cluster.node_pools.get(name).map(|_| name)
+        };
+        node.meta.label(keys::POOL).or(history.pool.as_deref()).or_else(adopted)
+    }
+
+    fn registered(&self, node: &crate::Node, history: &NodeHistory, is_in_use: bool, types: &[InstanceType]) -> Node {
+        let name = &node.meta.name;
+        let pool_name = self.pool_name(node, history);
+        let template = pool_name.and_then(|name| self.pools.get(name)).map(|pool| &pool.spec.template.spec);
+        let mut labels = node.meta.labels.to_vec();
+        aliases::complete(&mut labels);
+        for (key, value) in [(keys::HOSTNAME, Some(name.as_str())), (keys::POOL, pool_name)] {
+            if let (None, Some(value)) = (lookup(&labels, key), value) {
+                set_pair(&mut labels, key, value);
+            }
+        }
+        let type_name = history.instance_type.as_deref().or(lookup(&labels, keys::INSTANCE_TYPE));
+        let instance_type = type_name.and_then(|name| position(types, name)).map(|index| &types[index]);
+
+        let is_young = node.meta.created_at.is_some_and(|at| self.options.now.saturating_sub(at) < STARTUP_WINDOW);
+        let (mut capacity, mut allocatable) = (node.capacity.clone(), node.allocatable.clone());
+        for (driver, limit) in self.cluster.csi_nodes.get(name).into_iter().flat_map(|csi_node| csi_node.limits()) {
+            set_amount(&mut allocatable, &[keys::ATTACHABLE_VOLUMES, driver].concat(), limit);
+        }
+        let awaits_accelerator = instance_type.filter(|_| is_young || history.starting).is_some_and(|expected| {
+            expect(&mut capacity, &expected.capacity, pool_name.is_some());
+            expect(&mut allocatable, &expected.allocatable, pool_name.is_some())
+        });
+
+        let mut taints = all_taints(node, history);
+        let has_failed = is_in_use || taints.iter().any(|taint| taint.key == UNREACHABLE);
+        let will_be_shed = |taint: &Taint| {
+            let mut declared = template.into_iter().flat_map(|template| &template.startup_taints);
+            is_common_startup_taint(&taint.key)
+                || declared.any(|each| each.key == taint.key && each.effect == taint.effect)
+                // A node that has run pods and is not Ready has broken, however young it is.
+                || (is_unready_taint(&taint.key) && (history.starting || !has_failed))
+        };
+        let is_starting = history.starting || (is_young && (awaits_accelerator || taints.iter().any(will_be_shed)));
+        let is_leaving = history.leaving
+            || node.meta.deleted_at.is_some()
+            || taints.iter().any(|taint| LEAVING_TAINTS.contains(&taint.key.as_str()));
+        if is_starting && !is_leaving {
+            taints.retain(|taint| !will_be_shed(taint));
+        }
+
+        let launched_with = node.meta.annotation(NODE_CLASS_ANNOTATION);
+        let wanted = template.and_then(|template| template.node_class_ref.as_ref()).map(ToString::to_string);
+        let drift = launched_with.zip(wanted).filter(|(launched_with, wanted)| launched_with != wanted);
+        // Without its slice's record, a host would look like any other node that can be removed alone.
+        let is_lone_host = history.slice.is_none() && lookup(&labels, keys::TPU_TOPOLOGY).is_some();
+        let protected =
+            [node.protection(), history.protected.as_deref(), is_lone_host.then_some("is a host of a slice")];
+        Node {
+            name: name.clone(),
+            price: instance_type.and_then(|instance_type| price(instance_type, &labels)),
+            taints,
+            capacity,
+            allocatable,
+            phase: match (is_leaving, is_starting) {
+                (true, _) => phase::LEAVING,
+                (false, true) => phase::STARTING,
+                (false, false) => phase::RUNNING,
+            }
+            .to_owned(),
+            pool: pool_name.map(str::to_owned),
+            created_at: node.meta.created_at,
+            pods_changed_at: history.pods_changed_at,
+            protected: protected.into_iter().flatten().next().map(str::to_owned),
+            drift: drift.map(|(was, wanted)| format!("its node class is {was}, and its pool's is {wanted}")),
+            slice: history.slice.clone(),
+            labels,
+            extensions: Vec::new(),
+        }
+    }
+}
+
+/// A node's taints, with those that its cordon and conditions call for and that it may not have yet.
+fn all_taints(node: &crate::Node, history: &NodeHistory) -> Vec<Taint> {
+    let mut taints = node.taints.clone();
+    if node.cordoned {
+        ensure_taint(&mut taints, keys::UNSCHEDULABLE);
+    }
+    match node.conditions.iter().find(|condition| condition.kind == "Ready").map(|ready| ready.status.as_str()) {
+        Some("False") => ensure_taint(&mut taints, NOT_READY),
+        Some("Unknown") => ensure_taint(&mut taints, UNREACHABLE),
+        _ => {}
+    }
+    for taint in taints.iter_mut().filter(|taint| taint.added_at.is_none()) {
+        taint.added_at = history.taints_seen_at.get(&(taint.key.clone(), taint.effect.clone())).copied();
+    }
+    taints.sort_unstable();
+    taints
+}
+
+fn launching(launch: &LaunchInFlight, snapshot: &Snapshot) -> Node {
+    let choice = &launch.choice;
+    let (unknown_pool, unknown_type) = (
+        Pool { name: launch.pool.clone().unwrap_or_default(), ..Pool::default() },
+        InstanceType { name: choice.instance_type.clone(), ..InstanceType::default() },
+    );
+    let pool = snapshot.pools.iter().find(|pool| Some(&pool.name) == launch.pool.as_ref()).unwrap_or(&unknown_pool);
+    let types = &snapshot.instance_types;
+    let instance_type = position(types, &choice.instance_type).map_or(&unknown_type, |index| &types[index]);
+    let offering =
+        Offering { zone: choice.zone.clone(), capacity_type: choice.capacity_type.clone(), ..Offering::default() };
+    let mut extra = launch.labels.clone();
+    extra.sort_unstable();
+    let mut labels = OfferedLabels { pool, instance_type, offering: &offering, extra: &extra }.to_pairs();
+    labels.retain(|(key, _)| key != keys::POOL || launch.pool.is_some());
+    set_pair(&mut labels, keys::HOSTNAME, &launch.name);
+    let mut taints: Vec<Taint> = pool.taints.iter().chain(&launch.taints).cloned().collect();
+    taints.retain(|taint| !is_common_startup_taint(&taint.key));
+    taints.sort_unstable();
+    taints.dedup();
+    let allocatable = launch.allocatable.as_ref().unwrap_or(&instance_type.allocatable);
+    Node {
+        name: launch.name.clone(),
+        price: price(instance_type, &labels),
+        labels,
+        taints,
+        capacity: if instance_type.capacity.is_empty() { allocatable } else { &instance_type.capacity }.clone(),
+        allocatable: allocatable.clone(),
+        phase: phase::LAUNCHING.to_owned(),
+        pool: launch.pool.clone(),
+        created_at: launch.created_at,
+        slice: launch.slice.clone(),
+        ..Node::default()
+    }
+}

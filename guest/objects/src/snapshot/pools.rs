@@ -1,0 +1,165 @@
+//! The pools of a snapshot.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use bayplan_contract::words::{capacity, consolidation, phase};
+use bayplan_contract::{
+    InstanceType, NodeBudget, Pairs, Pool, Requirement, Snapshot, Timestamp, keys, lookup, set_pair,
+};
+use jiff::tz::TimeZone;
+
+use super::Sources;
+use crate::model::pool::{NODE_POOL, duration_or_never};
+use crate::quantity::to_resources;
+use crate::selector::equals;
+use crate::{BudgetSpec, TaintSpec, Warning, aliases};
+
+/// Labels that every launch has, whatever its type.
+const IMPLIED: [&str; 4] = [keys::ZONE, keys::CAPACITY_TYPE, keys::INSTANCE_TYPE, keys::POOL];
+
+/// Whether a label describes the machine, so that a launch cannot make it true by choosing a value.
+fn describes_machine(key: &str) -> bool {
+    let domain = key.split_once('/').map_or("", |(domain, _)| domain);
+    domain.starts_with("karpenter.")
+        || domain.starts_with("topology.")
+        || matches!(domain, "kubernetes.io" | "cloud.google.com" | "eks.amazonaws.com" | "kubernetes.azure.com")
+        || key == "node.kubernetes.io/windows-build"
+}
+
+/// The requirements of a pool that only a label of the launch's own could meet.
+fn open_requirements<'a>(pool: &'a Pool, types: &[InstanceType]) -> Vec<&'a Requirement> {
+    let is_set = |key: &str| {
+        IMPLIED.contains(&key)
+            || lookup(&pool.labels, key).is_some()
+            || types.iter().any(|each| lookup(&each.labels, key).is_some())
+    };
+    pool.requirements.iter().filter(|requirement| !requirement.admits(None) && !is_set(&requirement.key)).collect()
+}
+
+impl BudgetSpec {
+    /// A schedule that cannot be evaluated counts as in force, which is the cautious reading.
+    fn is_in_force(&self, now: Timestamp) -> bool {
+        let Ok(Some((cron, duration))) = self.window() else { return true };
+        let civil = |time| Some(TimeZone::UTC.to_datetime(jiff::Timestamp::from_millisecond(time).ok()?));
+        let (Some(earliest), Some(now)) = (civil(now.saturating_sub(duration).max(0)), civil(now)) else { return true };
+        cron.find_next_occurrence(&earliest, false).is_ok_and(|start| start <= now)
+    }
+}
+
+impl Sources<'_> {
+    /// The pools, without what [`Self::finish_pools`] adds.
+    pub(super) fn pools(&self, builtin_catalog: bool) -> Vec<Pool> {
+        self.pools.values().map(|pool| self.pool(pool, builtin_catalog)).collect()
+    }
+
+    fn pool(&self, pool: &crate::Pool, builtin_catalog: bool) -> Pool {
+        let (name, spec) = (&pool.meta.name, &pool.spec);
+        let node = &spec.template.spec;
+        let mut labels: Pairs = spec.template.metadata.labels.clone().into_iter().collect();
+        aliases::complete(&mut labels);
+        set_pair(&mut labels, keys::POOL, name);
+        let mut requirements: Vec<_> = node
+            .requirements
+            .iter()
+            .map(|each| aliases::requirement(&each.key, &each.operator, &each.values))
+            .collect();
+        // A label that the machine decides can only be had by asking for such a machine.
+        let decided = [keys::ZONE, keys::CAPACITY_TYPE, keys::INSTANCE_TYPE, keys::ARCH, keys::OS];
+        requirements.extend(decided.into_iter().filter_map(|key| Some(equals(key, lookup(&labels, key)?))));
+        // Built-in spot prices are estimates, so a Pool has to ask for spot. A NodePool means what it does to Karpenter.
+        let is_silent = requirements.iter().all(|each| each.key != keys::CAPACITY_TYPE);
+        if builtin_catalog && is_silent && lookup(&labels, NODE_POOL).is_none() {
+            let (key, values) = (keys::CAPACITY_TYPE.to_owned(), vec![capacity::SPOT.to_owned()]);
+            requirements.push(Requirement { key, operator: "NotIn".to_owned(), values });
+        }
+        let mut min_values = BTreeMap::new();
+        for (each, least) in node.requirements.iter().filter_map(|each| Some((each, each.min_values?))) {
+            let most = min_values.entry(aliases::canonical(&each.key).into_owned()).or_insert(least);
+            *most = least.max(*most);
+        }
+        let duration = |text: &Option<String>, default| duration_or_never(text.as_deref().unwrap_or(default)).ok()?;
+        let closed = [
+            pool.meta.deleted_at.map(|_| "is being deleted"),
+            spec.replicas.map(|_| "has a fixed number of nodes"),
+            self.history.closed_pools.get(name).map(String::as_str),
+            self.history.all_closed.as_deref(),
+        ];
+        let policy = spec.disruption.consolidation_policy.as_deref();
+        Pool {
+            name: name.clone(),
+            weight: spec.weight.unwrap_or(0),
+            labels,
+            requirements,
+            min_values: min_values.into_iter().collect(),
+            taints: node.taints.iter().map(TaintSpec::record).collect(),
+            limits: to_resources(&spec.limits),
+            min_nodes: pool.min_nodes,
+            consolidation: policy.unwrap_or(consolidation::WHEN_EMPTY_OR_UNDERUTILIZED).to_owned(),
+            consolidate_after: duration(&spec.disruption.consolidate_after, "0s"),
+            expire_after: duration(&node.expire_after, "Never"),
+            closed: closed.into_iter().flatten().next().map(str::to_owned),
+            ..Pool::default()
+        }
+    }
+
+    /// Adds to each pool what depends on the rest of the snapshot: its budgets and label choices.
+    pub(super) fn finish_pools(&self, snapshot: &mut Snapshot, warnings: &mut Vec<Warning>) {
+        let mut sizes: BTreeMap<&str, (u32, u32)> = BTreeMap::new();
+        for node in snapshot.nodes.iter().filter(|node| node.phase != phase::LAUNCHING) {
+            if let Some(pool) = &node.pool {
+                let (total, leaving) = sizes.entry(pool).or_default();
+                (*total, *leaving) = (*total + 1, *leaving + u32::from(node.phase == phase::LEAVING));
+            }
+        }
+        for (record, pool) in snapshot.pools.iter_mut().zip(self.pools.values()) {
+            let (total, leaving) = sizes.get(record.name.as_str()).copied().unwrap_or_default();
+            record.budgets = self.node_budgets(pool, total, leaving);
+            let open: BTreeSet<&str> =
+                open_requirements(record, &snapshot.instance_types).into_iter().map(|each| &*each.key).collect();
+            let mut choices = Vec::new();
+            // A slice takes its topology from its leader.
+            for key in open.into_iter().filter(|key| *key != keys::TPU_TOPOLOGY) {
+                if describes_machine(key) {
+                    warnings.push(Warning::UnknownLabel { pool: record.name.clone(), key: key.to_owned() });
+                    continue;
+                }
+                let rules = snapshot.groups.iter().flat_map(|group| &group.shape.node_rules);
+                choices.push((key.to_owned(), label_values(key, record, rules.flat_map(|rule| &rule.terms).flatten())));
+            }
+            record.label_choices = choices;
+        }
+        let shadowed = self.cluster.node_pools.iter().filter(|(name, _)| self.cluster.pools.get(name).is_some());
+        warnings.extend(shadowed.map(|(name, _)| Warning::ShadowedNodePool(name.to_owned())));
+    }
+
+    fn node_budgets(&self, pool: &crate::Pool, total: u32, leaving: u32) -> Vec<NodeBudget> {
+        if self.history.removals_paused || self.history.frozen_pools.contains(&pool.meta.name) {
+            return vec![NodeBudget { causes: Vec::new(), allowed: 0 }];
+        }
+        let default = [BudgetSpec::default()];
+        let budgets = pool.spec.disruption.budgets.as_deref().unwrap_or(&default).iter();
+        let budgets = budgets.filter(|budget| budget.is_in_force(self.options.now)).map(|budget| NodeBudget {
+            causes: budget.reasons.clone(),
+            allowed: budget.share().map_or(0, |share| share.of(total)).saturating_sub(leaving),
+        });
+        budgets.collect()
+    }
+}
+
+/// The values that a launch may give a label of the pool's own. Where the pool lists none, as with
+/// `Exists`, they are those that pods ask for.
+fn label_values<'a>(key: &str, pool: &'a Pool, of_pods: impl Iterator<Item = &'a Requirement>) -> Vec<String> {
+    let rules = || pool.requirements.iter().filter(|each| each.key == key);
+    let mut values: Vec<String> = match rules().find(|each| each.operator == "In") {
+        Some(listed) => listed.values.clone(),
+        None => {
+            let asked = of_pods.filter(|each| each.key == key && each.operator == "In").flat_map(|each| &each.values);
+            let bounds = rules().flat_map(|each| &each.values).filter_map(|value| value.parse::<i64>().ok());
+            let near = bounds.flat_map(|bound| [bound.saturating_sub(1), bound, bound.saturating_add(1)]);
+            asked.cloned().chain(near.map(|value| value.to_string())).chain([pool.name.clone()]).collect()
+        }
+    };
+    let mut seen = BTreeSet::new();
+    values.retain(|value| rules().all(|each| each.admits(Some(value))) && seen.insert(value.clone()));
+    values
+}

@@ -1,0 +1,65 @@
+//! Pod specs as shapes.
+
+use std::sync::Arc;
+
+use bayplan_contract::{Pairs, Shape, add_resources, keys};
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::node_rules;
+use super::topology::Topology;
+use super::volumes::{User, Volumes};
+use crate::model::pod_spec::PodSpec;
+use crate::{Cluster, Pod};
+
+/// All that a shape depends on. Equal specs and labels are shared, so an address stands for a value.
+type Origin<'a> = (*const PodSpec, Option<*const Pairs>, User<'a>);
+
+/// Makes shapes, and numbers the distinct ones.
+pub(super) struct Shapes<'a> {
+    pub(super) distinct: IndexSet<Shape, FxBuildHasher>,
+    known: FxHashMap<Origin<'a>, usize>,
+    pub(super) topology: Topology<'a>,
+    pub(super) volumes: Volumes<'a>,
+}
+
+impl<'a> Shapes<'a> {
+    pub(super) fn new(cluster: &'a Cluster) -> Self {
+        let (topology, volumes) = (Topology::new(cluster), Volumes::new(cluster));
+        Self { distinct: IndexSet::default(), known: FxHashMap::default(), topology, volumes }
+    }
+
+    /// The index in `distinct` of a pod's shape.
+    pub(super) fn of_pod(&mut self, pod: &'a Pod) -> usize {
+        let (spec, labels) = (&pod.spec, &pod.meta.labels);
+        let is_waiting = pod.node.is_empty();
+        // A bound pod that moves leaves its ephemeral volumes behind, and a manifest has none yet.
+        let has_claims =
+            is_waiting && !pod.meta.uid.is_empty() && spec.volumes.iter().any(|each| each.ephemeral.is_some());
+        let claims_named_after = has_claims.then_some(pod.meta.name.as_str());
+        let user = User { namespace: &pod.meta.namespace, claims_named_after, is_waiting };
+        let origin = (Arc::as_ptr(spec), spec.reads_own_labels().then_some(Arc::as_ptr(labels)), user);
+        if let Some(index) = self.known.get(&origin) {
+            return *index;
+        }
+        let shape = self.of_spec(spec, labels, user);
+        let index = self.distinct.insert_full(shape).0;
+        self.known.insert(origin, index);
+        index
+    }
+
+    pub(super) fn of_spec(&mut self, spec: &'a PodSpec, labels: &Pairs, user: User<'a>) -> Shape {
+        let mut shape = Shape {
+            requests: spec.requests(),
+            node_rules: node_rules::of_spec(spec),
+            tolerations: spec.tolerations.clone(),
+            topology: self.topology.rules(spec, user.namespace, labels),
+            host_ports: spec.host_ports(),
+            priority: spec.priority.unwrap_or(0),
+            unmodelled: spec.resource_claims.iter().map(|claim| format!("resource claim {}", claim.name)).collect(),
+        };
+        add_resources(&mut shape.requests, &[(keys::PODS.to_owned(), 1)], 1);
+        self.volumes.apply(&spec.volumes, user, &mut shape);
+        shape
+    }
+}
