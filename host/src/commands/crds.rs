@@ -1,8 +1,15 @@
 //! `bayplan crds`.
 
+use std::process::ExitCode;
+
+use super::output;
+use crate::operations::crds;
+
 #[derive(Debug, clap::Args)]
+#[command(after_help = "Example:\n  bayplan crds | kubectl apply --server-side -f -")]
 pub(super) struct Args {}
 
-pub(super) fn execute(_args: Args) -> anyhow::Result<std::process::ExitCode> {
-    anyhow::bail!("this command is not built yet")
+pub(super) fn execute(_args: Args) -> anyhow::Result<ExitCode> {
+    output::print(crds::yaml()?)?;
+    Ok(ExitCode::SUCCESS)
 }

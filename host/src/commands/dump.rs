@@ -1,8 +1,44 @@
 //! `bayplan dump`.
 
-#[derive(Debug, clap::Args)]
-pub(super) struct Args {}
+use std::process::ExitCode;
+use std::time::Duration;
 
-pub(super) fn execute(_args: Args) -> anyhow::Result<std::process::ExitCode> {
-    anyhow::bail!("this command is not built yet")
+use anyhow::{Context, Result, ensure};
+
+use super::output;
+use super::status::Form;
+use crate::operations::dump::Dump;
+use crate::operations::http::DEFAULT_ADDRESS;
+use crate::policy_source::block_on;
+
+const ANSWER_TIME: Duration = Duration::from_secs(200);
+
+#[derive(Debug, clap::Args)]
+pub(super) struct Args {
+    /// Where the leader listens: its --listen, or a `kubectl port-forward` to it
+    #[arg(long, value_name = "HOST:PORT", default_value_t = DEFAULT_ADDRESS.to_string())]
+    address: String,
+    /// The form of the dump
+    #[arg(short, long, value_enum, value_name = "FORMAT", default_value_t)]
+    output: Form,
+}
+
+pub(super) fn execute(args: Args) -> Result<ExitCode> {
+    let dump = block_on(fetch(args.address.trim_start_matches("http://").trim_end_matches('/')))??;
+    match args.output {
+        Form::Text => output::print(dump)?,
+        Form::Json => output::print_json(&dump)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn fetch(address: &str) -> Result<Dump> {
+    // With no roots of its own it would insist on the system's, which plain HTTP has no use for.
+    let client = reqwest::Client::builder().tls_certs_only([]).no_proxy().timeout(ANSWER_TIME).build()?;
+    let response = client.get(format!("http://{address}/debug/dump?format=json")).send().await;
+    let response = response.with_context(|| format!("no controller answers at {address}; give its --address"))?;
+    let status = response.status();
+    let body = response.text().await.with_context(|| format!("the answer from {address} broke off"))?;
+    ensure!(status.is_success(), "{address} answered {status}: {:.200}", body.trim());
+    serde_json::from_str(&body).with_context(|| format!("what {address} answered is not a dump"))
 }

@@ -1,8 +1,117 @@
 //! `bayplan release`.
 
-#[derive(Debug, clap::Args)]
-pub(super) struct Args {}
+use std::fmt::Debug;
+use std::process::ExitCode;
 
-pub(super) fn execute(_args: Args) -> anyhow::Result<std::process::ExitCode> {
-    anyhow::bail!("this command is not built yet")
+use anyhow::{Context, Result, bail};
+use k8s_openapi::api::core::v1::Node;
+use kube::api::{Patch, PatchParams};
+use kube::{Api, Client, Resource, ResourceExt};
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value, json};
+
+use super::output;
+use crate::connect::ClusterArgs;
+use crate::controller::launch::Launch;
+use crate::operations::state::StateArgs;
+use crate::operations::{election, listing};
+use crate::policy_source::block_on;
+
+/// How often to patch an object that keeps changing under us.
+const ATTEMPTS: usize = 5;
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Stop the controller first. No node, machine or pod is ended.")]
+pub(super) struct Args {
+    /// Only print what would be stripped
+    #[arg(long)]
+    dry_run: bool,
+    /// Go ahead although a controller holds the Lease
+    #[arg(long)]
+    force: bool,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+    #[command(flatten)]
+    state: StateArgs,
+}
+
+pub(super) fn execute(args: Args) -> Result<ExitCode> {
+    block_on(release(&args))??;
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn release(args: &Args) -> Result<()> {
+    let client = args.cluster.client().await?;
+    let state = args.state.locate(&client).await?;
+    let leader = election::leader(&client, &state.namespace).await.context("cannot read the Lease")?;
+    if let Some(leader) = leader.filter(|_| !args.force && !args.dry_run) {
+        bail!("controller {leader} is running, and would put everything back; stop it first, or use --force");
+    }
+    let mut in_flight = Vec::new();
+    let listed =
+        listing::each(&client, |launch: Launch| in_flight.extend(launch.in_flight().then(|| launch.name_any())));
+    listed.await.context("cannot list launches")?;
+    if !in_flight.is_empty() {
+        let names = in_flight.join(", ");
+        output::warn(format!("these launches are in flight; run this again once their nodes have joined: {names}"));
+    }
+    let nodes = strip_all(&client, args.dry_run, node_patch).await?;
+    let launches = strip_all(&client, args.dry_run, launch_patch).await?;
+    if nodes + launches == 0 {
+        output::note("nothing carries a mark of Bayplan's");
+    }
+    Ok(())
+}
+
+async fn strip_all<K>(client: &Client, dry_run: bool, patch: fn(&K) -> Option<Value>) -> Result<usize>
+where
+    K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned,
+{
+    let (mut marked, kind) = (Vec::new(), K::kind(&()).to_lowercase());
+    let listed = listing::each(client, |object: K| marked.extend(patch(&object).map(|_| object.name_any())));
+    listed.await.with_context(|| format!("cannot list {}", K::plural(&())))?;
+    for name in &marked {
+        if !dry_run {
+            let stripped = strip(&Api::all(client.clone()), name, patch).await;
+            stripped.with_context(|| format!("cannot release {kind} {name}; it is safe to run this again"))?;
+        }
+        output::print(format!("{kind}/{name} released{}\n", if dry_run { " (dry run)" } else { "" }))?;
+    }
+    Ok(marked.len())
+}
+
+async fn strip<K>(api: &Api<K>, name: &str, patch: fn(&K) -> Option<Value>) -> Result<()>
+where
+    K: Resource + Clone + Debug + DeserializeOwned,
+{
+    for _ in 0..ATTEMPTS {
+        let Some(object) = api.get_opt(name).await? else { return Ok(()) };
+        let Some(mut patch) = patch(&object) else { return Ok(()) };
+        // The patch replaces whole lists, so it must not land on a newer object.
+        patch["metadata"]["resourceVersion"] = json!(object.resource_version());
+        match api.patch(name, &PatchParams::default(), &Patch::Merge(patch)).await {
+            Err(kube::Error::Api(status)) if matches!(status.code, 404 | 409) => {}
+            patched => return Ok(patched.map(drop)?),
+        }
+    }
+    bail!("it keeps changing")
+}
+
+/// The simulated provider's keys stay: they stand for what a cloud knows of its machines.
+fn is_ours(key: &str) -> bool {
+    key.strip_prefix("bayplan.dev/").is_some_and(|name| !name.starts_with("simulated"))
+}
+
+fn node_patch(node: &Node) -> Option<Value> {
+    let [labels, annotations] = [node.labels(), node.annotations()]
+        .map(|map| map.keys().filter(|key| is_ours(key)).map(|key| (key.clone(), Value::Null)).collect::<Map<_, _>>());
+    let taints = node.spec.iter().flat_map(|spec| spec.taints.iter().flatten());
+    let (our_taints, taints): (Vec<_>, Vec<_>) = taints.partition(|taint| is_ours(&taint.key));
+    (labels.len() + annotations.len() + our_taints.len() > 0)
+        .then(|| json!({"metadata": {"labels": labels, "annotations": annotations}, "spec": {"taints": taints}}))
+}
+
+fn launch_patch(launch: &Launch) -> Option<Value> {
+    let others: Vec<_> = launch.finalizers().iter().filter(|finalizer| !is_ours(finalizer)).collect();
+    (others.len() < launch.finalizers().len()).then(|| json!({"metadata": {"finalizers": others}}))
 }

@@ -1,8 +1,152 @@
 //! `bayplan status`.
 
-#[derive(Debug, clap::Args)]
-pub(super) struct Args {}
+use std::collections::BTreeMap;
+use std::fmt;
+use std::process::ExitCode;
 
-pub(super) fn execute(_args: Args) -> anyhow::Result<std::process::ExitCode> {
-    anyhow::bail!("this command is not built yet")
+use anyhow::{Context, Result};
+use jiff::{SignedDuration, Timestamp};
+use serde::Serialize;
+
+use super::output::{self, plain};
+use crate::connect::ClusterArgs;
+use crate::controller::launch::{Launch, Phase};
+use crate::operations::breakers::{Breakers, Trip};
+use crate::operations::pauses::{self, Pause};
+use crate::operations::state::{self, PolicyReport, StateArgs, Unavailable};
+use crate::operations::{election, listing};
+use crate::policy_source::block_on;
+
+/// A Launch that has been on its way in or out for this long is stuck.
+const STUCK_AFTER: SignedDuration = SignedDuration::from_mins(5);
+
+#[derive(Debug, clap::Args)]
+pub(super) struct Args {
+    /// The form of the report
+    #[arg(short, long, value_enum, value_name = "FORMAT", default_value_t)]
+    output: Form,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+    #[command(flatten)]
+    state: StateArgs,
+}
+
+#[derive(Clone, Copy, Debug, Default, clap::ValueEnum)]
+pub(super) enum Form {
+    #[default]
+    Text,
+    Json,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Status {
+    leader: Option<String>,
+    policy: PolicyReport,
+    pauses: Vec<Pause>,
+    breakers: BTreeMap<String, Trip>,
+    unavailable_offerings: Vec<Unavailable>,
+    stuck_launches: Vec<Stuck>,
+}
+
+#[derive(Debug, PartialEq, Serialize)]
+struct Stuck {
+    name: String,
+    phase: Phase,
+    since: Timestamp,
+    message: String,
+}
+
+pub(super) fn execute(args: Args) -> Result<ExitCode> {
+    let status = block_on(gather(&args))??;
+    match args.output {
+        Form::Text => output::print(status)?,
+        Form::Json => output::print_json(&status)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn gather(args: &Args) -> Result<Status> {
+    let client = args.cluster.client().await?;
+    let state = args.state.locate(&client).await?;
+    let data = state.read().await?.with_context(|| format!("no controller has run here: there is no {state}"))?;
+    let now = Timestamp::now();
+    let mut breakers = state::value::<Breakers>(&data, state::BREAKERS).tripped;
+    breakers.retain(|_, trip| now < trip.until);
+    let mut stuck_launches = Vec::new();
+    let launches = listing::each(&client, |launch: Launch| stuck_launches.extend(stuck(&launch, now)));
+    launches.await.context("cannot list Launches")?;
+    Ok(Status {
+        leader: election::leader(&client, &state.namespace).await.context("cannot read the Lease")?,
+        policy: state::value(&data, state::POLICY_STATUS),
+        pauses: pauses::in_force(&data, now),
+        breakers,
+        unavailable_offerings: state::value(&data, state::UNAVAILABLE),
+        stuck_launches,
+    })
+}
+
+fn stuck(launch: &Launch, now: Timestamp) -> Option<Stuck> {
+    let (phase, since) = (launch.phase(), Timestamp::from_millisecond(launch.since()).ok()?);
+    let message = launch.status.as_ref().map(|status| status.message.clone()).unwrap_or_default();
+    (phase == Phase::Failed || (phase != Phase::Ready && now.duration_since(since) >= STUCK_AFTER)).then(|| Stuck {
+        name: launch.name().to_owned(),
+        phase,
+        since,
+        message,
+    })
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let leader = self.leader.as_deref().unwrap_or("none holds the Lease; the rest is as it was last written");
+        writeln!(out, "Leader: {}", plain(leader))?;
+        match self.policy.digest.as_ref().zip(self.policy.source.as_ref()) {
+            Some((digest, source)) => writeln!(out, "Policy: {} from {}", plain(digest), plain(source))?,
+            None => writeln!(out, "Policy: none, so nothing is planned")?,
+        }
+        if let Some(error) = &self.policy.error {
+            writeln!(out, "  {}", plain(error))?;
+        }
+        section(out, "Pauses", self.pauses.iter().map(Pause::to_string))?;
+        let trips =
+            self.breakers.iter().map(|(name, trip)| format!("{name}, until {:.0}: {}", trip.until, trip.reason));
+        section(out, "Tripped breakers", trips)?;
+        let offerings = self.unavailable_offerings.iter();
+        let offerings = offerings.map(|it| format!("{} ({}, zone {})", it.instance_type, it.capacity_type, it.zone));
+        section(out, "Unavailable offerings", offerings)?;
+        let launches = self.stuck_launches.iter().map(|Stuck { name, phase, since, message }| {
+            format!("{name}, {phase:?} since {since:.0}{}{message}", if message.is_empty() { "" } else { ": " })
+        });
+        section(out, "Stuck launches", launches)
+    }
+}
+
+fn section(out: &mut fmt::Formatter, title: &str, mut lines: impl ExactSizeIterator<Item = String>) -> fmt::Result {
+    writeln!(out, "{title}:{}", if lines.len() == 0 { " none" } else { "" })?;
+    lines.try_for_each(|line| writeln!(out, "  {}", plain(&line)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::controller::launch::{LaunchSpec, LaunchStatus};
+
+    #[test]
+    fn a_launch_is_stuck_if_it_failed_or_has_been_on_its_way_for_five_minutes() {
+        let now = Timestamp::from_second(1_800_000_000).unwrap();
+        let cases = [
+            (Phase::Requested, 4, false),
+            (Phase::Requested, 5, true),
+            (Phase::Draining, 5, true),
+            (Phase::Ready, 600, false),
+            (Phase::Failed, 0, true),
+        ];
+        for (phase, minutes, expected) in cases {
+            let mut launch = Launch::new("one", LaunchSpec::default());
+            let since = Some(now - SignedDuration::from_mins(minutes));
+            launch.status = Some(LaunchStatus { phase, since, ..LaunchStatus::default() });
+            assert_eq!(stuck(&launch, now).is_some(), expected, "{phase:?} for {minutes} minutes");
+        }
+    }
 }

@@ -1,0 +1,884 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: instancetypes.bayplan.dev
+spec:
+  group: bayplan.dev
+  names:
+    categories:
+    - bayplan
+    kind: InstanceType
+    plural: instancetypes
+    singular: instancetype
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.capacity.cpu
+      name: CPU
+      type: string
+    - jsonPath: .spec.capacity.memory
+      name: Memory
+      type: string
+    - jsonPath: .metadata.labels.kubernetes\.io/arch
+      name: Arch
+      type: string
+    - jsonPath: .spec.offerings[0].price
+      name: First-Price
+      type: number
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A kind of machine that Bayplan may launch. Its labels become its nodes' labels.
+        properties:
+          spec:
+            description: What the machine has, and the ways to buy it.
+            properties:
+              capacity:
+                additionalProperties:
+                  pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                  x-kubernetes-int-or-string: true
+                description: What the machine has. `pods` is 110 unless it is given.
+                type: object
+              offerings:
+                default: []
+                description: The ways to buy it.
+                items:
+                  description: One way to buy an instance type.
+                  properties:
+                    capacityType:
+                      default: on-demand
+                      description: "`on-demand`, `spot` or `reserved`."
+                      enum:
+                      - on-demand
+                      - spot
+                      - reserved
+                      type: string
+                    price:
+                      description: The price an hour, if it is known.
+                      format: double
+                      minimum: 0.0
+                      nullable: true
+                      type: number
+                    zone:
+                      default: ""
+                      description: The zone. Without one, nodes get no zone label.
+                      type: string
+                  type: object
+                type: array
+              overhead:
+                additionalProperties:
+                  pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                  x-kubernetes-int-or-string: true
+                description: What the kubelet and the system keep from pods.
+                type: object
+            required:
+            - capacity
+            type: object
+        required:
+        - spec
+        title: InstanceType
+        type: object
+        x-kubernetes-validations:
+        - message: "the name becomes a label: at most 63 characters"
+          rule: self.metadata.name.size() <= 63
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: launches.bayplan.dev
+spec:
+  group: bayplan.dev
+  names:
+    categories:
+    - bayplan
+    kind: Launch
+    plural: launches
+    singular: launch
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.pool
+      name: Pool
+      type: string
+    - jsonPath: .status.offering.instanceType
+      name: Type
+      type: string
+    - jsonPath: .status.offering.zone
+      name: Zone
+      type: string
+    - jsonPath: .status.offering.capacityType
+      name: Capacity
+      type: string
+    - jsonPath: .status.offering.price
+      name: Price
+      type: number
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.nodes[0]
+      name: Node
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .spec.hosts
+      name: Hosts
+      priority: 1
+      type: integer
+    - jsonPath: .spec.reason
+      name: Reason
+      priority: 1
+      type: string
+    - jsonPath: .status.message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: The record of one node, or one whole slice, that Bayplan has bought or adopted.
+        properties:
+          spec:
+            description: >-
+              What was decided. It is written before the provider is called, and never
+              changes.
+            properties:
+              adopted:
+                description: >-
+                  True if the machine was there before this record. Nothing is ever bought for
+                  such a Launch.
+                type: boolean
+              batch:
+                description: Names the pass that decided it. The nodes of one pass open together.
+                type: string
+              hosts:
+                description: "How many nodes it stands for: 1, or the size of the slice."
+                format: uint32
+                maximum: 65536.0
+                minimum: 1.0
+                type: integer
+              labels:
+                additionalProperties:
+                  type: string
+                description: >-
+                  The labels of its nodes, less those that come from the instance type and the
+                  offering.
+                type: object
+              nodeClass:
+                description: The Pool's node class at the time, as `GROUP/KIND/NAME`.
+                nullable: true
+                type: string
+              offerings:
+                description: What to buy, best first. The later ones are for stock-outs.
+                items:
+                  description: One way to buy a node.
+                  properties:
+                    capacityType:
+                      description: "`on-demand`, `spot` or `reserved`."
+                      type: string
+                    instanceType:
+                      description: The instance type.
+                      type: string
+                    price:
+                      description: The price of one node an hour, if known.
+                      format: double
+                      minimum: 0.0
+                      nullable: true
+                      type: number
+                    zone:
+                      description: The zone.
+                      type: string
+                  required:
+                  - capacityType
+                  - instanceType
+                  - zone
+                  type: object
+                maxItems: 64
+                minItems: 1
+                type: array
+              pods:
+                description: The pods that it was bought for.
+                items:
+                  description: A pod that room is kept for.
+                  properties:
+                    host:
+                      description: Which host of a slice it is for, from 0.
+                      format: uint32
+                      minimum: 0.0
+                      type: integer
+                    likeness:
+                      description: A digest of its owner and shape. Any pod with the same one may take its place.
+                      type: string
+                    name:
+                      description: "`NAMESPACE/NAME`."
+                      type: string
+                  required:
+                  - likeness
+                  - name
+                  type: object
+                type: array
+              policyDigest:
+                description: The digest of the policy that decided it. Empty if the machine was adopted.
+                type: string
+              pool:
+                description: The Pool that it belongs to.
+                maxLength: 253
+                minLength: 1
+                type: string
+              reason:
+                default: ""
+                description: Why, in a sentence.
+                type: string
+              replaces:
+                description: The removal whose pods it takes.
+                nullable: true
+                type: string
+              slice:
+                description: The slice that its nodes make up, as `NAMESPACE/JOBSET/JOB-KEY`.
+                nullable: true
+                type: string
+              taints:
+                description: The lasting taints of its nodes.
+                items:
+                  description: A taint on a node.
+                  properties:
+                    effect:
+                      description: "`NoSchedule`, `PreferNoSchedule` or `NoExecute`."
+                      type: string
+                    key:
+                      description: The key.
+                      type: string
+                    value:
+                      description: The value.
+                      type: string
+                  required:
+                  - effect
+                  - key
+                  type: object
+                type: array
+            required:
+            - hosts
+            - offerings
+            - pool
+            type: object
+            x-kubernetes-validations:
+            - message: a Launch's spec cannot be changed
+              rule: self == oldSelf
+          status:
+            description: What has happened so far.
+            nullable: true
+            properties:
+              attempt:
+                default: 0
+                description: Which of `spec.offerings` is being tried, from 0.
+                format: uint32
+                minimum: 0.0
+                type: integer
+              brokenSince:
+                description: Since when a slice that had come up whole has lacked a Ready host.
+                nullable: true
+                type: string
+              message:
+                description: What it waits for, or what went wrong.
+                type: string
+              nodes:
+                description: The names of its Nodes.
+                items:
+                  type: string
+                type: array
+              offering:
+                description: What is being bought, or was.
+                nullable: true
+                properties:
+                  capacityType:
+                    description: "`on-demand`, `spot` or `reserved`."
+                    type: string
+                  instanceType:
+                    description: The instance type.
+                    type: string
+                  price:
+                    description: The price of one node an hour, if known.
+                    format: double
+                    minimum: 0.0
+                    nullable: true
+                    type: number
+                  zone:
+                    description: The zone.
+                    type: string
+                required:
+                - capacityType
+                - instanceType
+                - zone
+                type: object
+              openedAt:
+                description: When its nodes were opened to the scheduler.
+                nullable: true
+                type: string
+              phase:
+                default: Recorded
+                description: Recorded, Requested, Registered, Ready, Draining, Removing or Failed.
+                enum:
+                - Recorded
+                - Requested
+                - Registered
+                - Ready
+                - Draining
+                - Removing
+                - Failed
+                type: string
+              removal:
+                description: The removal that it is part of.
+                nullable: true
+                properties:
+                  cause:
+                    default: ""
+                    description: "`Empty`, `Underutilized`, `Drifted`, `Expired` or `Released`."
+                    type: string
+                  evictingSince:
+                    description: When eviction began.
+                    nullable: true
+                    type: string
+                  id:
+                    default: ""
+                    description: Names the move.
+                    type: string
+                  launches:
+                    default: 0
+                    description: How many Launches the move removes. If fewer carry it, it is undone.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  placements:
+                    default: []
+                    description: The pods of this Launch's nodes that go to existing nodes.
+                    items:
+                      description: An existing node, and pods that room is kept for on it.
+                      properties:
+                        node:
+                          description: The node's name.
+                          type: string
+                        pods:
+                          description: The pods.
+                          items:
+                            description: A pod that room is kept for.
+                            properties:
+                              host:
+                                description: Which host of a slice it is for, from 0.
+                                format: uint32
+                                minimum: 0.0
+                                type: integer
+                              likeness:
+                                description: A digest of its owner and shape. Any pod with the same one may take its place.
+                                type: string
+                              name:
+                                description: "`NAMESPACE/NAME`."
+                                type: string
+                            required:
+                            - likeness
+                            - name
+                            type: object
+                          type: array
+                      required:
+                      - node
+                      - pods
+                      type: object
+                    type: array
+                  policyDigest:
+                    default: ""
+                    description: The digest of the policy that decided it.
+                    type: string
+                  reason:
+                    default: ""
+                    description: Why, in a sentence.
+                    type: string
+                  replacements:
+                    default: []
+                    description: The Launches that must be Ready before any pod is evicted.
+                    items:
+                      type: string
+                    type: array
+                type: object
+              since:
+                description: When it entered that phase.
+                nullable: true
+                type: string
+              sparedUntil:
+                description: "After a removal was undone: until when its nodes are left alone."
+                nullable: true
+                type: string
+            type: object
+        required:
+        - spec
+        title: Launch
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: policies.bayplan.dev
+spec:
+  group: bayplan.dev
+  names:
+    categories:
+    - bayplan
+    kind: Policy
+    plural: policies
+    singular: policy
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.mode
+      name: Mode
+      type: string
+    - jsonPath: .spec.source
+      name: Source
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.shadow.differingPasses
+      name: Differing
+      type: integer
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.digest
+      name: Digest
+      priority: 1
+      type: string
+    - jsonPath: .status.lastError
+      name: Error
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          A WebAssembly policy that makes Bayplan's decisions, or shadows the one that
+          does.
+        properties:
+          spec:
+            description: A policy component and its settings.
+            properties:
+              mode:
+                default: active
+                description: "`active` decides; `shadow` plans on the same snapshots, and only reports how it differs."
+                enum:
+                - active
+                - shadow
+                type: string
+              pullSecret:
+                description: A Secret of type `kubernetes.io/dockerconfigjson` in the controller's namespace.
+                maxLength: 253
+                nullable: true
+                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                type: string
+              settings:
+                default: {}
+                description: The policy's settings. The policy itself validates them.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              source:
+                default: builtin
+                description: "`builtin`, the path of a file that the controller can read, or `oci://REGISTRY/NAME:TAG` or `...@DIGEST`."
+                maxLength: 1024
+                minLength: 1
+                type: string
+            type: object
+            x-kubernetes-validations:
+            - message: pullSecret needs a source that starts with oci://
+              rule: "!has(self.pullSecret) || self.source.startsWith('oci://')"
+          status:
+            description: How the policy fares.
+            nullable: true
+            properties:
+              conditions:
+                default: []
+                description: "`Ready` is true while this spec runs."
+                items:
+                  description: A condition, as everywhere in Kubernetes.
+                  properties:
+                    lastTransitionTime:
+                      description: When its status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: A sentence for why.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that it is about.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    reason:
+                      description: A word for why.
+                      type: string
+                    status:
+                      description: "`True`, `False` or `Unknown`."
+                      type: string
+                    type:
+                      description: "`Ready`."
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              digest:
+                description: >-
+                  The digest of the component that runs. After a refusal or a rollback it is the
+                  earlier one's.
+                nullable: true
+                type: string
+              lastError:
+                description: Why this spec does not run.
+                nullable: true
+                type: string
+              observedGeneration:
+                description: The generation of the spec that this status is about.
+                format: int64
+                nullable: true
+                type: integer
+              shadow:
+                description: How a shadow has compared with the active policy since it was loaded.
+                nullable: true
+                properties:
+                  differingPasses:
+                    default: 0
+                    description: Those in which they would launch or remove different nodes.
+                    format: uint64
+                    minimum: 0.0
+                    type: integer
+                  lastDifference:
+                    description: The latest of those.
+                    nullable: true
+                    properties:
+                      activeHourlyCost:
+                        default: 0.0
+                        description: What the fleet would cost an hour after the active policy's decisions.
+                        format: double
+                        type: number
+                      onlyActive:
+                        default: []
+                        description: The decisions of the active policy that the shadow did not make.
+                        items:
+                          type: string
+                        type: array
+                      onlyShadow:
+                        default: []
+                        description: The shadow's decisions that the active policy did not make.
+                        items:
+                          type: string
+                        type: array
+                      shadowHourlyCost:
+                        default: 0.0
+                        description: What it would cost after the shadow's.
+                        format: double
+                        type: number
+                      time:
+                        description: When.
+                        nullable: true
+                        type: string
+                    type: object
+                  passes:
+                    default: 0
+                    description: The passes that both planned.
+                    format: uint64
+                    minimum: 0.0
+                    type: integer
+                type: object
+            type: object
+        required:
+        - spec
+        title: Policy
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: pools.bayplan.dev
+spec:
+  group: bayplan.dev
+  names:
+    categories:
+    - bayplan
+    kind: Pool
+    plural: pools
+    singular: pool
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.weight
+      name: Weight
+      type: integer
+    - jsonPath: .spec.limits.nodes
+      name: Max-Nodes
+      type: string
+    - jsonPath: .spec.limits.cpu
+      name: Max-CPU
+      type: string
+    - jsonPath: .spec.disruption.consolidationPolicy
+      name: Consolidation
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .spec.template.spec.nodeClassRef.name
+      name: Class
+      priority: 1
+      type: string
+    - jsonPath: .spec.template.spec.expireAfter
+      name: Expiry
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A set of nodes that Bayplan may launch.
+        properties:
+          spec:
+            description: >-
+              A set of nodes that may be launched. It has the shape of a Karpenter NodePool's
+              spec.
+            properties:
+              disruption:
+                default: {}
+                description: When its nodes are given back.
+                properties:
+                  budgets:
+                    description: >-
+                      How many nodes may leave at once. The strictest budget in force applies. The
+                      default is one of 10%.
+                    items:
+                      description: A cap on the nodes that leave a pool at once.
+                      properties:
+                        duration:
+                          description: How long it stays in force each time.
+                          nullable: true
+                          pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$
+                          type: string
+                        nodes:
+                          description: >-
+                            A count, or a percentage of the pool's nodes that is rounded up. The default is
+                            `10%`.
+                          nullable: true
+                          pattern: ^((100|[0-9]{1,2})%|[0-9]{1,9})$
+                          type: string
+                        reasons:
+                          description: The removals that it covers; all of them by default.
+                          items:
+                            enum:
+                            - Empty
+                            - Underutilized
+                            - Drifted
+                            - Expired
+                            type: string
+                          type: array
+                        schedule:
+                          description: A cron schedule, in UTC, at which it comes into force. Without one it always is.
+                          nullable: true
+                          type: string
+                      type: object
+                    nullable: true
+                    type: array
+                  consolidateAfter:
+                    description: >-
+                      How long a node's pods must be unchanged before it is consolidated, or `Never`.
+                      The default is `0s`.
+                    nullable: true
+                    pattern: ^(Never|0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$
+                    type: string
+                  consolidationPolicy:
+                    description: "`WhenEmpty`, `WhenEmptyOrUnderutilized`, which is the default, or `Balanced`."
+                    enum:
+                    - WhenEmpty
+                    - WhenEmptyOrUnderutilized
+                    - Balanced
+                    nullable: true
+                    type: string
+                type: object
+              limits:
+                additionalProperties:
+                  pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                  x-kubernetes-int-or-string: true
+                description: >-
+                  The most that its nodes' capacities may add up to. `nodes` counts the nodes
+                  themselves.
+                type: object
+              template:
+                default:
+                  metadata: {}
+                  spec: {}
+                description: What its nodes look like.
+                properties:
+                  metadata:
+                    default: {}
+                    description: Their labels and annotations.
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        description: Their annotations.
+                        type: object
+                      labels:
+                        additionalProperties:
+                          type: string
+                        description: Their labels.
+                        type: object
+                    type: object
+                  spec:
+                    default: {}
+                    description: Their requirements, taints and lifetime.
+                    properties:
+                      expireAfter:
+                        description: The age at which a node is replaced, or `Never`, which is the default.
+                        nullable: true
+                        pattern: ^(Never|0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$
+                        type: string
+                      nodeClassRef:
+                        description: The provider's settings for them, such as an EC2NodeClass.
+                        nullable: true
+                        properties:
+                          group:
+                            default: ""
+                            description: Its API group.
+                            type: string
+                          kind:
+                            default: ""
+                            description: Its kind.
+                            type: string
+                          name:
+                            description: Its name.
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      requirements:
+                        description: What their labels must meet.
+                        items:
+                          description: A test on one node label.
+                          properties:
+                            key:
+                              description: The label.
+                              type: string
+                            minValues:
+                              description: >-
+                                How many values of the label a launch and its alternatives must have between
+                                them.
+                              format: uint32
+                              maximum: 50.0
+                              minimum: 1.0
+                              nullable: true
+                              type: integer
+                            operator:
+                              description: How to test it.
+                              enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                              - Gt
+                              - Lt
+                              - Gte
+                              - Lte
+                              type: string
+                            values:
+                              description: The values to compare with.
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                      startupTaints:
+                        description: >-
+                          Taints that they start with and that something else removes. Pods need not
+                          tolerate them.
+                        items:
+                          description: A taint on a pool's nodes.
+                          properties:
+                            effect:
+                              description: What it does to pods that do not tolerate it.
+                              enum:
+                              - NoSchedule
+                              - PreferNoSchedule
+                              - NoExecute
+                              type: string
+                            key:
+                              description: The key.
+                              type: string
+                            value:
+                              description: The value.
+                              type: string
+                          required:
+                          - effect
+                          - key
+                          type: object
+                        type: array
+                      taints:
+                        description: Their lasting taints.
+                        items:
+                          description: A taint on a pool's nodes.
+                          properties:
+                            effect:
+                              description: What it does to pods that do not tolerate it.
+                              enum:
+                              - NoSchedule
+                              - PreferNoSchedule
+                              - NoExecute
+                              type: string
+                            key:
+                              description: The key.
+                              type: string
+                            value:
+                              description: The value.
+                              type: string
+                          required:
+                          - effect
+                          - key
+                          type: object
+                        type: array
+                      terminationGracePeriod:
+                        description: "Passed on to Karpenter NodeClaims: how long Karpenter may take to drain a node that it terminates."
+                        nullable: true
+                        pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$
+                        type: string
+                    type: object
+                type: object
+              weight:
+                description: Pools of higher weight are used first.
+                format: int32
+                nullable: true
+                type: integer
+            type: object
+        required:
+        - spec
+        title: Pool
+        type: object
+        x-kubernetes-validations:
+        - message: "the name becomes a label: at most 63 characters"
+          rule: self.metadata.name.size() <= 63
+    served: true
+    storage: true

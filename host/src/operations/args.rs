@@ -1,0 +1,58 @@
+//! The flags of `bayplan run` that belong to operations.
+
+use std::net::SocketAddr;
+
+use super::breakers::Caps;
+use crate::commands::logging::Format;
+use crate::policy_source::PolicyArgs;
+
+#[derive(Debug, clap::Args)]
+#[group(skip)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    pub(super) policy: PolicyArgs,
+    /// What to use when the policy fails and no earlier one is good [default: hold, and do nothing]
+    #[arg(long, value_enum, value_name = "POLICY", help_heading = "Policy")]
+    pub(super) fallback: Option<Fallback>,
+    #[command(flatten)]
+    pub(super) caps: Caps,
+    #[command(flatten)]
+    pub(super) process: ProcessArgs,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+pub(super) enum Fallback {
+    /// The built-in policy, with its default settings
+    Builtin,
+}
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Operations")]
+pub(super) struct ProcessArgs {
+    /// Where to serve /healthz, /readyz, /metrics and /debug/dump [default: 127.0.0.1:8080]
+    #[arg(long, value_name = "ADDR", value_parser = listen_address)]
+    pub(super) listen: Option<SocketAddr>,
+    /// Answer /debug/dump from other hosts too. It names every pod and node, and has no authentication
+    #[arg(long)]
+    pub(super) expose_debug: bool,
+    #[command(flatten)]
+    pub(super) state: super::state::StateArgs,
+    /// Act at once, without the Lease. Only for when no second controller can be running
+    #[arg(long)]
+    pub(super) no_leader_election: bool,
+    /// How long a silent leader keeps the Lease
+    #[arg(long, value_name = "SECONDS", default_value_t = 15, value_parser = clap::value_parser!(u16).range(2..))]
+    pub(super) lease_duration: u16,
+    /// The form of the log on stderr. RUST_LOG sets its level
+    #[arg(long, value_enum, value_name = "FORMAT", default_value_t = Format::Text)]
+    pub(super) log_format: Format,
+}
+
+fn listen_address(text: &str) -> Result<SocketAddr, String> {
+    let whole = match text.rsplit_once(':') {
+        Some(("", port)) => format!("0.0.0.0:{port}"),
+        Some(("localhost", port)) => format!("127.0.0.1:{port}"),
+        _ => text.to_owned(),
+    };
+    whole.parse().map_err(|_| "expected an address and a port, such as 127.0.0.1:8080".to_owned())
+}

@@ -1,0 +1,232 @@
+//! Breakers: limits on launching that hold whatever the policy says. Pure; the caller keeps them durable.
+
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use bayplan_contract::{Choice, Launch, Move, Snapshot};
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use super::repack::round_price;
+
+pub(super) const NODES: &str = "nodes";
+pub(super) const COST: &str = "cost";
+pub(super) const RATE: &str = "rate";
+pub(super) const WORKLOAD: &str = "workload";
+pub(crate) const ALL: &str = "all";
+
+const RATE_WINDOW: SignedDuration = SignedDuration::from_mins(1);
+/// How long a cap shows as tripped after it last held a launch back.
+const CAP_TIME: SignedDuration = SignedDuration::from_mins(5);
+const STRIKES: u32 = 3;
+/// How long a strike counts, and a workload stays stopped.
+const WORKLOAD_TIME: SignedDuration = SignedDuration::from_mins(30);
+/// Keeps the state well inside a ConfigMap.
+const MOST_WORKLOADS: usize = 500;
+
+#[derive(Clone, Debug, clap::Args)]
+#[command(next_help_heading = "Breakers")]
+pub(super) struct Caps {
+    /// The most nodes of ours, in all pools, launches in flight included
+    #[arg(long, value_name = "COUNT", default_value_t = 1000)]
+    max_nodes: usize,
+    /// The most that those nodes may cost an hour [default: no cap]
+    #[arg(long, value_name = "PRICE", value_parser = price)]
+    max_hourly_cost: Option<f64>,
+    /// What a node of unknown price counts as under the cost cap [default: launch none]
+    #[arg(long, value_name = "PRICE", value_parser = price, requires = "max_hourly_cost")]
+    unpriced_cost: Option<f64>,
+    /// The most nodes to launch in any one minute
+    #[arg(long, value_name = "COUNT", default_value_t = 300, value_parser = clap::value_parser!(u32).range(1..))]
+    max_launches_per_minute: u32,
+}
+
+fn price(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|price: &f64| price.is_finite() && *price >= 0.0).ok_or("expected a number, 0 or more")
+}
+
+/// A pod's controller, or the pod itself if it has none.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Workload {
+    pub(crate) namespace: String,
+    pub(crate) kind: String,
+    pub(crate) name: String,
+}
+
+/// The name of its breaker.
+impl fmt::Display for Workload {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{}/{}/{}", self.namespace, self.kind, self.name)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Breakers {
+    /// By name: `nodes`, `cost`, `rate`, or a workload's.
+    pub(crate) tripped: BTreeMap<String, Trip>,
+    /// When launches were let through in the last minute, and how many, oldest first.
+    launches: Vec<(Timestamp, usize)>,
+    /// How often each workload has failed to land, and when it last did.
+    strikes: BTreeMap<String, (u32, Timestamp)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Trip {
+    pub(crate) since: Timestamp,
+    pub(crate) until: Timestamp,
+    pub(crate) reason: String,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Admission {
+    pub(super) moves: Vec<Move>,
+    /// How many moves each breaker held back.
+    pub(super) held_back: BTreeMap<&'static str, u64>,
+}
+
+impl Breakers {
+    /// Lets through, in order, the moves that fit under the caps. A move goes whole or not at all.
+    ///
+    /// Nodes that a move removes still count: they run, and are paid for, beside their replacements.
+    pub(super) fn admit(&mut self, caps: &Caps, snapshot: &Snapshot, moves: Vec<Move>, now: Timestamp) -> Admission {
+        self.expire(now);
+        let ours = || snapshot.nodes.iter().filter(|node| node.pool.is_some());
+        let mut nodes = ours().count();
+        let mut cost: f64 = ours().filter_map(|node| node.price.or(caps.unpriced_cost)).sum();
+        let earlier = self.launches.iter().fold(0, |sum: usize, (_, count)| sum.saturating_add(*count));
+        let (mut launched, mut reasons, mut admission) = (0, BTreeMap::new(), Admission::default());
+        for mut step in moves {
+            let count = step.launches.len();
+            let price: Option<f64> = step.launches.iter().map(|launch| caps.price(snapshot, &launch.choice)).sum();
+            let recent = earlier.saturating_add(launched);
+            match caps.objection(count, nodes, price.map(|price| cost + price), recent) {
+                Some((breaker, reason)) => {
+                    *admission.held_back.entry(breaker).or_default() += 1;
+                    reasons.entry(breaker).or_insert(reason);
+                }
+                None => {
+                    (nodes, launched, cost) = (nodes + count, launched + count, cost + price.unwrap_or(0.0));
+                    step.launches.iter_mut().for_each(|launch| caps.trim_alternatives(snapshot, launch));
+                    admission.moves.push(step);
+                }
+            }
+        }
+        if launched > 0 {
+            self.launches.push((now, launched));
+        }
+        for breaker in [NODES, COST, RATE] {
+            let oldest = self.launches.first().filter(|_| breaker == RATE);
+            let until = oldest.map_or(after(now, CAP_TIME), |(time, _)| after(*time, RATE_WINDOW));
+            match reasons.remove(breaker) {
+                Some(reason) => self.trip(breaker, reason, now, until),
+                None => drop(self.tripped.remove(breaker)),
+            }
+        }
+        admission
+    }
+
+    /// Counts a strike, unless the launch was made before the last one: a batch fails only once.
+    pub(super) fn did_not_land(&mut self, workload: &Workload, launched_at: Timestamp, now: Timestamp) {
+        let name = workload.to_string();
+        let (count, last) = self.strikes.get(&name).copied().unwrap_or((0, Timestamp::MIN));
+        // A Launch's creation time is in whole seconds.
+        let next_batch = launched_at.as_second() >= last.as_second();
+        if !next_batch || self.tripped.contains_key(&name) {
+            return;
+        }
+        let count = count.saturating_add(1);
+        self.strikes.insert(name.clone(), (count, next_second(now, launched_at)));
+        if count >= STRIKES {
+            let reason = format!("its pods got nodes {STRIKES} times and did not land on them");
+            self.trip(&name, reason, now, after(now, WORKLOAD_TIME));
+        }
+        if self.strikes.len() > MOST_WORKLOADS {
+            let oldest = self.strikes.iter().min_by_key(|(_, strikes)| **strikes).map(|(name, _)| name.clone());
+            oldest.iter().for_each(|name| self.reset(name));
+        }
+    }
+
+    pub(super) fn expire(&mut self, now: Timestamp) {
+        self.tripped.retain(|_, trip| now < trip.until);
+        self.launches.retain(|(time, _)| now < after(*time, RATE_WINDOW));
+        self.strikes.retain(|_, (_, last)| now < after(*last, WORKLOAD_TIME));
+    }
+
+    /// Forgets what `name` has counted. A cap trips again if it is still reached.
+    pub(crate) fn reset(&mut self, name: &str) {
+        if name == ALL {
+            *self = Self::default();
+        } else if name == RATE {
+            self.launches.clear();
+        }
+        self.tripped.remove(name);
+        self.strikes.remove(name);
+    }
+
+    fn trip(&mut self, name: &str, reason: String, now: Timestamp, until: Timestamp) {
+        let since = self.tripped.get(name).map_or(now, |trip| trip.since);
+        self.tripped.insert(name.to_owned(), Trip { since, until, reason });
+    }
+}
+
+/// The metric label of the breaker `name`.
+pub(super) fn kind(name: &str) -> &'static str {
+    [NODES, COST, RATE].into_iter().find(|kind| *kind == name).unwrap_or(WORKLOAD)
+}
+
+fn after(time: Timestamp, wait: SignedDuration) -> Timestamp {
+    time.checked_add(wait).unwrap_or(Timestamp::MAX)
+}
+
+/// The time of a strike: late enough that the launch that caused it can never count again.
+fn next_second(now: Timestamp, launched_at: Timestamp) -> Timestamp {
+    now.max(after(launched_at, SignedDuration::from_secs(1)))
+}
+
+impl Caps {
+    fn price(&self, snapshot: &Snapshot, choice: &Choice) -> Option<f64> {
+        snapshot.offering(choice).and_then(|(_, offering)| offering.price).or(self.unpriced_cost)
+    }
+
+    /// Why `count` more nodes may not be launched. `cost` includes them, and is none if one has no price.
+    fn objection(
+        &self,
+        count: usize,
+        nodes: usize,
+        cost: Option<f64>,
+        recent: usize,
+    ) -> Option<(&'static str, String)> {
+        if count == 0 {
+            return None;
+        }
+        if nodes + count > self.max_nodes {
+            return Some((NODES, format!("more nodes would exceed --max-nodes {}", self.max_nodes)));
+        }
+        match (self.max_hourly_cost, cost) {
+            (Some(_), None) => {
+                let reason = "a node of unknown price cannot be launched under a cost cap without --unpriced-cost";
+                return Some((COST, reason.to_owned()));
+            }
+            (Some(cap), Some(cost)) if round_price(cost) > cap => {
+                return Some((COST, format!("more nodes would exceed --max-hourly-cost {cap}")));
+            }
+            _ => {}
+        }
+        // A slice that is larger than the rate could otherwise never start; it gets a minute to itself.
+        let rate = self.max_launches_per_minute;
+        (recent > 0 && recent.saturating_add(count) > rate as usize)
+            .then(|| (RATE, format!("more launches would exceed --max-launches-per-minute {rate}")))
+    }
+
+    /// A stock-out must not carry the fleet over the cost cap. A dearer offering gets its turn in a later pass.
+    fn trim_alternatives(&self, snapshot: &Snapshot, launch: &mut Launch) {
+        if self.max_hourly_cost.is_some() {
+            let admitted = self.price(snapshot, &launch.choice);
+            launch.alternatives.retain(|choice| self.price(snapshot, choice).is_some_and(|it| Some(it) <= admitted));
+        }
+    }
+}

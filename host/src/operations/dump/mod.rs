@@ -1,0 +1,196 @@
+//! The cache debugger: what the controller believes, and how that differs from the API server.
+
+#[cfg(test)]
+mod tests;
+mod text;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use bayplan_contract::{Resources, add_resources};
+use k8s_openapi::api::core::v1::{Node, Pod};
+use kube::Client;
+use kube::api::PartialObjectMeta;
+use serde::{Deserialize, Serialize};
+use tokio::sync::oneshot;
+
+use super::{Operations, listing};
+
+const ANSWER_TIME: Duration = Duration::from_secs(60);
+
+/// Every Node and Pod in the controller's cache.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Cache {
+    pub(crate) nodes: Vec<CachedNode>,
+    pub(crate) pods: Vec<CachedPod>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct CachedNode {
+    pub(crate) name: String,
+    pub(crate) allocatable: Resources,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct CachedPod {
+    pub(crate) namespace: String,
+    pub(crate) name: String,
+    pub(crate) uid: String,
+    pub(crate) phase: String,
+    /// Empty if it is not bound.
+    #[serde(skip)]
+    pub(crate) node: String,
+    pub(crate) nominated_node: String,
+    #[serde(skip)]
+    pub(crate) requests: Resources,
+}
+
+/// Asks the loop, which owns the cache, for a copy.
+pub(crate) struct DumpRequest(oneshot::Sender<Cache>);
+
+impl DumpRequest {
+    pub(crate) fn answer(self, cache: Cache) {
+        // Whoever asked may have given up.
+        let _ = self.0.send(cache);
+    }
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Dump {
+    nodes: Vec<NodeDump>,
+    waiting_pods: Vec<CachedPod>,
+    /// None if the API server could not be read, which is when a dump is most wanted.
+    comparison: Option<Comparison>,
+    comparison_error: Option<String>,
+}
+
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct NodeDump {
+    name: String,
+    /// The Node is gone, and pods are still bound to it.
+    deleted: bool,
+    requested: BTreeMap<String, i64>,
+    allocatable: BTreeMap<String, i64>,
+    scheduled_pods: Vec<CachedPod>,
+    nominated_pods: Vec<CachedPod>,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+struct Comparison {
+    nodes: Difference,
+    pods: Difference,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+struct Difference {
+    /// In the API server only.
+    missed: Vec<String>,
+    /// In the cache only.
+    redundant: Vec<String>,
+}
+
+/// The identities of some nodes and pods.
+struct Census {
+    nodes: BTreeSet<String>,
+    pods: BTreeSet<String>,
+}
+
+impl Operations {
+    /// Resolves when somebody wants a dump. Cancel-safe.
+    pub(crate) async fn dump_request(&self) -> DumpRequest {
+        match self.0.dump_requests.lock().await.recv().await {
+            Some(request) => request,
+            None => std::future::pending().await,
+        }
+    }
+
+    pub(super) async fn dump(&self) -> Result<Dump> {
+        ensure!(self.is_leading(), "this controller is standing by, and only the leader has a cache");
+        let before = self.cache().await?.census();
+        let listed = tokio::time::timeout(ANSWER_TIME, Census::take(&self.0.client)).await;
+        let cache = self.cache().await?;
+        let listed = listed.context("the API server does not answer").flatten();
+        let comparison = listed.map(|listed| Comparison::new(&before, &listed, &cache.census()));
+        Ok(Dump::new(cache, comparison))
+    }
+
+    async fn cache(&self) -> Result<Cache> {
+        let (sender, receiver) = oneshot::channel();
+        let exchange = async {
+            self.0.dump_sender.send(DumpRequest(sender)).await.ok()?;
+            receiver.await.ok()
+        };
+        tokio::time::timeout(ANSWER_TIME, exchange).await.ok().flatten().context("the loop does not answer")
+    }
+}
+
+impl Dump {
+    fn new(mut cache: Cache, comparison: Result<Comparison>) -> Self {
+        let mut nodes = BTreeMap::new();
+        for CachedNode { name, allocatable } in cache.nodes {
+            let allocatable = allocatable.into_iter().collect();
+            nodes.insert(name.clone(), NodeDump { name, allocatable, ..NodeDump::default() });
+        }
+        cache.pods.retain(|pod| !matches!(pod.phase.as_str(), "Succeeded" | "Failed"));
+        cache.pods.sort_by(|one, other| (&one.namespace, &one.name).cmp(&(&other.namespace, &other.name)));
+        let (waiting_pods, bound): (Vec<_>, Vec<_>) = cache.pods.into_iter().partition(|pod| pod.node.is_empty());
+        for pod in bound {
+            let gone = || NodeDump { name: pod.node.clone(), deleted: true, ..NodeDump::default() };
+            nodes.entry(pod.node.clone()).or_insert_with(gone).scheduled_pods.push(pod);
+        }
+        for pod in &waiting_pods {
+            if let Some(node) = nodes.get_mut(&pod.nominated_node) {
+                node.nominated_pods.push(pod.clone());
+            }
+        }
+        for node in nodes.values_mut() {
+            let mut requested = Resources::new();
+            node.scheduled_pods.iter().for_each(|pod| add_resources(&mut requested, &pod.requests, 1));
+            node.requested = requested.into_iter().collect();
+        }
+        let comparison_error = comparison.as_ref().err().map(|error| format!("{error:#}"));
+        Self { nodes: nodes.into_values().collect(), waiting_pods, comparison: comparison.ok(), comparison_error }
+    }
+}
+
+impl Comparison {
+    /// The cache is read before and after the listing, so that a change in between is not called a fault.
+    fn new(before: &Census, listed: &Census, after: &Census) -> Self {
+        let difference = |part: fn(&Census) -> &BTreeSet<String>| Difference {
+            missed: part(listed).difference(part(after)).filter(|id| !part(before).contains(*id)).cloned().collect(),
+            redundant: part(after).difference(part(listed)).filter(|id| part(before).contains(*id)).cloned().collect(),
+        };
+        Self { nodes: difference(|census| &census.nodes), pods: difference(|census| &census.pods) }
+    }
+}
+
+impl Cache {
+    fn census(&self) -> Census {
+        Census {
+            nodes: self.nodes.iter().map(|node| node.name.clone()).collect(),
+            pods: self.pods.iter().map(|pod| pod_identity(&pod.namespace, &pod.name, &pod.uid)).collect(),
+        }
+    }
+}
+
+impl Census {
+    async fn take(client: &Client) -> Result<Self> {
+        let (mut nodes, mut pods) = (BTreeSet::new(), BTreeSet::new());
+        let listed = listing::each(client, |node: PartialObjectMeta<Node>| nodes.extend(node.metadata.name));
+        listed.await.context("cannot list nodes")?;
+        let listed = listing::each(client, |PartialObjectMeta::<Pod> { metadata: pod, .. }| {
+            let [namespace, name, uid] = [pod.namespace, pod.name, pod.uid].map(Option::unwrap_or_default);
+            pods.insert(pod_identity(&namespace, &name, &uid));
+        });
+        listed.await.context("cannot list pods")?;
+        Ok(Self { nodes, pods })
+    }
+}
+
+fn pod_identity(namespace: &str, name: &str, uid: &str) -> String {
+    format!("{namespace}/{name} ({uid})")
+}

@@ -1,0 +1,33 @@
+//! In a dry run, publishes what each pool costs beside what it would cost repacked.
+
+use std::time::Duration;
+
+use super::blocking;
+use crate::operations::Operations;
+use crate::operations::metrics::label;
+use crate::operations::repack::{PoolCost, repack};
+
+/// Repacking costs several passes, and fleets change slowly.
+const INTERVAL: Duration = Duration::from_secs(30);
+
+pub(super) async fn publish(operations: Operations) {
+    let mut latest = operations.0.policies.latest.subscribe();
+    let mut published = None;
+    while latest.changed().await.is_ok() {
+        let Some(pass) = latest.borrow_and_update().clone() else { continue };
+        match blocking(move || Ok(repack(&pass.policy.policy, &pass.policy.context(pass.now), &pass.snapshot)?)).await {
+            Ok(pools) if published.as_ref() == Some(&pools) => {}
+            Ok(pools) => {
+                let gauges = &operations.0.metrics.repacked_cost;
+                gauges.clear();
+                for (pool, &PoolCost { nodes, cost, repacked_nodes, repacked_cost }) in &pools {
+                    gauges.get_or_create(&[("pool", label(pool))]).set(repacked_cost);
+                    tracing::info!(pool, nodes, cost, repacked_nodes, repacked_cost, "hourly cost, as is and repacked");
+                }
+                published = Some(pools);
+            }
+            Err(error) => tracing::warn!(error = format!("{error:#}"), "cannot work out the repacked cost"),
+        }
+        tokio::time::sleep(INTERVAL).await;
+    }
+}

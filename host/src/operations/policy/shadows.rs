@@ -1,0 +1,183 @@
+//! Shadow policies plan on the active policy's snapshots, after it, and only report.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bayplan_contract::{Choice, Move, Snapshot};
+use bayplan_pass::decide;
+use kube::runtime::events::EventType;
+use kube::{Resource, ResourceExt};
+use tokio::sync::broadcast::error::RecvError;
+use tokio::sync::watch;
+use tokio::time::{Instant, timeout};
+
+use super::objects::{self, Objects};
+use super::resource::{Difference, Fault, Mode, Policy, ShadowStatus};
+use super::wanted::{Occasion, Schedule};
+use super::{Serving, blocking};
+use crate::operations::repack::round_price;
+use crate::operations::{Operations, Pass};
+
+const MOST_SHADOWS: usize = 4;
+const MOST_LINES: usize = 20;
+const TENDING_INTERVAL: Duration = Duration::from_millis(500);
+const RESULTS: [&str; 4] = ["same", "different", "failed", "skipped"];
+
+#[derive(Default)]
+struct Shadow {
+    schedule: Schedule,
+    serving: Option<Arc<Serving>>,
+    fault: Option<Fault>,
+    tally: ShadowStatus,
+}
+
+pub(super) async fn keep(operations: Operations, objects: watch::Receiver<Objects>) {
+    let mut passes = operations.0.policies.passes.subscribe();
+    let (mut shadows, mut next_tending) = (BTreeMap::<String, Shadow>::new(), Instant::now());
+    loop {
+        match timeout(TENDING_INTERVAL, passes.recv()).await {
+            Ok(Ok(pass)) => {
+                for (name, shadow) in &mut shadows {
+                    shadow.plan(&operations, name, &pass).await;
+                }
+            }
+            Ok(Err(RecvError::Lagged(missed))) => {
+                shadows.keys().for_each(|name| count(&operations, name, "skipped", missed));
+            }
+            Ok(Err(RecvError::Closed)) => return,
+            Err(_) => {}
+        }
+        if Instant::now() >= next_tending {
+            tend(&operations, &mut shadows, objects::in_mode(&objects, Mode::Shadow).unwrap_or_default()).await;
+            next_tending = Instant::now() + TENDING_INTERVAL;
+        }
+    }
+}
+
+/// Loads, drops and reports on shadows. The oldest objects get the places.
+async fn tend(operations: &Operations, shadows: &mut BTreeMap<String, Shadow>, mut objects: Vec<Policy>) {
+    objects.sort_by_key(ResourceExt::creation_timestamp);
+    let (placed, surplus) = objects.split_at(objects.len().min(MOST_SHADOWS));
+    let metrics = &operations.0.metrics;
+    for (name, _) in shadows.extract_if(.., |name, _| placed.iter().all(|object| object.name_any() != *name)) {
+        metrics.shadow_cost_difference.remove(&[("policy", name.clone())]);
+        for result in RESULTS {
+            metrics.shadow_passes.remove(&[("policy", name.clone()), ("result", result.to_owned())]);
+        }
+    }
+    for object in placed {
+        shadows.entry(object.name_any()).or_default().tend(operations, object).await;
+    }
+    for object in surplus {
+        let fault = Fault::new(Fault::REFUSED, format!("at most {MOST_SHADOWS} policies may shadow at once"));
+        objects::set_status(&operations.0.client, object, &object.judged(None, Some(&fault), false)).await;
+    }
+}
+
+impl Shadow {
+    async fn tend(&mut self, operations: &Operations, object: &Policy) {
+        let wanted = operations.0.policies.wanted(Some(object));
+        if let Some(occasion) = self.schedule.due(&wanted) {
+            let loaded = match operations.fetch(&wanted).await {
+                Ok(fetched) => operations.compile(&fetched, None).await.map_err(|it| Fault::new(Fault::REFUSED, it)),
+                Err(fault) => Err(fault).inspect_err(|_| self.schedule.retry()),
+            };
+            if let Err(fault) = &loaded {
+                let note = format!("shadow {} does not run: {}", object.name_any(), fault.message);
+                operations.announce(Some(object.object_ref(&())), EventType::Warning, "PolicyRefused", &note);
+            }
+            (self.serving, self.fault) = (loaded.clone().ok(), loaded.err());
+            if occasion != Occasion::Retry {
+                self.tally = ShadowStatus::default();
+            }
+            let latest = operations.0.policies.latest.borrow().clone();
+            if let Some(pass) = latest {
+                self.plan(operations, &object.name_any(), &pass).await;
+            }
+        }
+        if self.schedule.has_tried(&wanted) {
+            let digest = self.serving.as_ref().map(|serving| serving.digest.as_str());
+            let mut status = object.judged(digest, self.fault.as_ref(), self.tally.passes > 0);
+            status.shadow = Some(self.tally.clone());
+            objects::set_status(&operations.0.client, object, &status).await;
+        }
+    }
+
+    async fn plan(&mut self, operations: &Operations, name: &str, pass: &Arc<Pass>) {
+        let (Some(serving), pass) = (self.serving.clone(), pass.clone()) else { return };
+        let compared = blocking(move || {
+            let outcome = decide(&serving.policy, &serving.context(pass.now), &pass.snapshot)?;
+            let time = jiff::Timestamp::from_millisecond(pass.now).ok();
+            Ok(Difference { time, ..compare(&pass.snapshot, &pass.moves, &outcome.accepted) })
+        });
+        let difference = match compared.await {
+            Ok(difference) => difference,
+            // It rests for a while: one that loops would otherwise take a processor from every pass.
+            Err(error) => {
+                tracing::warn!(shadow = name, error = format!("{error:#}"), "a shadow failed");
+                (self.serving, self.fault) = (None, Some(Fault::new(Fault::FAILED, error)));
+                self.schedule.retry();
+                return count(operations, name, "failed", 1);
+            }
+        };
+        let gap = round_price(difference.shadow_hourly_cost - difference.active_hourly_cost);
+        operations.0.metrics.shadow_cost_difference.get_or_create(&[("policy", name.to_owned())]).set(gap);
+        self.tally.passes += 1;
+        if difference.only_active.is_empty() && difference.only_shadow.is_empty() {
+            return count(operations, name, "same", 1);
+        }
+        let Difference { only_active, only_shadow, .. } = &difference;
+        tracing::info!(shadow = name, hourly_cost_difference = gap, ?only_active, ?only_shadow, "a shadow differs");
+        count(operations, name, "different", 1);
+        self.tally.differing_passes += 1;
+        self.tally.last_difference = Some(difference);
+    }
+}
+
+fn count(operations: &Operations, name: &str, result: &str, passes: u64) {
+    let labels = [("policy", name.to_owned()), ("result", result.to_owned())];
+    operations.0.metrics.shadow_passes.get_or_create(&labels).inc_by(passes);
+}
+
+/// Compares what is bought and given back. Which pod goes where does not count as a difference.
+fn compare(snapshot: &Snapshot, active: &[Move], shadow: &[Move]) -> Difference {
+    let mut surplus: BTreeMap<String, i64> = BTreeMap::new();
+    for (moves, side) in [(active, 1), (shadow, -1)] {
+        let launches = moves.iter().flat_map(|step| &step.launches).map(|launch| {
+            let Choice { instance_type, zone, capacity_type } = &launch.choice;
+            format!("launch {instance_type} ({capacity_type}, zone {zone}) in pool {}", launch.pool)
+        });
+        let removals = moves.iter().flat_map(|step| &step.removals).map(|removal| format!("remove {}", removal.node));
+        launches.chain(removals).for_each(|decision| *surplus.entry(decision).or_default() += side);
+    }
+    let only = |side: i64| {
+        let mut lines: Vec<String> = (surplus.iter().map(|(decision, count)| (decision, count * side)))
+            .filter(|(_, count)| *count > 0)
+            .map(|(decision, count)| if count == 1 { decision.clone() } else { format!("{decision}, {count} times") })
+            .collect();
+        if lines.len() > MOST_LINES {
+            let rest = lines.split_off(MOST_LINES).len();
+            lines.push(format!("and {rest} more"));
+        }
+        lines
+    };
+    Difference {
+        time: None,
+        active_hourly_cost: cost_after(snapshot, active),
+        shadow_hourly_cost: cost_after(snapshot, shadow),
+        only_active: only(1),
+        only_shadow: only(-1),
+    }
+}
+
+fn cost_after(snapshot: &Snapshot, moves: &[Move]) -> f64 {
+    let ours = snapshot.nodes.iter().filter(|node| node.pool.is_some());
+    let mut prices: BTreeMap<&str, f64> = ours.filter_map(|node| Some((node.name.as_str(), node.price?))).collect();
+    for removal in moves.iter().flat_map(|step| &step.removals) {
+        prices.remove(removal.node.as_str());
+    }
+    let launches = moves.iter().flat_map(|step| &step.launches);
+    let bought = launches.filter_map(|launch| snapshot.offering(&launch.choice)?.1.price);
+    round_price(prices.into_values().chain(bought).sum())
+}

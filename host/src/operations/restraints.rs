@@ -1,0 +1,213 @@
+//! Keeps the pauses and breakers of one term in step with the state, and applies them to moves.
+
+use std::collections::{BTreeMap, HashMap};
+use std::pin::pin;
+use std::time::Duration;
+
+use bayplan_contract::{Choice, Move, Snapshot};
+use futures::StreamExt;
+use jiff::Timestamp;
+use kube::runtime::events::EventType;
+use kube::runtime::{WatchStreamExt, watcher};
+
+use super::breakers::{self, Breakers, Trip, Workload};
+use super::pauses::{self, Action, Pause};
+use super::state::{self, Changes, Data, Unavailable};
+use super::{Operations, lock};
+
+const TICK: Duration = Duration::from_secs(1);
+/// Keeps the state well inside a ConfigMap.
+const MOST_OFFERINGS: usize = 500;
+
+/// What may not be done now.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Restraints {
+    pauses: Vec<Pause>,
+    tripped: BTreeMap<String, Trip>,
+}
+
+impl Restraints {
+    pub(crate) fn launches_paused(&self, pool: &str) -> bool {
+        self.pauses.iter().any(|pause| pause.covers(Action::Launches, pool))
+    }
+
+    pub(crate) fn removals_paused(&self, pool: &str) -> bool {
+        self.pauses.iter().any(|pause| pause.covers(Action::Removals, pool))
+    }
+
+    /// Why nothing is bought for the pods of `workload`, if that is so.
+    pub(crate) fn stopped(&self, workload: &Workload) -> Option<String> {
+        let trip = self.tripped.get(&workload.to_string())?;
+        Some(format!("belongs to {workload}, which is stopped until {:.0}: {}", trip.until, trip.reason))
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Books {
+    pauses: Vec<Pause>,
+    breakers: Breakers,
+    unavailable: Vec<Unavailable>,
+}
+
+impl Books {
+    pub(super) fn open(data: &Data) -> Self {
+        let pauses = pauses::in_force(data, Timestamp::now());
+        Self { pauses, breakers: state::value(data, state::BREAKERS), unavailable: Vec::new() }
+    }
+}
+
+impl Operations {
+    pub(crate) fn restraints(&self) -> Restraints {
+        let books = lock(&self.0.books);
+        Restraints { pauses: books.pauses.clone(), tripped: books.breakers.tripped.clone() }
+    }
+
+    /// The moves, of those that the guard accepted, that no pause or breaker holds back.
+    pub(crate) async fn admit(&self, snapshot: &Snapshot, mut moves: Vec<Move>) -> Vec<Move> {
+        let (restraints, proposed) = (self.restraints(), moves.len());
+        if !restraints.pauses.is_empty() {
+            let pools: HashMap<&str, &str> =
+                snapshot.nodes.iter().filter_map(|node| Some((node.name.as_str(), node.pool.as_deref()?))).collect();
+            moves.retain(|step| {
+                let mut shrunk = step.removals.iter().filter_map(|removal| pools.get(removal.node.as_str()));
+                !step.launches.iter().any(|launch| restraints.launches_paused(&launch.pool))
+                    && !shrunk.any(|pool| restraints.removals_paused(pool))
+            });
+        }
+        let paused = ("pause", (proposed - moves.len()) as u64);
+        let admission = self.with_breakers(|breakers| {
+            // A dry run launches nothing, so it has nothing to count against the rate.
+            if self.0.state.is_none() {
+                breakers.reset(breakers::RATE);
+            }
+            breakers.admit(&self.0.caps, snapshot, moves, Timestamp::now())
+        });
+        for (by, count) in admission.held_back.into_iter().chain([paused]) {
+            self.0.metrics.held_back.get_or_create(&[("by", by)]).inc_by(count);
+        }
+        // Written first, or a controller that crashes in a loop would launch at any rate.
+        if admission.moves.iter().any(|step| !step.launches.is_empty()) {
+            self.save_books().await;
+        }
+        admission.moves
+    }
+
+    /// Notes that a node opened for pods of `workload`, and that they did not land on it.
+    pub(crate) fn did_not_land(&self, workload: &Workload, launched_at: bayplan_contract::Timestamp) {
+        let launched_at = Timestamp::from_millisecond(launched_at).unwrap_or_default();
+        self.with_breakers(|breakers| breakers.did_not_land(workload, launched_at, Timestamp::now()));
+    }
+
+    pub(super) fn note_unavailable(&self, snapshot: &Snapshot) {
+        let offerings = snapshot.instance_types.iter().flat_map(|instance_type| {
+            instance_type.offerings.iter().filter(|offering| !offering.available).map(|offering| Choice {
+                instance_type: instance_type.name.clone(),
+                zone: offering.zone.clone(),
+                capacity_type: offering.capacity_type.clone(),
+            })
+        });
+        lock(&self.0.books).unavailable = offerings.take(MOST_OFFERINGS).map(Unavailable::from).collect();
+    }
+
+    /// Follows the commands' keys and the clock, and writes back what has changed.
+    pub(super) async fn keep_books(self, mut data: Data) {
+        let updates = self.0.state.as_ref().map(|state| {
+            let ours = watcher::Config::default().fields(&format!("metadata.name={}", state::NAME));
+            watcher(state.maps.clone(), ours).default_backoff()
+        });
+        let mut updates = pin!(futures::stream::iter(updates).flatten().chain(futures::stream::pending()));
+        let mut listed = None;
+        loop {
+            self.obey(&mut data).await;
+            self.save_books().await;
+            match tokio::time::timeout(TICK, updates.next()).await {
+                Ok(Some(Ok(watcher::Event::Apply(map)))) => data = map.data.unwrap_or_default(),
+                Ok(Some(Ok(watcher::Event::InitApply(map)))) => listed = map.data,
+                Ok(Some(Ok(watcher::Event::InitDone))) => data = listed.take().unwrap_or_default(),
+                Ok(Some(Ok(watcher::Event::Delete(_)))) => {
+                    tracing::warn!("the state was deleted, and every pause with it");
+                    data.clear();
+                    self.0.written.lock().await.clear();
+                }
+                Ok(Some(Err(error))) => tracing::warn!(%error, "cannot watch the state"),
+                Ok(Some(Ok(watcher::Event::Init)) | None) | Err(_) => {}
+            }
+        }
+    }
+
+    async fn obey(&self, data: &mut Data) {
+        let now = Timestamp::now();
+        let pauses = pauses::in_force(data, now);
+        let former = std::mem::replace(&mut lock(&self.0.books).pauses, pauses.clone());
+        for pause in pauses.iter().filter(|pause| !former.contains(pause)) {
+            self.announce(None, EventType::Normal, "Paused", &format!("paused {pause}"));
+        }
+        for pause in former.iter().filter(|pause| pauses.iter().all(|other| other.key() != pause.key())) {
+            self.announce(None, EventType::Normal, "Resumed", &format!("resumed {pause}"));
+        }
+        for action in Action::ALL {
+            let count = pauses.iter().filter(|pause| pause.action == action).count();
+            self.0.metrics.pauses.get_or_create(&[("action", action.as_str())]).set(count as i64);
+        }
+
+        let resets: Data = data.extract_if(.., |key, _| key.starts_with(state::RESET)).collect();
+        let eased = self.with_breakers(|breakers| {
+            let before = breakers.tripped.len();
+            breakers.expire(now);
+            resets.values().for_each(|name| breakers.reset(name));
+            breakers.tripped.len() < before
+        });
+        if eased || pauses != former {
+            self.0.changed.notify_one();
+        }
+        if let Some(state) = self.0.state.as_ref().filter(|_| !resets.is_empty()) {
+            self.save_books().await;
+            if let Err(error) = state.write(resets.into_keys().map(|key| (key, None)).collect()).await {
+                tracing::warn!(error = format!("{error:#}"), "cannot acknowledge a reset");
+            }
+        }
+    }
+
+    /// Changes the breakers, and reports those that trip or close.
+    fn with_breakers<T>(&self, change: impl FnOnce(&mut Breakers) -> T) -> T {
+        let mut books = lock(&self.0.books);
+        let before: Vec<String> = books.breakers.tripped.keys().cloned().collect();
+        let result = change(&mut books.breakers);
+        let tripped = &books.breakers.tripped;
+        for (name, trip) in tripped.iter().filter(|(name, _)| before.binary_search(name).is_err()) {
+            let note = format!("breaker {name} tripped: {}", trip.reason);
+            self.announce(None, EventType::Warning, "BreakerTripped", &note);
+        }
+        for name in before.iter().filter(|name| !tripped.contains_key(*name)) {
+            tracing::info!(breaker = name, "breaker closed");
+        }
+        for kind in [breakers::NODES, breakers::COST, breakers::RATE, breakers::WORKLOAD] {
+            let count = tripped.keys().filter(|name| breakers::kind(name) == kind).count();
+            self.0.metrics.tripped.get_or_create(&[("breaker", kind)]).set(count as i64);
+        }
+        result
+    }
+
+    pub(super) async fn save_books(&self) {
+        self.save(|| {
+            let books = lock(&self.0.books);
+            [state::change(state::BREAKERS, &books.breakers), state::change(state::UNAVAILABLE, &books.unavailable)]
+        })
+        .await;
+    }
+
+    /// Writes those of the leader's keys that differ from what it last wrote. They are read once it is
+    /// this write's turn, so that an older value never lands after a newer one.
+    pub(super) async fn save<const N: usize>(&self, values: impl FnOnce() -> [(String, Option<String>); N]) {
+        let Some(state) = &self.0.state else { return };
+        let mut written = self.0.written.lock().await;
+        let changes: Changes = values().into_iter().filter(|(key, value)| written.get(key) != Some(value)).collect();
+        if changes.is_empty() {
+            return;
+        }
+        match state.write(changes.clone()).await {
+            Ok(()) => written.extend(changes),
+            Err(error) => tracing::warn!(error = format!("{error:#}"), "the state is not saved"),
+        }
+    }
+}
