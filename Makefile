@@ -4,25 +4,47 @@ export PATH := $(CACHE)/python/bin:$(CACHE)/tools/bin:$(PATH)
 XTASK := cargo run --quiet --package xtask --
 SCRIPTS = $(shell git grep -lE '^.!/(usr/)?bin/(env )?(ba)?sh' -- ':!*.md' ':!*.rs')
 
-.PHONY: test tools lint policies
+POLICY = host/assets/default.wasm
+
+.PHONY: test tools lint policies components python-policy gateway
 
 # Installs what is missing, then runs every check.
-test: lint
+test: lint components python-policy
 	cargo test --workspace --exclude bayplan
 	cargo test --package bayplan --lib --test cli
 	cargo test --package bayplan --doc
 	cargo test --package bayplan --test system -- --test-threads 2
 
 tools:
-	scripts/install-tools tools
+	scripts/install-tools tools python node
 
 lint: tools
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets -- -D warnings
+	scripts/with-wasm-rust cargo clippy --profile component --target wasm32-unknown-unknown \
+		-p bayplan-default-policy -p bayplan-front -p bayplan-webhook -p bayplan-stderr-log -- -D warnings
 	shellcheck $(SCRIPTS)
 	ruff check --no-cache
 	ruff format --no-cache --check
+	rm -rf target/python-bindings
+	componentize-py --quiet --wit-path wit --world predicates-only bindings target/python-bindings
+	MYPYPATH=target/python-bindings mypy --strict --cache-dir target/mypy $(shell git ls-files '*.py')
 
 # Rebuilds the built-in policy, which is checked in.
 policies:
 	$(XTASK) default
+
+# Builds the Rust example policies, and the gateway and the webhook around the built-in policy.
+components:
+	$(XTASK) components target/components
+
+# Builds the gateway and the webhook around POLICY.
+gateway:
+	$(XTASK) gateway "$(POLICY)" target/gateway
+
+python-policy: target/components/python-predicates.wasm
+
+target/components/python-predicates.wasm: policies/python-predicates/app.py scripts/requirements.txt $(wildcard wit/*.wit)
+	scripts/install-tools python
+	mkdir -p $(@D)
+	$(CACHE)/python/bin/componentize-py --wit-path wit --world predicates-only componentize --python-path $(<D) app -o $@

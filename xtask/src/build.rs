@@ -28,9 +28,18 @@ pub(crate) fn modules(packages: &[&str]) -> Result<Modules> {
 impl Modules {
     pub(crate) fn component(&self, package: &str) -> Result<Vec<u8>> {
         let path = self.0.join(format!("{}.wasm", package.replace('-', "_")));
-        let module = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
-        ComponentEncoder::default().validate(true).module(&module)?.encode().context(format!("cannot wrap {package}"))
+        let module = crate::read(&path)?;
+        wrap(&module).with_context(|| format!("cannot wrap {package}"))
     }
+}
+
+/// Makes a component of a core module, and leaves a component as it is.
+pub(crate) fn wrap(wasm: &[u8]) -> Result<Vec<u8>> {
+    const COMPONENT_LAYER: [u8; 2] = [1, 0];
+    if wasm.get(6..8) == Some(&COMPONENT_LAYER) {
+        return Ok(wasm.to_vec());
+    }
+    ComponentEncoder::default().validate(true).module(wasm)?.encode()
 }
 
 /// Flags that keep this machine's folders out of panic messages. The last one that matches wins.
@@ -54,7 +63,7 @@ fn wasm_rust(program: &str) -> Command {
 }
 
 /// Runs a command to its end, and returns what it printed.
-pub(crate) fn run(command: &mut Command) -> Result<String> {
+fn run(command: &mut Command) -> Result<String> {
     let output = command.stderr(Stdio::inherit()).output().with_context(|| format!("cannot run {command:?}"))?;
     ensure!(output.status.success(), "{command:?} failed");
     Ok(String::from_utf8(output.stdout)?)

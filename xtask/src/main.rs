@@ -1,6 +1,7 @@
 //! Builds Bayplan's components. The Makefile is the way to call it.
 
 mod build;
+mod gateway;
 mod sources;
 
 use std::fs;
@@ -11,11 +12,15 @@ use anyhow::{Context, Result, bail};
 /// The built-in policy, from the root of the checkout.
 const BUILT_IN: &str = "host/assets/default.wasm";
 
+const EXAMPLES: [&str; 4] = ["committed-use", "gpu-budget", "spot-first", "working-hours"];
+
 fn main() -> Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>().as_slice() {
         ["default"] => rebuild_default(),
-        _ => bail!("usage: xtask default"),
+        ["components", folder] => build_components(Path::new(folder)),
+        ["gateway", policy, folder] => compose(&build::modules(&gateway::PACKAGES)?, policy.as_ref(), folder.as_ref()),
+        _ => bail!("usage: xtask default | components FOLDER | gateway POLICY FOLDER"),
     }
 }
 
@@ -25,6 +30,28 @@ fn rebuild_default() -> Result<()> {
     let mut component = built.component("bayplan-default-policy")?;
     component.extend(sources::stamp(&digest));
     write(&checkout().join(BUILT_IN), &component)
+}
+
+/// Writes the built-in policy, the Rust examples, and the gateway and the webhook around the built-in policy.
+fn build_components(folder: &Path) -> Result<()> {
+    let built = build::modules(&[EXAMPLES.as_slice(), &gateway::PACKAGES].concat())?;
+    for example in EXAMPLES {
+        write(&folder.join(format!("{example}.wasm")), &built.component(example)?)?;
+    }
+    let built_in = checkout().join(BUILT_IN);
+    write(&folder.join("default.wasm"), &read(&built_in)?)?;
+    compose(&built, &built_in, folder)
+}
+
+fn compose(built: &build::Modules, policy: &Path, folder: &Path) -> Result<()> {
+    let composed = gateway::compose(built, &read(policy)?, &read(&checkout().join(BUILT_IN))?)
+        .with_context(|| format!("cannot compose {}", policy.display()))?;
+    write(&folder.join("gateway.wasm"), &composed.gateway)?;
+    write(&folder.join("webhook.wasm"), &composed.webhook)
+}
+
+fn read(path: &Path) -> Result<Vec<u8>> {
+    fs::read(path).with_context(|| format!("cannot read {}", path.display()))
 }
 
 fn write(path: &Path, component: &[u8]) -> Result<()> {

@@ -34,7 +34,6 @@ mod policy;
 pub mod predicates;
 mod settings;
 mod significance;
-#[cfg(not(target_arch = "wasm32"))]
 pub mod testing;
 mod tolerations;
 

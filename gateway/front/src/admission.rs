@@ -1,0 +1,109 @@
+//! Answers AdmissionReview.
+
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use bayplan_contract::Toleration;
+use bayplan_contract::words::role;
+use bayplan_objects::{Cluster, Kind, Object, Pod};
+use bayplan_pass::{Decider, Plan};
+use serde_json::{Value, json};
+
+use crate::plugged::Plugged;
+use crate::{Call, Checked, input, only};
+
+pub(crate) fn answer(call: Call, review: Value, objects: &str) -> Result<Value, String> {
+    let request = &review["request"];
+    let uid = request["uid"].as_str().ok_or("review: request.uid is missing")?;
+    let mut response = json!({ "uid": uid, "allowed": true });
+
+    if creates_pod(request) {
+        let (call, cluster) = (Checked::new(call)?, input::cluster(objects, describes_new_nodes)?);
+        let warning = match input::pod(&as_it_will_wait(request)) {
+            Ok(pod) => {
+                let patch = toleration_patch(&call, &pod, request["object"]["spec"]["tolerations"].is_array())?;
+                if !patch.is_empty() {
+                    response["patchType"] = json!("JSONPatch");
+                    response["patch"] = json!(BASE64_STANDARD.encode(Value::Array(patch).to_string()));
+                }
+                why_no_pool_holds(call, cluster, pod)?
+                    .map(|reason| format!("no Bayplan pool could ever hold this pod: {reason}"))
+            }
+            // Whether a pod is valid is for the API server to say.
+            Err(error) => Some(format!("Bayplan cannot read this pod: {error}")),
+        };
+        if let Some(warning) = warning {
+            response["warnings"] = json!([warning]);
+        }
+    }
+    Ok(json!({ "apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response }))
+}
+
+fn creates_pod(request: &Value) -> bool {
+    let in_core_group = request["kind"]["group"].as_str().is_none_or(str::is_empty);
+    request["operation"] == "CREATE"
+        && request["kind"]["kind"] == "Pod"
+        && in_core_group
+        && request["object"]["spec"].is_object()
+}
+
+/// "Ever" does not depend on what runs now, so nodes, pods and workloads are left out.
+fn describes_new_nodes(kind: Kind) -> bool {
+    matches!(kind, Kind::Pool | Kind::NodePool | Kind::InstanceType | Kind::DaemonSet | Kind::RuntimeClass)
+}
+
+/// The pod once the API server has named it and its gates are lifted.
+fn as_it_will_wait(request: &Value) -> Value {
+    let (mut metadata, mut spec) = (request["object"]["metadata"].clone(), request["object"]["spec"].clone());
+    if !metadata.is_object() {
+        metadata = json!({});
+    }
+    if metadata["name"].as_str().is_none_or(str::is_empty) {
+        metadata["name"] = json!("unnamed");
+    }
+    if request["namespace"].is_string() {
+        metadata["namespace"] = request["namespace"].clone();
+    }
+    spec["schedulingGates"] = json!([]);
+    json!({ "metadata": metadata, "spec": spec })
+}
+
+fn toleration_patch(call: &Checked, pod: &Pod, has_list: bool) -> Result<Vec<Value>, String> {
+    let existing = pod.tolerations();
+    let wanted =
+        only("add-defaults", Plugged.add_defaults(&call.context, "node.kubernetes.io", &[existing.to_vec()])?)?;
+    let added: Vec<Value> = wanted.iter().filter(|each| !existing.contains(each)).map(to_kubernetes).collect();
+    let add = |path, value| json!({ "op": "add", "path": path, "value": value });
+    Ok(if has_list || added.is_empty() {
+        added.into_iter().map(|toleration| add("/spec/tolerations/-", toleration)).collect()
+    } else {
+        vec![add("/spec/tolerations", Value::Array(added))]
+    })
+}
+
+fn to_kubernetes(Toleration { key, operator, value, effect, seconds }: &Toleration) -> Value {
+    let texts = [("key", key), ("operator", operator), ("value", value), ("effect", effect)];
+    let texts = texts.into_iter().filter(|(_, text)| !text.is_empty()).map(|(field, text)| (field, json!(text)));
+    texts.chain(seconds.map(|seconds| ("tolerationSeconds", json!(seconds)))).collect()
+}
+
+/// Plans the pod alone, in a cluster without nodes.
+fn why_no_pool_holds(call: Checked, mut cluster: Cluster, pod: Arc<Pod>) -> Result<Option<String>, String> {
+    // Given no pool, a plan would assume one, and warn about a cluster that does not exist.
+    if cluster.count(Kind::Pool) + cluster.count(Kind::NodePool) == 0 {
+        return Ok(None);
+    }
+    cluster.insert(Object::Pod(pod));
+    let mut scene = call.scene(cluster)?;
+    for group in &mut scene.snapshot.groups {
+        // The pods, volumes, claims and leader that it waits for may all come later.
+        group.shape.topology.clear();
+        group.shape.unmodelled.clear();
+        if let Some(job) = group.job.as_mut().filter(|job| job.role == role::FOLLOWER) {
+            job.role = role::LEADER.to_owned();
+        }
+    }
+    let outcome = bayplan_pass::decide(&Plugged, &scene.context, &scene.snapshot)?;
+    Ok(Plan::new(&scene, &outcome, "").unplaced.pop().map(|unplaced| unplaced.reason))
+}

@@ -1,0 +1,88 @@
+//! Composes the JSON front, and the webhook, with a policy.
+
+use anyhow::{Context, Result, ensure};
+use sha2::{Digest, Sha256};
+use wac_graph::types::Package;
+use wac_graph::{CompositionGraph, EncodeOptions, NodeId, PackageId};
+
+use crate::build::Modules;
+
+pub(crate) const PACKAGES: [&str; 3] = ["bayplan-front", "bayplan-webhook", "bayplan-stderr-log"];
+
+/// The components that hold one policy.
+pub(crate) struct Composed {
+    /// Exports `bayplan:gateway/json`.
+    pub(crate) gateway: Vec<u8>,
+    /// Exports `wasi:http/incoming-handler`.
+    pub(crate) webhook: Vec<u8>,
+}
+
+/// `policy` is a component or a core module. As in the host, `built_in` supplies the interfaces that it lacks.
+pub(crate) fn compose(modules: &Modules, policy: &[u8], built_in: &[u8]) -> Result<Composed> {
+    let [front, webhook, log] = PACKAGES.map(|package| modules.component(package));
+    let identity = identity(&format!("sha256:{}", hex::encode(Sha256::digest(policy))))?;
+    let policy =
+        crate::build::wrap(policy).context("the policy is not a component, nor a module that can become one")?;
+    let gateway = plug(&front?, &[&policy, &identity], Some(built_in))?;
+    let webhook = plug(&webhook?, &[&plug(&gateway, &[&log?], None)?], None)?;
+    Ok(Composed { gateway, webhook })
+}
+
+/// Fills each import of `socket` from the first of `plugs` that exports it, or else from `fallback`.
+fn plug(socket: &[u8], plugs: &[&[u8]], fallback: Option<&[u8]>) -> Result<Vec<u8>> {
+    let mut graph = CompositionGraph::new();
+    let socket = register(&mut graph, "socket", socket)?;
+    let instance = graph.instantiate(socket);
+    let world = &graph.types()[graph[socket].ty()];
+    let mut open: Vec<String> = world.imports.keys().cloned().collect();
+    let exports: Vec<String> = world.exports.keys().cloned().collect();
+
+    for (index, plug) in plugs.iter().chain(&fallback).enumerate() {
+        let plug = register(&mut graph, &format!("plug{index}"), plug)?;
+        let offered = &graph.types()[graph[plug].ty()].exports;
+        let filled: Vec<String> = open.extract_if(.., |import| offered.contains_key(import)).collect();
+        ensure!(!filled.is_empty() || index >= plugs.len(), "the component exports none of {}", open.join(", "));
+        if !filled.is_empty() {
+            connect(&mut graph, plug, instance, &filled)?;
+        }
+    }
+    for name in &exports {
+        let export = graph.alias_instance_export(instance, name)?;
+        graph.export(export, name)?;
+    }
+    Ok(graph.encode(EncodeOptions::default())?)
+}
+
+fn register(graph: &mut CompositionGraph, name: &str, component: &[u8]) -> Result<PackageId> {
+    let package = Package::from_bytes(&format!("bayplan:{name}"), None, component, graph.types_mut())?;
+    Ok(graph.register_package(package)?)
+}
+
+fn connect(graph: &mut CompositionGraph, plug: PackageId, socket: NodeId, interfaces: &[String]) -> Result<()> {
+    let instance = graph.instantiate(plug);
+    for name in interfaces {
+        let export = graph.alias_instance_export(instance, name)?;
+        graph.set_instantiation_argument(socket, name, export)?;
+    }
+    Ok(())
+}
+
+/// A component whose `bayplan:gateway/identity` returns `digest`.
+fn identity(digest: &str) -> Result<Vec<u8>> {
+    let length = digest.len();
+    Ok(wat::parse_str(format!(
+        r#"(component
+            (core module $module
+                (memory (export "memory") 1)
+                (data (i32.const 8) "{digest}")
+                (func (export "digest") (result i32)
+                    (i32.store (i32.const 0) (i32.const 8))
+                    (i32.store (i32.const 4) (i32.const {length}))
+                    (i32.const 0)))
+            (core instance $core (instantiate $module))
+            (alias core export $core "memory" (core memory $memory))
+            (func $digest (result string) (canon lift (core func $core "digest") (memory $memory)))
+            (instance $identity (export "digest" (func $digest)))
+            (export "bayplan:gateway/identity@1.0.0" (instance $identity)))"#
+    ))?)
+}
