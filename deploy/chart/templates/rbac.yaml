@@ -24,6 +24,12 @@ rules:
   - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list, watch]}
   - {apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [list, watch]}
   - {apiGroups: [bayplan.dev], resources: [pools, instancetypes, launches, policies], verbs: [get, list, watch]}
+{{- if eq $provider "karpenter" }}
+  - {apiGroups: [karpenter.sh], resources: [nodeclaims, nodepools], verbs: [get, list, watch]}
+{{- else if eq $provider "cluster-api" }}
+  - {apiGroups: [cluster.x-k8s.io], resources: [machinedeployments, machines], verbs: [get, list, watch]}
+  - {apiGroups: [infrastructure.cluster.x-k8s.io], resources: ["*"], verbs: [get]}
+{{- end }}
 {{- if .Values.dryRun }}
   - {apiGroups: [karpenter.sh], resources: [nodepools], verbs: [list, watch]}
 {{- else }}
@@ -39,13 +45,10 @@ rules:
   - {apiGroups: [""], resources: [nodes], verbs: [create]}
   - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
   - {apiGroups: [""], resources: [pods], verbs: [delete]}
-  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, patch]}
 {{- else if eq $provider "karpenter" }}
-  - {apiGroups: [karpenter.sh], resources: [nodeclaims], verbs: [get, list, watch, create, delete]}
+  - {apiGroups: [karpenter.sh], resources: [nodeclaims], verbs: [create, delete]}
 {{- else if eq $provider "cluster-api" }}
-  - {apiGroups: [cluster.x-k8s.io], resources: [machinedeployments, machinesets, machinepools, machines], verbs: [get, list, watch, patch]}
-  - {apiGroups: [cluster.x-k8s.io], resources: [machinedeployments/scale, machinesets/scale, machinepools/scale], verbs: [get, patch]}
-  - {apiGroups: [infrastructure.cluster.x-k8s.io], resources: ["*"], verbs: [get, list]}
+  - {apiGroups: [cluster.x-k8s.io], resources: [machinedeployments, machinedeployments/scale, machines], verbs: [patch]}
 {{- end }}
 {{- end }}
 ---
@@ -79,6 +82,28 @@ kind: RoleBinding
 metadata:
   name: {{ .Release.Name }}
   namespace: {{ .Release.Namespace }}
+  labels: {{- include "bayplan.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ .Release.Name }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ .Release.Name }}, namespace: {{ .Release.Namespace }}}
+{{- end }}
+{{- if eq $provider "simulated" }}
+---
+# Simulated machines and their Nodes' heartbeats.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ .Release.Name }}
+  namespace: kube-node-lease
+  labels: {{- include "bayplan.labels" . | nindent 4 }}
+rules:
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, watch{{ if not .Values.dryRun }}, get, create, patch, delete{{ end }}]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ .Release.Name }}
+  namespace: kube-node-lease
   labels: {{- include "bayplan.labels" . | nindent 4 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ .Release.Name }}}
 subjects:

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
-use super::{Provider, simulated};
+use super::{Provider, cluster_api, gke, karpenter, simulated};
 
 /// `--provider` and each provider's own flags.
 #[derive(Clone, Debug, clap::Args)]
@@ -15,6 +15,12 @@ pub(crate) struct ProviderArgs {
     provider: Kind,
     #[command(flatten)]
     simulated: simulated::Args,
+    #[command(flatten)]
+    karpenter: karpenter::Args,
+    #[command(flatten)]
+    cluster_api: cluster_api::Args,
+    #[command(flatten)]
+    gke: gke::Args,
 }
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
@@ -44,7 +50,9 @@ impl ProviderArgs {
     pub(crate) async fn build(&self, client: kube::Client) -> Result<Arc<dyn Provider>> {
         Ok(match self.provider {
             Kind::Simulated => Arc::new(simulated::Simulated::new(self.simulated.clone(), client)),
-            _ => bail!("the {} provider is not built yet", self.name()),
+            Kind::Karpenter => Arc::new(karpenter::Karpenter::connect(self.karpenter.clone(), client).await?),
+            Kind::ClusterApi => Arc::new(cluster_api::ClusterApi::connect(self.cluster_api.clone(), client).await?),
+            Kind::Gke => Arc::new(gke::Gke::connect(self.gke.clone(), client).await?),
         })
     }
 }

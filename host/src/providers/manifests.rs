@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use bayplan_contract::words::effect;
-use bayplan_contract::{Pairs, Taint, Timestamp, keys};
+use bayplan_contract::words::{effect, phase};
+use bayplan_contract::{Node, Pairs, Resources, Taint, Timestamp, keys, set_pair};
+use bayplan_objects::Quantity;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde_json::{Value, json};
 
@@ -64,4 +65,75 @@ pub(super) fn quantities<'a>(resources: impl IntoIterator<Item = &'a (String, i6
         _ => amount.to_string(),
     };
     listed.map(|(name, amount)| (name.as_str(), text(name, *amount))).collect()
+}
+
+/// The string at a JSON pointer, or an empty one.
+pub(super) fn text<'a>(value: &'a Value, pointer: &str) -> &'a str {
+    value.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
+}
+
+/// The list at a JSON pointer, or an empty one.
+pub(super) fn items<'a>(value: &'a Value, pointer: &str) -> &'a [Value] {
+    value.pointer(pointer).and_then(Value::as_array).map_or(&[], Vec::as_slice)
+}
+
+/// The map at a JSON pointer, with its numbers as text, or an empty one.
+pub(super) fn strings(value: &Value, pointer: &str) -> BTreeMap<String, String> {
+    let entries = value.pointer(pointer).and_then(Value::as_object).into_iter().flatten();
+    entries.map(|(key, value)| (key.clone(), value.as_str().map_or_else(|| value.to_string(), str::to_owned))).collect()
+}
+
+/// The condition of this type in the list at a JSON pointer, or null.
+pub(super) fn condition<'a>(value: &'a Value, pointer: &str, kind: &str) -> &'a Value {
+    items(value, pointer).iter().find(|condition| condition["type"] == kind).unwrap_or(&Value::Null)
+}
+
+pub(super) fn read_taints(value: &Value, pointer: &str) -> Vec<Taint> {
+    let taint = |each: &Value| Taint {
+        key: text(each, "/key").into(),
+        value: text(each, "/value").into(),
+        effect: text(each, "/effect").into(),
+        added_at: None,
+    };
+    items(value, pointer).iter().map(taint).collect()
+}
+
+/// Resources in the contract's units. The error names the first that is not a quantity.
+pub(super) fn read_resources(listed: &BTreeMap<String, String>) -> Result<Resources, String> {
+    let amount = |(name, text): (&String, &String)| match text.parse::<Quantity>() {
+        Ok(quantity) => Ok((name.clone(), quantity.amount(name))),
+        Err(_) => Err(format!("{name} is {text:?}, which is not a quantity")),
+    };
+    listed.iter().map(amount).collect()
+}
+
+/// A node that is on its way, for [`super::Surroundings::incoming`].
+pub(super) fn incoming_node(name: &str, labels: BTreeMap<String, String>, allocatable: Resources) -> Node {
+    let mut labels = labels.into_iter().collect();
+    set_pair(&mut labels, keys::HOSTNAME, name);
+    let capacity = allocatable.clone();
+    Node { name: name.into(), labels, capacity, allocatable, phase: phase::LAUNCHING.into(), ..Node::default() }
+}
+
+/// Whether a cloud's message says that it is out of machines, or that we are out of quota for them.
+/// Neither Cluster API nor GKE has a code that covers this.
+pub(super) fn tells_of_no_capacity(message: &str) -> bool {
+    let letters: String = message.chars().filter(char::is_ascii_alphabetic).collect();
+    let letters = letters.to_ascii_lowercase();
+    [
+        "stockout",
+        "insufficientinstancecapacity",
+        "insufficientcapacity",
+        "insufficientresources",
+        "resourcepoolexhausted",
+        "doesnothaveenoughresources",
+        "allocationfailed",
+        "skunotavailable",
+        "vcpulimitexceeded",
+        "insufficientquota",
+        "insufficientregionalquota",
+        "gcequotaexceeded",
+    ]
+    .iter()
+    .any(|sign| letters.contains(sign))
 }

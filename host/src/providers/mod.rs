@@ -1,11 +1,16 @@
 //! Where machines come from: one trait, and a module for each cloud.
 
 mod args;
+mod cluster_api;
+mod gke;
+mod karpenter;
 mod machine;
 mod manifests;
 mod mirror;
 mod simulated;
 mod surroundings;
+#[cfg(test)]
+mod tests;
 
 use std::time::Duration;
 

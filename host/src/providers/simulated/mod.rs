@@ -27,7 +27,7 @@ use super::{Error, Machine, Provider, Request, State};
 
 /// Every cluster has it, and we need its Leases for heartbeats anyway.
 const NAMESPACE: &str = "kube-node-lease";
-/// Marks a machine's Lease and Nodes, and holds its id. Unlike our other labels, an uninstall leaves it.
+/// The label on a machine's Lease, which holds its id.
 const SIMULATED: &str = "bayplan.dev/simulated";
 /// The annotation that holds a [`Record`].
 const RECORD: &str = "bayplan.dev/simulated-machine";

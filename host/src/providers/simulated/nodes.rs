@@ -13,13 +13,15 @@ use serde_json::{Value, json};
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 
-use super::{CONCURRENCY, Record, SIMULATED, Simulated, Stage, lease_name};
+use super::{CONCURRENCY, Record, Simulated, Stage, lease_name};
 use crate::providers::Error;
 use crate::providers::manifests::{
     api_error, has_code, now, quantities, rfc3339, starting_taint, string_map, taints_json,
 };
 use crate::providers::mirror::{Mirror, Objects, Source, version_of};
 
+/// Starts a simulated Node's provider ID, which outlasts the labels that an uninstall strips.
+const SCHEME: &str = "simulated://";
 /// A Node with this annotation loses its kubelet: no heartbeat, and no pod starts or ends.
 const UNREACHABLE: &str = "bayplan.dev/simulated-unreachable";
 /// When a Node that has yet to do so will report its devices and shed its pool's startup taints.
@@ -57,7 +59,7 @@ impl Host {
     fn read(node: Node) -> Option<Self> {
         let mut conditions = node.status.iter().flat_map(|status| status.conditions.iter().flatten());
         Some(Self {
-            machine: node.labels().get(SIMULATED)?.clone(),
+            machine: node.spec.as_ref()?.provider_id.as_ref()?.strip_prefix(SCHEME)?.split('/').next()?.to_owned(),
             uid: node.uid()?,
             ready: conditions.any(|condition| condition.type_ == "Ready" && condition.status == "True"),
             unreachable: node.annotations().contains_key(UNREACHABLE),
@@ -69,7 +71,7 @@ impl Host {
 impl<'a> Nodes<'a> {
     pub(super) fn watch(cloud: &'a Simulated) -> Self {
         let api = Api::all(cloud.client.clone());
-        let hosts = Mirror::start(Source::labelled("simulated Nodes", api.clone(), SIMULATED), Host::read, &cloud.work);
+        let hosts = Mirror::start(Source::all("Nodes", api.clone()), Host::read, &cloud.work);
         Self { cloud, api, hosts, pod_work: Arc::default() }
     }
 
@@ -206,11 +208,7 @@ fn manifest(record: &Record, name: &str, device_delay: i64) -> Value {
     let mut labels = string_map(&own);
     labels.insert(keys::INSTANCE_TYPE, &choice.instance_type);
     labels.extend(string_map(&request.type_labels));
-    labels.extend([
-        (keys::CAPACITY_TYPE, choice.capacity_type.as_str()),
-        (keys::HOSTNAME, name),
-        (SIMULATED, &request.id),
-    ]);
+    labels.extend([(keys::CAPACITY_TYPE, choice.capacity_type.as_str()), (keys::HOSTNAME, name)]);
     labels.extend(Some((keys::ZONE, choice.zone.as_str())).filter(|_| !choice.zone.is_empty()));
 
     let settles_at = now().saturating_add(device_delay).to_string();
@@ -223,7 +221,7 @@ fn manifest(record: &Record, name: &str, device_delay: i64) -> Value {
         "apiVersion": "v1",
         "kind": "Node",
         "metadata": {"name": name, "labels": labels, "annotations": annotations},
-        "spec": {"providerID": format!("simulated://{name}"), "taints": taints_json(taints)},
+        "spec": {"providerID": format!("{SCHEME}{}/{name}", request.id), "taints": taints_json(taints)},
         "status": {
             "capacity": reported(&request.capacity),
             "allocatable": reported(&request.allocatable),

@@ -1,0 +1,263 @@
+//! MachineDeployments and Machines, read alike from `v1beta1` and `v1beta2`.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use bayplan_contract::words::capacity;
+use bayplan_contract::{Choice, Taint, Timestamp, keys};
+use kube::ResourceExt;
+use kube::api::DynamicObject;
+use serde_json::Value;
+
+use super::catalog::{self, TemplateRef};
+use super::ledger::{self, Ledger, Order};
+use crate::providers::manifests::{condition, created_at, read_taints, strings, tells_of_no_capacity, text};
+use crate::providers::mirror::version_of;
+use crate::providers::{MACHINE_LABEL, Machine, State};
+
+const MIN_SIZE: &str = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size";
+const MAX_SIZE: &str = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size";
+const PAUSED: &str = "cluster.x-k8s.io/paused";
+const DEPLOYMENT_LABEL: &str = "cluster.x-k8s.io/deployment-name";
+/// Differs between the MachineSets of a rollout.
+const TEMPLATE_LABEL: &str = "machine-template-hash";
+/// Starts the id of a Machine that no Launch asked for.
+const UNASKED: &str = "adopted-";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Bounds {
+    pub(super) min: u32,
+    pub(super) max: u32,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Deployment {
+    pub(super) name: String,
+    pub(super) version: u64,
+    pub(super) cluster: String,
+    pub(super) replicas: u32,
+    /// None if it has not opted in; an error if it has, but cannot be read.
+    pub(super) bounds: Result<Option<Bounds>, String>,
+    pub(super) paused: bool,
+    rolling_out: bool,
+    /// Whether Cluster API has yet to act on the spec, which may start a rollout.
+    pub(super) unobserved: bool,
+    pub(super) ledger: Ledger,
+    pub(super) annotations: BTreeMap<String, String>,
+    pub(super) machine_labels: BTreeMap<String, String>,
+    pub(super) taints: Vec<Taint>,
+    pub(super) failure_domain: String,
+    pub(super) template: TemplateRef,
+}
+
+/// A Machine.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Member {
+    pub(super) name: String,
+    uid: String,
+    pub(super) deployment: String,
+    template: Option<String>,
+    /// The id that it is stamped with.
+    pub(super) stamp: Option<String>,
+    pub(super) node: Option<String>,
+    pub(super) state: State,
+    pub(super) created_at: Option<Timestamp>,
+}
+
+pub(super) struct Group {
+    pub(super) deployment: Deployment,
+    /// Oldest first.
+    pub(super) members: Vec<Member>,
+}
+
+impl Deployment {
+    pub(super) fn read(object: DynamicObject) -> Option<Self> {
+        let (data, annotations) = (&object.data, object.annotations());
+        let ledger = annotations
+            .get(ledger::ANNOTATION)
+            .map_or_else(|| Ok(Ledger::default()), |text| serde_json::from_str(text));
+        let bounds = match &ledger {
+            _ if object.metadata.deletion_timestamp.is_some() => Ok(None),
+            Ok(_) => Bounds::read(annotations),
+            Err(error) => Err(format!("its annotation {} is malformed: {error}", ledger::ANNOTATION)),
+        };
+        let number = |pointer| data.pointer(pointer).and_then(Value::as_i64);
+        let rolling = |pointer| condition(data, pointer, "RollingOut")["status"] == "True";
+        let reference = |field| text(data, &format!("/spec/template/spec/infrastructureRef/{field}")).to_owned();
+        let group = Some(reference("apiGroup")).filter(|group| !group.is_empty());
+        let read_by_catalog = |key: &str| key.starts_with(catalog::CAPACITY) || key.starts_with("bayplan.dev/");
+        Some(Self {
+            name: object.name_any(),
+            version: version_of(&object),
+            cluster: text(data, "/spec/clusterName").into(),
+            replicas: number("/spec/replicas").and_then(|count| count.try_into().ok()).unwrap_or(0),
+            bounds,
+            paused: annotations.contains_key(PAUSED) || data["spec"]["paused"] == true,
+            rolling_out: rolling("/status/conditions") || rolling("/status/v1beta2/conditions"),
+            unobserved: number("/status/observedGeneration")
+                .is_some_and(|seen| Some(seen) < object.metadata.generation),
+            ledger: ledger.unwrap_or_default(),
+            annotations: annotations.clone().into_iter().filter(|(key, _)| read_by_catalog(key)).collect(),
+            machine_labels: strings(data, "/spec/template/metadata/labels"),
+            taints: read_taints(data, "/spec/template/spec/taints"),
+            failure_domain: text(data, "/spec/template/spec/failureDomain").into(),
+            template: TemplateRef {
+                group: group
+                    .or_else(|| reference("apiVersion").split('/').next().map(str::to_owned))
+                    .unwrap_or_default(),
+                kind: reference("kind"),
+                name: reference("name"),
+            },
+        })
+    }
+
+    /// Stands in for a MachineDeployment that its Machines have outlived.
+    pub(super) fn gone(name: &str) -> Self {
+        Self {
+            name: name.into(),
+            version: 0,
+            cluster: String::new(),
+            replicas: 0,
+            bounds: Ok(None),
+            paused: false,
+            rolling_out: false,
+            unobserved: false,
+            ledger: Ledger::default(),
+            annotations: BTreeMap::new(),
+            machine_labels: BTreeMap::new(),
+            taints: Vec::new(),
+            failure_domain: String::new(),
+            template: TemplateRef::default(),
+        }
+    }
+
+    pub(super) fn opted_in(&self) -> Option<Bounds> {
+        self.bounds.as_ref().ok().copied().flatten()
+    }
+
+    /// Its one offering.
+    pub(super) fn choice(&self) -> Choice {
+        let labels = catalog::pairs(self, catalog::LABELS).unwrap_or_default();
+        Choice {
+            instance_type: self.name.clone(),
+            zone: labels.get(keys::ZONE).unwrap_or(&self.failure_domain).clone(),
+            capacity_type: labels.get(keys::CAPACITY_TYPE).map_or(capacity::ON_DEMAND, String::as_str).into(),
+        }
+    }
+}
+
+impl Bounds {
+    fn read(annotations: &BTreeMap<String, String>) -> Result<Option<Self>, String> {
+        let size = |key: &str| match annotations.get(key) {
+            Some(text) => text.trim().parse().map_err(|_| format!("its annotation {key} is {text:?}, not a count")),
+            None => Err(format!("it lacks the annotation {key}")),
+        };
+        if !annotations.contains_key(MIN_SIZE) && !annotations.contains_key(MAX_SIZE) {
+            return Ok(None);
+        }
+        match (size(MIN_SIZE)?, size(MAX_SIZE)?) {
+            (_, 0) => Ok(None),
+            (min, max) if min > max => Err(format!("its minimum size, {min}, is above its maximum, {max}")),
+            (min, max) => Ok(Some(Self { min, max })),
+        }
+    }
+}
+
+impl Member {
+    pub(super) fn read(object: DynamicObject) -> Option<Self> {
+        let data = &object.data;
+        let node = Some(text(data, "/status/nodeRef/name")).filter(|name| !name.is_empty());
+        let failure = ["/status", "/status/deprecated/v1beta1"].into_iter().find_map(|at| {
+            let message = text(data, &format!("{at}/failureMessage"));
+            (!message.is_empty()).then(|| (text(data, &format!("{at}/failureReason")), message))
+        });
+        // In v1beta2 nothing fails for good, and only this condition tells of a stock-out.
+        let infrastructure = condition(data, "/status/conditions", "InfrastructureReady");
+        let hitch = (infrastructure["status"] == "False")
+            .then(|| (text(infrastructure, "/reason"), text(infrastructure, "/message")));
+        let sold_out = |(reason, message): &(&str, &str)| tells_of_no_capacity(reason) || tells_of_no_capacity(message);
+        let state = if object.metadata.deletion_timestamp.is_some() {
+            State::Leaving
+        } else if node.is_some() {
+            State::Running
+        } else if let Some((reason, message)) = failure.into_iter().chain(hitch).find(sold_out) {
+            State::NoCapacity(if message.is_empty() { reason } else { message }.into())
+        } else if let Some((_, message)) = failure {
+            State::Failed(message.into())
+        } else if text(data, "/spec/providerID").is_empty() {
+            State::Pending
+        } else {
+            State::Running
+        };
+        Some(Self {
+            name: object.name_any(),
+            uid: object.uid()?,
+            deployment: object.labels().get(DEPLOYMENT_LABEL)?.clone(),
+            template: object.labels().get(TEMPLATE_LABEL).cloned(),
+            stamp: object.annotations().get(MACHINE_LABEL).cloned(),
+            node: node.map(str::to_owned),
+            state,
+            created_at: created_at(&object.metadata),
+        })
+    }
+
+    /// Its id if no Launch asked for it.
+    pub(super) fn own_id(&self) -> String {
+        format!("{UNASKED}{}", self.uid)
+    }
+}
+
+impl Group {
+    pub(super) fn live(&self) -> impl Iterator<Item = &Member> {
+        self.members.iter().filter(|member| member.state != State::Leaving)
+    }
+
+    /// Why its count must not be lowered now, as a word that follows "is".
+    pub(super) fn busy(&self) -> Option<&'static str> {
+        let templates: BTreeSet<_> = self.live().filter_map(|member| member.template.as_ref()).collect();
+        let rolling_out = self.deployment.rolling_out || templates.len() > 1;
+        self.deployment.paused.then_some("paused").or(rolling_out.then_some("rolling out"))
+    }
+
+    /// Each Machine of ours with the id that it has or is about to get, and the orders that are left.
+    /// Machines of one MachineDeployment are alike, so the oldest new one fills the oldest order.
+    pub(super) fn assignments(&self) -> (Vec<(&Member, String)>, Vec<Order>) {
+        let mut orders = self.deployment.ledger.completed().orders;
+        orders.retain(|order| !self.members.iter().any(|member| member.stamp.as_ref() == Some(&order.id)));
+        let mut orders = orders.into_iter();
+        let adopts = self.deployment.opted_in().is_some();
+        let assigned = self.members.iter().filter_map(|member| match &member.stamp {
+            Some(id) => Some((member, id.clone())),
+            None if member.state == State::Leaving => None,
+            None => {
+                orders.next().map(|order| order.id).or_else(|| adopts.then(|| member.own_id())).map(|id| (member, id))
+            }
+        });
+        (assigned.collect(), orders.collect())
+    }
+
+    /// The Machines that Cluster API made by itself.
+    pub(super) fn unasked(&self) -> impl Iterator<Item = &Member> {
+        self.assignments().0.into_iter().filter(|(member, id)| *id == member.own_id()).map(|(member, _)| member)
+    }
+
+    pub(super) fn machines(&self) -> Vec<Machine> {
+        let (assigned, orders) = self.assignments();
+        let (removed, choice) = (self.deployment.ledger.completed().removed, self.deployment.choice());
+        let machine = |id, state, node: Option<&String>, created_at| Machine {
+            id,
+            pool: self.deployment.name.clone(),
+            state,
+            choice: Some(choice.clone()),
+            hosts: 1,
+            slice: None,
+            nodes: node.into_iter().cloned().collect(),
+            created_at,
+        };
+        let listed = assigned.into_iter().filter(|(member, id)| member.node.is_some() || *id != member.own_id());
+        let made = listed.map(|(member, id)| {
+            let state = if removed.contains(&member.name) { State::Leaving } else { member.state.clone() };
+            machine(id, state, member.node.as_ref(), member.created_at)
+        });
+        made.chain(orders.into_iter().map(|order| machine(order.id, State::Pending, None, Some(order.at)))).collect()
+    }
+}

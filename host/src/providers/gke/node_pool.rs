@@ -1,0 +1,210 @@
+//! The node pools that we ask GKE for, and what we read from its answers.
+
+use std::collections::BTreeMap;
+
+use bayplan_contract::words::{capacity, effect};
+use bayplan_contract::{Choice, Taint, amount, keys, lookup};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use super::Args;
+use crate::providers::manifests::tells_of_no_capacity;
+use crate::providers::surroundings::set_by_cloud;
+use crate::providers::{Error, MACHINE_LABEL, Machine, Request, State};
+
+const SPOT: &str = "cloud.google.com/gke-spot";
+const RESERVATION: &str = "cloud.google.com/reservation-name";
+const RESERVATION_PROJECT: &str = "cloud.google.com/reservation-project";
+/// The labels of Google's that are settings, and so ours to set.
+const SETTABLE: [&str; 2] = ["cloud.google.com/gke-tpu-ici-resiliency", "cloud.google.com/gke-location-hint"];
+/// Starts the pod annotations that GKE's TPU provisioner reads too.
+const POD_SETTING: &str = "tpu-provisioner.cloud.google.com/";
+/// A slice's name in three labels, since it is too long for one.
+const SLICE_LABELS: [&str; 3] = ["bayplan.dev/slice-namespace", "bayplan.dev/slice-jobset", "bayplan.dev/slice-job"];
+/// A TPU host runs one pod and its DaemonSets, and a large slice would otherwise use up the pod range.
+const MAX_PODS: i64 = 15;
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct NodePool {
+    pub(super) name: String,
+    config: Config,
+    initial_node_count: u32,
+    locations: Vec<String>,
+    status: String,
+    status_message: String,
+    conditions: Vec<Condition>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Config {
+    machine_type: String,
+    labels: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Condition {
+    code: String,
+    canonical_code: String,
+    message: String,
+}
+
+pub(super) fn failure(message: &str, conditions: &[Condition]) -> State {
+    let sold_out = |each: &Condition| {
+        each.canonical_code == "RESOURCE_EXHAUSTED"
+            || tells_of_no_capacity(&each.code)
+            || tells_of_no_capacity(&each.message)
+    };
+    let mut messages = std::iter::once(message).chain(conditions.iter().map(|each| each.message.as_str()));
+    let cause = messages.find(|message| !message.is_empty()).unwrap_or("GKE gave no reason").to_owned();
+    if tells_of_no_capacity(message) || conditions.iter().any(sold_out) {
+        State::NoCapacity(cause)
+    } else {
+        State::Failed(cause)
+    }
+}
+
+impl NodePool {
+    /// None if the pool is not ours.
+    pub(super) fn machine(&self) -> Option<Machine> {
+        let label = |key: &str| self.config.labels.get(key).cloned();
+        Some(Machine {
+            id: label(MACHINE_LABEL).filter(|id| name(id) == self.name)?,
+            pool: label(keys::POOL)?,
+            state: match self.status.as_str() {
+                "RUNNING" | "RUNNING_WITH_ERROR" | "RECONCILING" => State::Running,
+                "STOPPING" => State::Leaving,
+                "ERROR" => failure(&self.status_message, &self.conditions),
+                _ => State::Pending,
+            },
+            choice: Some(Choice {
+                instance_type: self.config.machine_type.clone(),
+                zone: self.locations.first().cloned().unwrap_or_default(),
+                capacity_type: label(keys::CAPACITY_TYPE).unwrap_or_else(|| capacity::ON_DEMAND.into()),
+            }),
+            hosts: self.initial_node_count,
+            slice: SLICE_LABELS.into_iter().map(label).collect::<Option<Vec<_>>>().map(|parts| parts.join("/")),
+            nodes: Vec::new(),
+            created_at: None,
+        })
+    }
+}
+
+/// A node pool's name starts with a letter and has at most 40 characters.
+fn name(id: &str) -> String {
+    let start: String = id.chars().take(28).collect();
+    format!("bp-{}-{}", start.trim_end_matches('-'), hex::encode(&Sha256::digest(id)[..4]))
+}
+
+/// The body of the request, and the pool as GKE would list it.
+pub(super) fn manifest(request: &Request, args: &Args) -> Result<(Value, NodePool), Error> {
+    let choice = &request.offer.choice;
+    if amount(&request.capacity, keys::TPU) <= 0 {
+        let (pool, kind) = (&request.pool, &choice.instance_type);
+        return Err(Error::Rejected(format!("the GKE provider makes only TPU slices, and Pool {pool} offers {kind}")));
+    }
+    if choice.zone.is_empty() {
+        return Err(Error::Rejected(format!(
+            "a slice needs a zone, and the offering of {} has none",
+            choice.instance_type
+        )));
+    }
+    let label = |key| lookup(&request.labels, key);
+    let spot = choice.capacity_type == capacity::SPOT || label(SPOT) == Some("true");
+    let reservation = label(RESERVATION).map(|name| {
+        let path = label(RESERVATION_PROJECT).map_or(name.into(), |project| format!("projects/{project}/reservations/{name}"));
+        json!({"consumeReservationType": "SPECIFIC_RESERVATION", "key": "compute.googleapis.com/reservation-name", "values": [path]})
+    });
+    let mut body = json!({
+        "name": name(&request.id),
+        "initialNodeCount": request.hosts(),
+        "locations": [choice.zone],
+        "config": {
+            "machineType": choice.instance_type,
+            "labels": labels(request, if spot { capacity::SPOT } else { &choice.capacity_type }),
+            // Not our starting taint: GKE would put it on every host that it repairs.
+            "taints": request.taints.iter().chain(&request.startup_taints).map(taint).collect::<Vec<_>>(),
+            "spot": spot,
+            "reservationAffinity": reservation,
+            "serviceAccount": pod_setting(request, "node-service-account").or(args.node_service_account.as_deref()),
+            "tags": args.node_tags,
+            "diskType": args.disk_type,
+            "bootDiskKmsKey": args.disk_key,
+            "enableConfidentialStorage": args.confidential_storage,
+            "secondaryBootDisks": args.image_cache.as_ref().map(|image| json!([{"diskImage": image, "mode": "CONTAINER_IMAGE_CACHE"}])),
+            "shieldedInstanceConfig": {"enableIntegrityMonitoring": true, "enableSecureBoot": !args.no_secure_boot},
+        },
+        "placementPolicy": placement(request, args),
+        "networkConfig": networks(request, args)?,
+        "management": {"autoRepair": true, "autoUpgrade": false},
+        "upgradeSettings": {"maxSurge": 1},
+        "maxPodsConstraint": {"maxPodsPerNode": MAX_PODS.to_string()},
+    });
+    drop_nulls(&mut body);
+    let pool = NodePool::deserialize(&body)
+        .map_err(|error| Error::Rejected(format!("cannot describe the node pool: {error}")))?;
+    Ok((body, pool))
+}
+
+fn drop_nulls(value: &mut Value) {
+    if let Value::Object(fields) = value {
+        fields.retain(|_, field| !field.is_null());
+        fields.values_mut().for_each(drop_nulls);
+    }
+}
+
+fn pod_setting<'a>(request: &'a Request, name: &str) -> Option<&'a str> {
+    lookup(&request.slice.as_ref()?.leader_annotations, &format!("{POD_SETTING}{name}"))
+        .filter(|value| !value.is_empty())
+}
+
+fn comma_list(text: &str) -> impl Iterator<Item = &str> {
+    text.split(',').map(str::trim).filter(|entry| !entry.is_empty())
+}
+
+fn labels(request: &Request, capacity_type: &str) -> BTreeMap<String, String> {
+    let wanted = comma_list(pod_setting(request, "copy-labels").unwrap_or_default());
+    let copied =
+        wanted.filter_map(|key| Some((key.into(), lookup(&request.slice.as_ref()?.leader_labels, key)?.into())));
+    let mut labels: BTreeMap<String, String> =
+        copied.chain(request.own_labels()).chain(request.type_labels.clone()).collect();
+    let googles = |key: &str| key.starts_with("cloud.google.com/") || key.starts_with("google.com/");
+    labels.retain(|key, _| SETTABLE.contains(&key.as_str()) || !(googles(key) || set_by_cloud(key)));
+    labels.insert(keys::CAPACITY_TYPE.into(), capacity_type.into());
+    let parts = request.slice.iter().flat_map(|slice| slice.name.splitn(3, '/'));
+    labels.extend(SLICE_LABELS.into_iter().zip(parts).map(|(key, part)| (key.into(), part.into())));
+    labels
+}
+
+fn taint(taint: &Taint) -> Value {
+    let effect = match taint.effect.as_str() {
+        effect::PREFER_NO_SCHEDULE => "PREFER_NO_SCHEDULE",
+        effect::NO_EXECUTE => "NO_EXECUTE",
+        _ => "NO_SCHEDULE",
+    };
+    json!({"key": taint.key, "value": taint.value, "effect": effect})
+}
+
+fn placement(request: &Request, args: &Args) -> Option<Value> {
+    let topology = lookup(&request.labels, keys::TPU_TOPOLOGY)?;
+    let machine_type = request.offer.choice.instance_type.as_str();
+    if machine_type.starts_with("tpu7x-") {
+        return Some(json!({"policyName": format!("{}{topology}", args.workload_policy_prefix)}));
+    }
+    let alone = request.hosts() == 1 && (machine_type.ends_with("-1t") || machine_type.starts_with("ct6e-"));
+    (!alone).then(|| json!({"type": "COMPACT", "tpuTopology": topology}))
+}
+
+fn networks(request: &Request, args: &Args) -> Result<Option<Value>, Error> {
+    let configured = args.node_networks.join(",");
+    let network = |entry: &str| match entry.split_once(':') {
+        Some((network, subnet)) => Ok(json!({"network": network.trim(), "subnetwork": subnet.trim()})),
+        None => Err(Error::Rejected(format!("the additional node network {entry:?} is not NETWORK:SUBNET"))),
+    };
+    let listed = comma_list(pod_setting(request, "additional-node-networks").unwrap_or(&configured));
+    let networks = listed.map(network).collect::<Result<Vec<_>, _>>()?;
+    Ok((!networks.is_empty()).then(|| json!({"additionalNodeNetworkConfigs": networks})))
+}

@@ -1,0 +1,55 @@
+//! Launches the NodeClaims that no NodePool owns. A type named `cN` has N CPUs with 4 GiB each.
+
+use serde_json::{Value, json};
+
+use super::{CAPACITY_TYPE, INSTANCE_TYPE, NODES, SILENT, Server, ZONE, condition, crd, is_deleting, name};
+
+pub(crate) const CLAIMS: &str = "/apis/karpenter.sh/v1/nodeclaims";
+
+pub(crate) fn crds() -> Vec<Value> {
+    ["NodeClaim", "NodePool"].map(|kind| crd("karpenter.sh", "v1", kind, "Cluster", json!({"status": {}}))).into()
+}
+
+pub(crate) fn node_class() -> Value {
+    json!({"group": "karpenter.kwok.sh", "kind": "KWOKNodeClass", "name": "default"})
+}
+
+/// Karpenter's own pool, which allows any node.
+pub(crate) fn node_pool(name: &str) -> Value {
+    json!({
+        "apiVersion": "karpenter.sh/v1", "kind": "NodePool", "metadata": {"name": name},
+        "spec": {"template": {"spec": {"nodeClassRef": node_class(), "requirements": []}}},
+    })
+}
+
+pub(crate) async fn reconcile(server: &Server) -> kube::Result<()> {
+    for claim in server.list(&format!("{CLAIMS}?labelSelector=!karpenter.sh/nodepool")).await? {
+        let (path, node) = (format!("{CLAIMS}/{}", name(&claim)), format!("ip-{}", name(&claim)));
+        let requirements = claim["spec"]["requirements"].as_array().unwrap();
+        let first =
+            |key: &str| requirements.iter().find(|each| each["key"] == key).unwrap()["values"][0].as_str().unwrap();
+        if is_deleting(&claim) {
+            server.delete(&format!("{NODES}/{node}")).await?;
+            server.patch(&path, &json!({"metadata": {"finalizers": []}})).await?;
+        } else if claim["metadata"]["finalizers"].is_null() {
+            server.patch(&path, &json!({"metadata": {"finalizers": ["karpenter.sh/termination"]}})).await?;
+        } else if first(CAPACITY_TYPE) == "spot" {
+            server.delete(&path).await?;
+        } else if claim["status"]["providerID"].is_null() {
+            let labels =
+                json!({INSTANCE_TYPE: first(INSTANCE_TYPE), ZONE: first(ZONE), CAPACITY_TYPE: first(CAPACITY_TYPE)});
+            server.patch(&path, &json!({"metadata": {"labels": labels}})).await?;
+            let status =
+                json!({"providerID": format!("stand-in://{node}"), "conditions": [condition("Launched", "True", "")]});
+            server.patch(&format!("{path}/status"), &json!({"status": status})).await?;
+        } else if claim["status"]["nodeName"].is_null() && first(ZONE) != SILENT {
+            let cpu: u32 = first(INSTANCE_TYPE).trim_start_matches('c').parse().unwrap();
+            let size = json!({"cpu": cpu.to_string(), "memory": format!("{}Gi", cpu * 4), "pods": "110"});
+            let taints =
+                ["taints", "startupTaints"].iter().filter_map(|field| claim["spec"][field].as_array()).flatten();
+            server.register(&node, claim["metadata"]["labels"].clone(), taints.cloned().collect(), size).await?;
+            server.patch(&format!("{path}/status"), &json!({"status": {"nodeName": node}})).await?;
+        }
+    }
+    Ok(())
+}
