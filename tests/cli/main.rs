@@ -3,6 +3,7 @@
 mod authors;
 mod catalog;
 mod guests;
+mod karmada;
 mod plan;
 mod planner;
 mod policy_commands;

@@ -1,5 +1,7 @@
 //! What both test binaries use.
 
+pub(crate) mod karmada;
+
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
