@@ -2,6 +2,7 @@ CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/bayplan
 export PATH := $(CACHE)/python/bin:$(CACHE)/tools/bin:$(PATH)
 
 XTASK := cargo run --quiet --package xtask --
+HAS_GO = $(shell command -v go)
 SCRIPTS = $(shell git grep -lE '^.!/(usr/)?bin/(env )?(ba)?sh' -- ':!*.md' ':!*.rs')
 
 POLICY = host/assets/default.wasm
@@ -48,3 +49,10 @@ target/components/python-predicates.wasm: policies/python-predicates/app.py scri
 	scripts/install-tools python
 	mkdir -p $(@D)
 	$(CACHE)/python/bin/componentize-py --wit-path wit --world predicates-only componentize --python-path $(<D) app -o $@
+
+# Flags go in BENCH; see docs/benchmarks.md.
+.PHONY: bench
+bench:
+	scripts/install-tools python
+	$(if $(HAS_GO),go build -C tests/peer -o $(CURDIR)/target/peer .,@echo "Go is missing, so Karpenter is not measured" >&2)
+	cargo bench --package bayplan --bench planner -- $(if $(HAS_GO),--peer target/peer) $(BENCH)
