@@ -141,7 +141,7 @@ pub(crate) fn wait_for<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T
             return found;
         }
         assert!(started.elapsed() < PATIENCE, "gave up after {PATIENCE:?} of waiting until {what}");
-        std::thread::sleep((started.elapsed() / 10).clamp(Duration::from_millis(50), Duration::from_secs(1)));
+        std::thread::sleep((started.elapsed() / 10).clamp(Duration::from_millis(10), Duration::from_secs(1)));
     }
 }
 

@@ -1,1 +1,177 @@
-//! Tests of: scheduler_agreement.
+//! The planner against the real kube-scheduler, on random small clusters.
+//!
+//! `BAYPLAN_TEST_SEEDS=100..400` tries other cases. Each disagreement leaves an input for `bayplan plan`.
+
+mod cases;
+mod scheduler;
+
+use std::ops::Range;
+use std::path::Path;
+use std::time::Duration;
+
+use bayplan::contract::{Context, Node, keys};
+use bayplan::sandbox::{Limits, Policy, Sandbox};
+use bayplan_objects::{Cluster, History, Kind, Object, Options};
+use bayplan_pass::{Outcome, Scene};
+use serde_json::{Map, Value, json};
+
+use self::cases::Case;
+use self::scheduler::{Scheduler, key, name, pinned, with_pin};
+use crate::control_plane::build;
+
+const SEEDS: Range<u64> = 0..24;
+/// The scheduler's caches may lag behind a change, so only a disagreement that lasts is one.
+const ATTEMPTS: usize = 4;
+const PAUSE: Duration = Duration::from_secs(1);
+
+fn seeds() -> Range<u64> {
+    let Ok(text) = std::env::var("BAYPLAN_TEST_SEEDS") else { return SEEDS };
+    let (first, end) = text.split_once("..").expect("BAYPLAN_TEST_SEEDS is FIRST..END");
+    first.parse().unwrap()..end.parse().unwrap()
+}
+
+#[test]
+fn what_we_place_the_scheduler_binds_and_what_we_rule_out_it_refuses() {
+    let policy = Sandbox::new(Limits::default()).unwrap().builtin().unwrap();
+    let mut trial = Trial { policy, scheduler: Scheduler::start(), tally: Tally::default(), disagreements: Vec::new() };
+    for seed in seeds() {
+        let case = Case::new(seed);
+        trial.scheduler.add_nodes(&case.nodes);
+        trial.scheduler.add_running(&case.running);
+        for (pod, node) in case.waiting.iter().flat_map(|pod| case.nodes.iter().map(move |node| (pod, name(node)))) {
+            trial.one_pod_on_one_node(&case, pod, node);
+        }
+        trial.whole_plan(&case, seed);
+        trial.scheduler.clear();
+    }
+    let Trial { tally, disagreements, .. } = trial;
+    println!("{tally:?}");
+    assert!(disagreements.is_empty(), "{} disagreements:\n{}", disagreements.len(), disagreements.join("\n"));
+    assert!(tally.fitted > 0 && tally.ruled_out > 0 && tally.planned > 0, "the cases test too little: {tally:?}");
+}
+
+#[derive(Debug, Default)]
+struct Tally {
+    fitted: usize,
+    ruled_out: usize,
+    planned: usize,
+}
+
+struct Trial {
+    policy: Policy,
+    scheduler: Scheduler,
+    tally: Tally,
+    disagreements: Vec<String>,
+}
+
+impl Trial {
+    fn one_pod_on_one_node(&mut self, case: &Case, pod: &Value, node: &str) {
+        // A pool's zones count as spread domains for us, and cannot for the scheduler.
+        let mut barren = build::pool("barren");
+        barren["spec"]["template"]["spec"]["requirements"] =
+            json!([{"key": keys::ARCH, "operator": "In", "values": ["arm64"]}]);
+        let others = [pinned(pod, node), barren, build::instance_type("unused", 1, 1, 1.0)];
+        let input: Vec<_> = case.nodes.iter().map(with_pin).chain(case.running.clone()).chain(others).collect();
+        let (_, outcome) = self.plan(&input);
+        let fits = !outcome.accepted.is_empty();
+        *(if fits { &mut self.tally.fitted } else { &mut self.tally.ruled_out }) += 1;
+
+        let mut answer = Ok(());
+        for _ in 0..ATTEMPTS {
+            answer = self.scheduler.bind(pod, node).inspect(|()| self.scheduler.remove(pod));
+            if answer.is_ok() == fits {
+                return;
+            }
+            std::thread::sleep(PAUSE);
+        }
+        let ours = outcome.unplaced.first().map_or("it fits", |note| &note.reason);
+        self.disagree(&format!("{node}-{}", name(pod)), &input, &format!("we say: {ours}; the scheduler: {answer:?}"));
+    }
+
+    /// Plans several replicas of each pod together, with a pool to launch from.
+    fn whole_plan(&mut self, case: &Case, seed: u64) {
+        let replica = |(index, pod): (usize, &Value)| {
+            let mut replica = pod.clone();
+            replica["metadata"]["name"] = format!("{}-{index}", name(pod)).into();
+            replica
+        };
+        let replicas: Vec<_> = case.waiting.iter().cycle().take(10).enumerate().map(replica).collect();
+        let input = [&case.nodes[..], &case.running, &case.supply, &replicas].concat();
+        let (mut scene, outcome) = self.plan(&input);
+        scene.apply(&outcome.accepted);
+
+        let nodes = &scene.snapshot.nodes;
+        let launched: Vec<_> = nodes.iter().filter(|node| node.pool.is_some()).map(node_object).collect();
+        self.scheduler.add_nodes(&launched);
+        let mut order = Vec::new();
+        for (pod, pod_key) in scene.snapshot.pods.iter().zip(&scene.pod_names) {
+            let replica = replicas.iter().find(|replica| key(replica) == *pod_key);
+            order.extend(replica.zip(pod.node.map(|node| nodes[node as usize].name.as_str())));
+        }
+        self.tally.planned += order.len();
+        if let Err(refusal) = self.bind_in_some_order(order) {
+            self.disagree(&format!("case{seed}"), &input, &refusal);
+        }
+    }
+
+    /// A plan does not say in which order its pods are bound. Pods that get stuck go first the next time.
+    fn bind_in_some_order(&self, mut order: Vec<(&Value, &str)>) -> Result<(), String> {
+        let mut refusal = String::new();
+        for _ in 0..2 * ATTEMPTS {
+            let (mut stuck, mut bound) = (order, Vec::new());
+            let mut progress = true;
+            while progress {
+                let before = bound.len();
+                bound.extend(stuck.extract_if(.., |(pod, node)| {
+                    let answer = self.scheduler.bind(pod, node);
+                    answer.map_err(|reason| refusal = format!("{} is refused on {node}: {reason}", name(pod))).is_ok()
+                }));
+                progress = bound.len() > before;
+            }
+            if stuck.is_empty() {
+                return Ok(());
+            }
+            bound.iter().for_each(|(pod, _)| self.scheduler.remove(pod));
+            order = [stuck, bound].concat();
+            std::thread::sleep(PAUSE / 2);
+        }
+        Err(refusal)
+    }
+
+    /// What `bayplan plan` does, without a process for each question.
+    fn plan(&self, input: &[Value]) -> (Scene, Outcome) {
+        let mut cluster = Cluster::default();
+        for object in self.scheduler.fixtures.iter().chain(input) {
+            let kind = Kind::of(object["apiVersion"].as_str().unwrap(), object["kind"].as_str().unwrap()).unwrap();
+            cluster.insert(Object::from_value(kind, object).unwrap());
+        }
+        cluster.prepare().unwrap();
+        let context = Context { settings: "{}".to_owned(), offline: true, ..Context::default() };
+        let prepared = bayplan_pass::prepare(&self.policy, &cluster, context, &Options::default(), &History::default());
+        let scene = prepared.unwrap().scene;
+        let outcome = bayplan_pass::decide(&self.policy, &scene.context, &scene.snapshot).unwrap();
+        assert!(outcome.refused.is_empty(), "{:?} for {}", outcome.refused, json!(input));
+        (scene, outcome)
+    }
+
+    fn disagree(&mut self, name: &str, input: &[Value], what: &str) {
+        let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{name}.json"));
+        let items = [input, &self.scheduler.fixtures].concat();
+        std::fs::write(&path, json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string()).unwrap();
+        self.disagreements.push(format!("{}: {what}", path.display()));
+    }
+}
+
+fn node_object(node: &Node) -> Value {
+    let quantity = |name: &str, amount| format!("{amount}{}", if name == keys::CPU { "m" } else { "" });
+    let room: Map<_, _> =
+        node.allocatable.iter().map(|(name, amount)| (name.clone(), quantity(name, amount).into())).collect();
+    let taints =
+        node.taints.iter().map(|taint| json!({"key": taint.key, "value": taint.value, "effect": taint.effect}));
+    let mut object = build::node(&node.name, "0", "0");
+    object["metadata"]["labels"] = node.labels.iter().cloned().collect();
+    object["spec"]["taints"] = taints.collect();
+    object["status"]["capacity"] = room.clone().into();
+    object["status"]["allocatable"] = room.into();
+    object
+}
