@@ -1,5 +1,6 @@
 //! What both test binaries use.
 
+pub(crate) mod guests;
 pub(crate) mod karmada;
 
 use std::path::{Path, PathBuf};

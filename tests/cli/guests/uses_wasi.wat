@@ -1,0 +1,20 @@
+;; Sleeps for a year, then reports what WASI shows it. `wake-at` is a random number, and the guest
+;; traps if it sees a clock that runs, an environment variable or a folder.
+(import "wasi:clocks/monotonic-clock@0.2.0" "subscribe-duration" (func $timer (param i64) (result i32)))
+(import "wasi:clocks/monotonic-clock@0.2.0" "now" (func $uptime (result i64)))
+(import "wasi:clocks/wall-clock@0.2.0" "now" (func $time (param i32)))
+(import "wasi:io/poll@0.2.0" "[method]pollable.block" (func $block (param i32)))
+(import "wasi:random/random@0.2.0" "get-random-u64" (func $random (result i64)))
+(import "wasi:cli/environment@0.2.0" "get-environment" (func $environment (param i32)))
+(import "wasi:filesystem/preopens@0.2.0" "get-directories" (func $folders (param i32)))
+
+(func (export "bayplan:policy/planner@1.0.0#plan") (param i32) (result i32)
+  (call $block (call $timer (i64.const 31_536_000_000_000_000)))
+  (call $time (i32.const 0))
+  (call $environment (i32.const 16))
+  (call $folders (i32.const 24))
+  (if (i64.ne (i64.or (call $uptime) (i64.load (i32.const 0))) (i64.const 0)) (then (unreachable)))
+  (if (i32.or (i32.load (i32.const 20)) (i32.load (i32.const 28))) (then (unreachable)))
+  (i32.store8 offset=48 (call $no-decisions) (i32.const 1))
+  (i64.store offset=56 (call $no-decisions) (call $random))
+  (call $no-decisions))
