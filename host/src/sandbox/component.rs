@@ -145,7 +145,7 @@ impl Compiled {
 }
 
 /// Wraps a core module, as plain `cargo build` leaves one.
-fn as_component(bytes: &[u8]) -> Result<Cow<'_, [u8]>, Error> {
+pub(crate) fn as_component(bytes: &[u8]) -> Result<Cow<'_, [u8]>, Error> {
     match bytes {
         [0, b'a', b's', b'm', 1, 0, 0, 0, ..] => {
             let wrap = || wit_component::ComponentEncoder::default().validate(true).module(bytes)?.encode();

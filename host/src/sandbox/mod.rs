@@ -37,6 +37,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 pub use component::Interface;
+pub(crate) use component::as_component;
 use component::{Compiled, Runtime};
 pub use error::Error;
 pub use limits::Limits;

@@ -1,0 +1,42 @@
+//! `bayplan policy`.
+
+mod inspect;
+mod push;
+
+use std::process::ExitCode;
+
+const EXAMPLES: &str = "Examples:
+  bayplan policy inspect spot.wasm                            Its digest, interfaces and settings
+  bayplan policy test cases/ --policy spot.wasm               Check it against expected plans
+  bayplan policy diff builtin spot.wasm -f dump/              What would change, and at what cost
+  bayplan policy push spot.wasm oci://registry.example/spot:1 Publish it";
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(super) struct Args {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Debug, clap::Subcommand)]
+enum Command {
+    /// Show a policy's name, digest, interfaces, imports and settings
+    Inspect(inspect::Args),
+    /// Upload a policy to an OCI registry, and print the reference that pins it
+    Push(push::Args),
+}
+
+/// How `inspect` and `diff` print.
+#[derive(Clone, Copy, Debug, Default, clap::ValueEnum)]
+enum Format {
+    #[default]
+    Table,
+    Json,
+}
+
+pub(super) fn execute(args: Args) -> anyhow::Result<ExitCode> {
+    match args.command {
+        Command::Inspect(args) => inspect::execute(args),
+        Command::Push(args) => push::execute(args),
+    }
+}
