@@ -19,7 +19,8 @@ enum Wanted {
     Anything,
     Text,
     Flag,
-    Integer,
+    /// The lowest and the highest.
+    Integer(i64, i64),
     Number,
     List,
     Map,
@@ -33,9 +34,9 @@ struct Coerce<V> {
 }
 
 macro_rules! wanting {
-    ($($wanted:ident: $($method:ident)+;)+) => {$($(
+    ($($wanted:expr => $($method:ident)+;)+) => {$($(
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, D::Error> {
-            self.inner.deserialize_any(Coerce { visitor, wanted: Wanted::$wanted, strict: self.strict })
+            self.inner.deserialize_any(Coerce { visitor, wanted: $wanted, strict: self.strict })
         }
     )+)+};
 }
@@ -44,17 +45,20 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for Lenient<D> {
     type Error = D::Error;
 
     wanting! {
-        Anything: deserialize_any;
-        Text: deserialize_str deserialize_string;
-        Flag: deserialize_bool;
-        Integer: deserialize_i32 deserialize_i64 deserialize_u16 deserialize_u32 deserialize_u64;
-        Number: deserialize_f64;
-        List: deserialize_seq;
-        Map: deserialize_map;
+        Wanted::Anything => deserialize_any;
+        Wanted::Text => deserialize_str deserialize_string;
+        Wanted::Flag => deserialize_bool;
+        Wanted::Integer(i32::MIN.into(), i32::MAX.into()) => deserialize_i32;
+        Wanted::Integer(i64::MIN, i64::MAX) => deserialize_i64;
+        Wanted::Integer(0, u16::MAX.into()) => deserialize_u16;
+        Wanted::Integer(0, u32::MAX.into()) => deserialize_u32;
+        Wanted::Number => deserialize_f64;
+        Wanted::List => deserialize_seq;
+        Wanted::Map => deserialize_map;
     }
 
     serde::forward_to_deserialize_any! {
-        i8 i16 u8 f32 char bytes byte_buf unit unit_struct newtype_struct tuple tuple_struct enum identifier
+        i8 i16 u8 u64 f32 char bytes byte_buf unit unit_struct newtype_struct tuple tuple_struct enum identifier
     }
 
     fn deserialize_struct<V: Visitor<'de>>(
@@ -94,9 +98,10 @@ impl<'de, V: Visitor<'de>> Coerce<V> {
             (Wanted::Text, _) => self.visitor.visit_string(value.to_string()),
             (Wanted::Anything | Wanted::Flag, Unexpected::Bool(_)) => visit(self.visitor),
             (Wanted::Anything | Wanted::Number, Unexpected::Float(_)) => visit(self.visitor),
-            (Wanted::Anything | Wanted::Number | Wanted::Integer, Unexpected::Signed(_) | Unexpected::Unsigned(_)) => {
-                visit(self.visitor)
-            }
+            (
+                Wanted::Anything | Wanted::Number | Wanted::Integer(..),
+                Unexpected::Signed(_) | Unexpected::Unsigned(_),
+            ) => visit(self.visitor),
             _ => Err(E::invalid_type(found, &self)),
         }
     }
@@ -110,7 +115,8 @@ impl<'de, V: Visitor<'de>> Visitor<'de> for Coerce<V> {
             Wanted::Anything => return self.visitor.expecting(f),
             Wanted::Text => "a string",
             Wanted::Flag => "true or false",
-            Wanted::Integer => "a whole number",
+            Wanted::Integer(0, highest) => return write!(f, "a whole number from 0 to {highest}"),
+            Wanted::Integer(..) => "a whole number",
             Wanted::Number => "a number",
             Wanted::List => "a list",
             Wanted::Map | Wanted::Fields(_) => "a map",
@@ -122,16 +128,22 @@ impl<'de, V: Visitor<'de>> Visitor<'de> for Coerce<V> {
     }
 
     fn visit_i64<E: Error>(self, value: i64) -> Result<V::Value, E> {
+        if matches!(self.wanted, Wanted::Integer(lowest, highest) if !(lowest..=highest).contains(&value)) {
+            return Err(E::invalid_value(Unexpected::Signed(value), &self));
+        }
         self.scalar(value, Unexpected::Signed(value), |visitor| visitor.visit_i64(value))
     }
 
     fn visit_u64<E: Error>(self, value: u64) -> Result<V::Value, E> {
+        if let Ok(value) = i64::try_from(value) {
+            return self.visit_i64(value);
+        }
         self.scalar(value, Unexpected::Unsigned(value), |visitor| visitor.visit_u64(value))
     }
 
     fn visit_f64<E: Error>(self, value: f64) -> Result<V::Value, E> {
-        if self.wanted == Wanted::Integer && value == (value as i64) as f64 {
-            return self.visitor.visit_i64(value as i64);
+        if matches!(self.wanted, Wanted::Integer(..)) && value == (value as i64) as f64 {
+            return self.visit_i64(value as i64);
         }
         self.scalar(value, Unexpected::Float(value), |visitor| visitor.visit_f64(value))
     }
@@ -140,7 +152,7 @@ impl<'de, V: Visitor<'de>> Visitor<'de> for Coerce<V> {
         match self.wanted {
             Wanted::Anything | Wanted::Text => self.visitor.visit_str(text),
             Wanted::Flag if let Ok(flag) = text.parse() => self.visitor.visit_bool(flag),
-            Wanted::Integer if let Ok(number) = text.parse() => self.visitor.visit_i64(number),
+            Wanted::Integer(..) if let Ok(number) = text.parse() => self.visit_i64(number),
             Wanted::Number if let Ok(number) = text.parse() => self.visitor.visit_f64(number),
             // The text is not quoted: it may be a misplaced secret.
             _ => Err(E::invalid_type(Unexpected::Other("a string"), &self)),
@@ -152,7 +164,7 @@ impl<'de, V: Visitor<'de>> Visitor<'de> for Coerce<V> {
             Wanted::Anything => self.visitor.visit_unit(),
             Wanted::Text => self.visitor.visit_str(""),
             Wanted::Flag => self.visitor.visit_bool(false),
-            Wanted::Integer | Wanted::Number => self.visitor.visit_u64(0),
+            Wanted::Integer(..) | Wanted::Number => self.visitor.visit_u64(0),
             Wanted::List => self.visitor.visit_seq(SeqDeserializer::new(std::iter::empty::<()>())),
             Wanted::Map | Wanted::Fields(_) => {
                 self.visitor.visit_map(MapDeserializer::new(std::iter::empty::<((), ())>()))

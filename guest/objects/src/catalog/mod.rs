@@ -7,8 +7,8 @@ mod zones;
 use bayplan_contract::words::capacity;
 use bayplan_contract::{InstanceType, Offering, keys, set_pair};
 pub use ec2::{DEFAULT_DISK_GIB, Ec2Machine};
-pub use zones::{DEFAULT_ZONES, REGION_LABEL, region_of};
-pub(crate) use zones::{PRICED_REGION, named_zones};
+pub use zones::{DEFAULT_ZONES, REGION_LABEL, common_region};
+pub(crate) use zones::{PRICED_REGION, named_zones, region_of};
 
 use crate::{Pool, PoolSpec, RequirementSpec};
 
@@ -44,9 +44,8 @@ impl Prices {
 }
 
 /// Every built-in type, by name, offered on demand and as spot in each of `zones`.
-pub fn builtin(zones: &[impl AsRef<str>], spot_discount: f64) -> Vec<InstanceType> {
-    let mut regions = zones.iter().map(|zone| region_of(zone.as_ref()));
-    let region = regions.next().flatten().filter(|first| regions.all(|region| region == Some(*first)));
+pub(crate) fn builtin(zones: &[&str], spot_discount: f64) -> Vec<InstanceType> {
+    let region = common_region(zones);
     let ec2 = ec2::listed().map(|(machine, price)| (machine.record(DEFAULT_DISK_GIB), Some(price)));
     let mut types = Vec::new();
     for (mut instance_type, price) in ec2.chain(tpu::hosts().map(|host| (host, None))) {
@@ -54,7 +53,7 @@ pub fn builtin(zones: &[impl AsRef<str>], spot_discount: f64) -> Vec<InstanceTyp
         for zone in zones {
             instance_type.offerings.extend([(capacity::ON_DEMAND, price), (capacity::SPOT, spot)].map(
                 |(capacity_type, price)| Offering {
-                    zone: zone.as_ref().to_owned(),
+                    zone: (*zone).to_owned(),
                     capacity_type: capacity_type.to_owned(),
                     price,
                     available: true,

@@ -16,9 +16,15 @@ pub const REGION_LABEL: &str = "topology.kubernetes.io/region";
 pub(crate) const PRICED_REGION: &str = "us-east-1";
 
 /// The region of a zone such as `us-east-1a` or `us-east5-b`.
-pub fn region_of(zone: &str) -> Option<&str> {
+pub(crate) fn region_of(zone: &str) -> Option<&str> {
     let region = zone.strip_suffix(|each: char| each.is_ascii_lowercase())?.trim_end_matches('-');
     region.ends_with(|each: char| each.is_ascii_digit()).then_some(region)
+}
+
+/// The one region that all of `zones` are in.
+pub fn common_region<'a, Z: AsRef<str> + 'a>(zones: impl IntoIterator<Item = &'a Z>) -> Option<&'a str> {
+    let mut regions = zones.into_iter().map(|zone| region_of(zone.as_ref()));
+    regions.next().flatten().filter(|first| regions.all(|region| region == Some(*first)))
 }
 
 /// The zones that nodes, volumes and pools name, in order.

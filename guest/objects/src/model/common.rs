@@ -9,6 +9,8 @@ use bayplan_contract::{Condition, Requirement, Timestamp, Toleration};
 use serde::de::{self, IgnoredAny};
 use serde::{Deserialize, Deserializer};
 
+use crate::lenient::unknown;
+
 /// A map as a list sorted by key, which takes a fraction of a `BTreeMap`'s memory.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Sorted<V>(pub(crate) Vec<(String, V)>);
@@ -113,8 +115,20 @@ impl TryFrom<String> for Time {
 #[serde(default)]
 pub(crate) struct Expression {
     pub(crate) key: String,
+    /// Empty in a storage class's topology, where it means `In`.
+    #[serde(deserialize_with = "operator")]
     pub(crate) operator: String,
     pub(crate) values: Vec<String>,
+}
+
+fn operator<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    const OPERATORS: [&str; 6] = ["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"];
+    let operator = String::deserialize(deserializer)?;
+    if OPERATORS.contains(&operator.as_str()) {
+        Ok(operator)
+    } else {
+        Err(de::Error::custom(unknown("operator", &operator, &OPERATORS)))
+    }
 }
 
 impl Expression {

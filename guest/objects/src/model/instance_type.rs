@@ -110,6 +110,19 @@ impl InstanceType {
     }
 }
 
+/// Any other resource has a domain, so a bare name that is none of these is a misspelling.
+pub(super) fn check_resource_names(path: &str, quantities: &Quantities) -> Result<(), ParseError> {
+    const BARE: [&str; 5] = [keys::CPU, keys::MEMORY, keys::PODS, keys::EPHEMERAL_STORAGE, keys::NODES];
+    let is_known = |name: &str| {
+        name.contains('/')
+            || BARE.contains(&name)
+            || name.starts_with("hugepages-")
+            || name.starts_with("attachable-volumes-")
+    };
+    let misspelt = quantities.keys().find(|name| !is_known(name));
+    misspelt.map_or(Ok(()), |name| Err(ParseError::new(format!("{path}.{name}"), unknown("resource", name, &BARE))))
+}
+
 impl View for InstanceType {
     fn meta_mut(&mut self) -> &mut Meta {
         &mut self.meta
@@ -119,6 +132,8 @@ impl View for InstanceType {
         if self.spec.capacity.is_empty() {
             return Err(ParseError::new("spec.capacity", "it is missing; list at least cpu and memory"));
         }
+        check_resource_names("spec.capacity", &self.spec.capacity)?;
+        check_resource_names("spec.overhead", &self.spec.overhead)?;
         let mut seen = BTreeSet::new();
         for (index, offering) in self.spec.offerings.iter().enumerate() {
             let fault =

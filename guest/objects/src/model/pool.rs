@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::View;
 use super::common::Share;
-use super::instance_type::Own;
+use super::instance_type::{Own, check_resource_names};
 use crate::lenient::unknown;
 use crate::{Kind, Meta, ParseError, Quantities, parse_duration};
 
@@ -318,6 +318,8 @@ impl View for Pool {
             disruption.consolidation_policy.take_if(|policy| policy == "WhenUnderutilized");
         } else if replicas.is_some() {
             return Err(ParseError::new("spec.replicas", "a Pool has no fixed size; cap it with spec.limits.nodes"));
+        } else {
+            check_resource_names("spec.limits", &self.spec.limits)?;
         }
         self.spec.check()
     }

@@ -1,0 +1,111 @@
+use bayplan_contract::{amount, keys};
+use bayplan_objects::{History, NodeHistory, SliceHistory};
+
+use crate::support::{Inspect, built, cluster, live, offline, owned_by};
+
+const TRAIN: &str = "JobSet train: spec: {replicatedJobs: [{name: slice, replicas: 2, template: {spec: {
+    parallelism: 2, completions: 2, template: {spec: {containers: [{resources: {limits: {google.com/tpu: 4}}}]}}}}}]}";
+
+/// `printf default/train-slice-0 | sha1sum`
+const FIRST_KEY: &str = "85d5b40df9777c538c56fd5da6a51702a106bc4b";
+
+#[test]
+fn a_job_set_expands_to_indexed_jobs_with_the_real_job_key() {
+    let built = offline(&[TRAIN]);
+    assert_eq!(built.waiting(), ["train-slice-0-0", "train-slice-0-1", "train-slice-1-0", "train-slice-1-1"]);
+    let jobs: Vec<_> = built.waiting().iter().map(|pod| built.group(pod).job.clone().unwrap()).collect();
+    assert_eq!(jobs.iter().map(|job| &*job.role).collect::<Vec<_>>(), ["leader", "follower", "leader", "follower"]);
+    assert_eq!(jobs[0].slice, format!("default/train/{FIRST_KEY}"));
+    assert!(jobs[0].slice == jobs[1].slice && jobs[1].slice != jobs[2].slice);
+    assert_eq!(amount(&built.shape("train-slice-1-0").requests, keys::TPU), 4);
+}
+
+#[test]
+fn a_job_set_doubles_neither_its_jobs_nor_its_pods() {
+    let index = "batch.kubernetes.io/job-completion-index: 0";
+    let by_key = format!("Pod live: metadata: {{annotations: {{jobset.sigs.k8s.io/job-key: '{FIRST_KEY}', {index}}}}}");
+    let by_owner = format!("Pod live: metadata: {{labels: {{{index}}}, {}}}", owned_by("Job", "train-slice-0"));
+    for pod in [by_key, by_owner] {
+        let built = offline(&[TRAIN, &pod, "Job train-slice-1: spec: {suspend: true}"]);
+        assert_eq!(built.waiting(), ["live", "train-slice-0-1"]);
+    }
+    assert_eq!(offline(&[&TRAIN.replace("replicatedJobs", "suspend: true, replicatedJobs")]).waiting(), [""; 0]);
+}
+
+#[test]
+fn membership_is_read_from_labels_or_annotations_and_a_job_without_indexes_has_no_leader() {
+    let (member, job) = ("jobset.sigs.k8s.io/jobset-name: train", owned_by("Job", "train-slice-0"));
+    let leader = format!("{member}, batch.kubernetes.io/job-completion-index: 0");
+    for (metadata, role) in [
+        (format!("labels: {{{leader}}}"), "leader"),
+        (format!("annotations: {{{leader}}}"), "leader"),
+        (format!("labels: {{{member}}}"), "unindexed"),
+    ] {
+        let built = live(&[&format!("Pod a: metadata: {{{metadata}, {job}}}")]);
+        let found = built.group("a").job.clone().unwrap();
+        assert_eq!((found.slice, &*found.role), (format!("default/train/{FIRST_KEY}"), role));
+    }
+}
+
+#[test]
+fn tpus_count_in_init_containers_and_limits_but_not_at_zero() {
+    for (spec, requests) in [
+        ("containers: [{resources: {requests: {google.com/tpu: 0}}}]", vec![]),
+        ("containers: [{resources: {limits: {google.com/tpu: 4}}}]", vec![(keys::TPU.to_owned(), 4)]),
+        ("initContainers: [{resources: {requests: {google.com/tpu: 4}}}]", vec![(keys::TPU.to_owned(), 4)]),
+    ] {
+        assert_eq!(live(&[&format!("Pod a: spec: {{{spec}}}")]).pods[0].state().requests, requests, "{spec}");
+    }
+}
+
+#[test]
+fn a_topology_is_selected_by_the_node_selector_or_by_every_term_of_the_affinity() {
+    let pin = format!("{{key: {}, operator: In, values: [4x4]}}", keys::TPU_TOPOLOGY);
+    let built = live(&[&format!(
+        "Pod a: spec: {{nodeSelector: {{disk: ssd}}, affinity: {{nodeAffinity: {{requiredDuringSchedulingIgnoredDuringExecution:
+            {{nodeSelectorTerms: [{{matchExpressions: [{pin}, {{key: one, operator: Exists}}, {{key: old, operator: DoesNotExist}}]}},
+                                 {{matchExpressions: [{pin}, {{key: old, operator: DoesNotExist}}]}}]}}}}}}}}"
+    )]);
+    assert_eq!(built.pods[0].state().selected_keys, [keys::TPU_TOPOLOGY, "disk"]);
+    assert_eq!(built.shape("a").pinned_label(keys::TPU_TOPOLOGY), Some("4x4"));
+}
+
+#[test]
+fn a_slice_has_the_state_of_its_job_set() {
+    let since = |kind| {
+        format!(
+            "status: {{conditions: [{{type: {kind}, status: 'True', lastTransitionTime: '1970-01-01T00:00:09Z'}}]}}"
+        )
+    };
+    for (job_set, sees_job_sets, expected) in [
+        ("JobSet train".to_owned(), true, ("active", Some(1))),
+        (format!("JobSet train: spec: {{suspend: true}}, {}", since("Suspended")), true, ("suspended", Some(9000))),
+        (format!("JobSet train: {}", since("Failed")), true, ("ended", Some(9000))),
+        ("JobSet train: status: {terminalState: Completed}".to_owned(), true, ("ended", Some(1))),
+        ("JobSet other/train".to_owned(), true, ("gone", Some(1))),
+        ("JobSet other/train".to_owned(), false, ("unknown", Some(1))),
+    ] {
+        let name = "default/train/key".to_owned();
+        let history = History {
+            nodes: [("host".into(), NodeHistory { slice: Some(name.clone()), ..NodeHistory::default() })].into(),
+            slices: [(name, SliceHistory { size: 4, owner_since: Some(1), broken_since: Some(2) })].into(),
+            sees_job_sets,
+            ..History::default()
+        };
+        let built = built(&cluster(&["Node host", &job_set]), &history);
+        let slice = &built.snapshot.slices[0];
+        assert_eq!((&*slice.owner, slice.owner_since), expected, "{job_set}");
+        assert_eq!(
+            (slice.size, slice.broken_since, built.node("host").slice.as_ref()),
+            (4, Some(2), Some(&slice.name))
+        );
+    }
+}
+
+#[test]
+fn a_tpu_host_whose_slice_is_unknown_is_never_removed_alone() {
+    let built = offline(&[
+        "Node host: metadata: {labels: {bayplan.dev/pool: default, cloud.google.com/gke-tpu-topology: 4x4}}",
+    ]);
+    assert_eq!(built.node("host").protected.as_deref(), Some("is a host of a slice"));
+}
