@@ -1,8 +1,0 @@
-//! `bayplan catalog`.
-
-#[derive(Debug, clap::Args)]
-pub(super) struct Args {}
-
-pub(super) fn execute(_args: Args) -> anyhow::Result<std::process::ExitCode> {
-    anyhow::bail!("this command is not built yet")
-}

@@ -1,0 +1,66 @@
+use super::{Outcome, run};
+
+fn list(arguments: &str) -> Outcome {
+    run(&std::env::temp_dir(), &format!("catalog list {arguments}"))
+}
+
+fn rows(outcome: &Outcome) -> Vec<Vec<&str>> {
+    outcome.succeeded().lines().skip(1).map(|line| line.split_whitespace().collect()).collect()
+}
+
+fn names(outcome: &Outcome) -> Vec<&str> {
+    rows(outcome).iter().map(|row| row[0]).collect()
+}
+
+#[test]
+fn a_row_has_what_pods_get_and_the_price_list_is_named() {
+    let outcome = list("m5.large g5.12 ct6e-standard-4t");
+    assert_eq!(
+        rows(&outcome),
+        [
+            &["ct6e-standard-4t", "amd64", "179.48", "698.74Gi", "15", "unknown", "on-demand", "4", "tpu-v6e-slice"][..],
+            &["g5.12xlarge", "amd64", "47.81", "169.33Gi", "737", "5.6720", "on-demand", "4", "a10g"],
+            &["m5.large", "amd64", "1.93", "6.74Gi", "29", "0.0960", "on-demand"],
+        ]
+    );
+    assert!(outcome.stderr.contains("3 of 1354 types; EC2 us-east-1 on-demand list prices of 2026-07-20"));
+}
+
+#[test]
+fn filters_combine_and_sorting_puts_the_cheapest_first() {
+    let outcome = list(
+        "m6 -l kubernetes.io/arch=arm64,karpenter.k8s.aws/instance-cpu<9 --min cpu=3 --max-price 0.31 --sort price",
+    );
+    assert_eq!(names(&outcome), ["m6g.xlarge", "m6gd.xlarge", "m6g.2xlarge"]);
+    assert_eq!(names(&list("ct4p t3.nano --sort price-per-cpu")), ["t3.nano", "ct4p-hightpu-4t"]);
+    assert_eq!(list("m5 --zone nowhere").succeeded(), "");
+}
+
+#[test]
+fn spot_prices_show_only_on_request_and_as_estimates() {
+    let outcome = list("m5.large --capacity-type spot --spot-discount 0.5");
+    assert_eq!(rows(&outcome)[0][5..], ["~0.0480", "spot"]);
+    assert!(outcome.stderr.contains("spot prices are estimates: 50% off"), "{}", outcome.stderr);
+    assert!(!list("m5.large -o yaml").succeeded().contains("spot"));
+}
+
+#[test]
+fn exported_types_read_back_as_they_were() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("mine.yaml"), list("m5. g5. inf2 ct -o yaml").succeeded()).unwrap();
+    assert_eq!(
+        run(folder.path(), "catalog list -f mine.yaml -o json").items(),
+        list("m5. g5. inf2 ct -o json").items()
+    );
+}
+
+#[test]
+fn bad_arguments_are_refused_with_the_cause() {
+    list("--min cpu").assert_refused("expected RESOURCE=AMOUNT");
+    list("--min memory=4GB").assert_refused("`4GB` is not a quantity");
+    list("-l a=(b)").assert_refused("`a=(b)` is not a label test");
+    list("--max-price NaN").assert_refused("is not a price");
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("other.yaml"), "{apiVersion: v1, kind: Namespace, metadata: {name: a}}").unwrap();
+    run(folder.path(), "catalog list -f other.yaml").assert_refused("the input has no InstanceType");
+}
