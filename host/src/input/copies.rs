@@ -29,7 +29,7 @@ impl Rank {
             object.kind(),
             Kind::Pod | Kind::Node | Kind::Job | Kind::JobSet | Kind::PersistentVolume | Kind::PersistentVolumeClaim
         );
-        match (meta.resource_version.is_empty() && meta.uid.is_empty(), is_made_once) {
+        match (meta.resource_version.is_empty(), is_made_once) {
             (false, _) => Self::Live(meta.resource_version.parse().unwrap_or_default()),
             (true, true) => Self::Spent,
             (true, false) => Self::Wanted,

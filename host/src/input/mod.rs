@@ -13,6 +13,7 @@ mod json;
 mod limits;
 mod lists;
 mod live;
+mod slips;
 mod stream;
 #[cfg(test)]
 mod tests;
@@ -31,6 +32,7 @@ use self::error::Fault;
 pub(crate) use self::lists::Document;
 use self::lists::Found;
 use self::live::Listed;
+use self::slips::Slip;
 use crate::recording::Recording;
 use crate::report::count;
 
@@ -189,42 +191,24 @@ impl Input {
         };
         let object = Object::from_json(kind, document.json)
             .map_err(|error| Fault::new(document.line_of(&error.path), format!("{}: {error}", document.title())))?;
-        let origin = Origin { source: self.sources.len() - 1, line: document.line };
-        self.copies.add(&mut self.cluster, object, origin).map_err(|other| {
-            fault(format!(
-                "{} differs from its copy at {}; remove one, or rename it",
-                document.title(),
-                self.place(other)
-            ))
+        let advice = if object.meta().resource_version.is_empty() {
+            "remove one, or rename it"
+        } else {
+            "remove one or, if one is an edit, its metadata.resourceVersion"
+        };
+        let origin = self.origin(document.line);
+        let added = self.copies.add(&mut self.cluster, object, origin);
+        added.map_err(|other| {
+            fault(format!("{} differs from its copy at {}; {advice}", document.title(), self.place(other)))
         })
     }
 
-    /// Counts an object of an unknown kind, unless it looks like a slip for a known one.
+    /// Counts an object of an unknown kind, and speaks up if it looks like a slip for a known one.
     fn skip(&mut self, document: &Document<'_>) -> Result<(), Fault> {
-        let group = |api_version: &str| api_version.rsplit_once('/').map_or("", |(group, _)| group).to_owned();
-        let in_group = group(document.api_version);
-        let is_ours = in_group == group(Kind::Pool.api_version());
-        let is_built_in = !in_group.contains('.');
-        let resembles = |kind: &Kind| {
-            let distance = strsim::damerau_levenshtein(&kind.name().to_lowercase(), &document.kind.to_lowercase());
-            distance <= 1
-                && (is_built_in && !group(kind.api_version()).ends_with(".sh") || in_group == group(kind.api_version()))
-        };
-        let advice = Kind::ALL
-            .iter()
-            .copied()
-            .find(resembles)
-            .map(|kind| format!("did you mean {} {}?", kind.api_version(), kind.name()));
-        let unknown = format!("{} {} is not a kind that Bayplan reads", document.api_version, document.kind);
-        match advice {
-            _ if is_ours && ["Launch", "Policy"].contains(&document.kind) => {}
-            _ if is_ours => {
-                let advice = advice.unwrap_or_else(|| "its own are Pool, InstanceType, Launch and Policy".to_owned());
-                return Err(Fault::new(document.line_of("kind"), format!("{unknown}; {advice}")));
-            }
-            Some(advice) => {
-                let place = self.place(Origin { source: self.sources.len() - 1, line: document.line_of("kind") });
-                self.doubt(format!("{place}: {unknown}; {advice}"));
+        match slips::find(document) {
+            Some(Slip::Certain(slip)) => return Err(Fault::new(document.line_of("kind"), slip)),
+            Some(Slip::Likely(slip)) => {
+                self.doubt(format!("{}: {slip}", self.place(self.origin(document.line_of("kind")))))
             }
             None => {}
         }
@@ -240,21 +224,13 @@ impl Input {
         }
     }
 
+    /// A line of the source that is being read.
+    fn origin(&self, line: usize) -> Origin {
+        Origin { source: self.sources.len() - 1, line }
+    }
+
     fn place(&self, origin: Origin) -> String {
         let source = &self.sources[origin.source];
         if origin.line == 0 { source.clone() } else { format!("{source}:{}", origin.line) }
     }
-}
-
-/// Gives `each` every object of a file, a folder or stdin, whatever its kind.
-pub(crate) fn documents(path: &std::path::Path, each: &mut dyn FnMut(&Document<'_>) -> Result<()>) -> Result<()> {
-    for source in files::find(&[path.to_owned()])? {
-        let outcome = stream::read(&mut source.open()?, &mut |found| match found {
-            Found::Object(document) => each(&document).map_err(|error| Fault::new(document.line, format!("{error:#}"))),
-            Found::Stray(fault) => Err(fault),
-            Found::Doubt(_) => Ok(()),
-        });
-        outcome.map_err(|fault| anyhow!("{}:{fault}", source.name()))?;
-    }
-    Ok(())
 }

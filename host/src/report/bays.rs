@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use bayplan_contract::{Node, Resources, add_resources, amount, keys};
 
+use bayplan_objects::capacity_type_of;
+
 use super::words::workload_of;
 use super::{Cost, Report};
 
@@ -20,7 +22,7 @@ pub(super) struct Bay<'a> {
     pub(super) node: Node,
     pub(super) fate: Fate,
     pub(super) cost: Cost,
-    pub(super) reason: &'a str,
+    pub(super) reason: String,
     /// What it holds after the pass or, if it is removed, now. DaemonSets come first.
     pub(super) stacks: Vec<Stack<'a>>,
     pub(super) requested: Resources,
@@ -49,6 +51,10 @@ impl<'a> Stack<'a> {
 impl Bay<'_> {
     pub(super) fn label(&self, key: &str) -> &str {
         self.node.label(key).unwrap_or_default()
+    }
+
+    pub(super) fn capacity_type(&self) -> &str {
+        capacity_type_of(&self.node.labels)
     }
 
     /// How many pods it holds that could be elsewhere.
@@ -98,7 +104,7 @@ impl<'a> Report<'a> {
                 arriving: true,
             });
             let stacks = daemons.chain(self.stacks(launch.pods.iter().map(|&id| (id, true)))).collect();
-            Some(self.bay(node, Fate::Launched, &planned.reason, stacks))
+            Some(self.bay(node, Fate::Launched, planned.reason.clone(), stacks))
         });
         bays.collect()
     }
@@ -116,16 +122,16 @@ impl<'a> Report<'a> {
         for (id, pod) in (0..).zip(&snapshot.pods) {
             pod.node.into_iter().for_each(|node| residents.entry(node).or_default().push(id));
         }
-        let removals: HashMap<_, _> =
-            self.plan.removals.iter().map(|each| (&each.node, each.reason.as_str())).collect();
+        let removals: HashMap<_, _> = self.plan.removals.iter().map(|each| (&each.node, each)).collect();
 
         let bays = (0..).zip(&snapshot.nodes).map(|(index, node)| {
             let removal = removals.get(&node.name).copied();
             let staying = residents.get(&index).into_iter().flatten();
             let staying = staying.filter(|id| removal.is_some() || !leaving.contains(id)).map(|&id| (id, false));
             let arriving = arrivals.get(node.name.as_str()).into_iter().flatten().map(|&id| (id, true));
+            let reason = removal.map(|removal| self.removal_reason(removal)).unwrap_or_default();
             let fate = if removal.is_some() { Fate::Removed } else { Fate::Kept };
-            self.bay(node.clone(), fate, removal.unwrap_or_default(), self.stacks(staying.chain(arriving)).collect())
+            self.bay(node.clone(), fate, reason, self.stacks(staying.chain(arriving)).collect())
         });
         bays.collect()
     }
@@ -144,7 +150,7 @@ impl<'a> Report<'a> {
         stacks.into_values()
     }
 
-    fn bay(&self, node: Node, fate: Fate, reason: &'a str, stacks: Vec<Stack<'a>>) -> Bay<'a> {
+    fn bay(&self, node: Node, fate: Fate, reason: String, stacks: Vec<Stack<'a>>) -> Bay<'a> {
         let mut requested = Resources::new();
         stacks.iter().for_each(|stack| add_resources(&mut requested, stack.requests, stack.pods.len() as i64));
         Bay { cost: self.prices.cost_of_node(&node), node, fate, reason, stacks, requested }

@@ -1,9 +1,9 @@
 //! What a fleet costs, and how far that figure can be trusted.
 
+use bayplan_contract::Node;
 use bayplan_contract::words::capacity;
-use bayplan_contract::{Node, keys};
-use bayplan_objects::Warning;
 use bayplan_objects::catalog::Prices;
+use bayplan_objects::{Warning, capacity_type_of};
 use bayplan_pass::{Plan, PlannedLaunch};
 use serde::Serialize;
 
@@ -19,7 +19,7 @@ pub(crate) struct PriceBasis {
     /// The share that is taken off for spot, when spot prices are estimates.
     spot_discount: Option<f64>,
     /// Whether the list is for another region than the input's zones.
-    other_region: bool,
+    pub(super) other_region: bool,
     /// A recording does not say whether its spot prices are estimates, so they are taken to be.
     #[serde(skip)]
     recorded: bool,
@@ -41,7 +41,7 @@ impl PriceBasis {
     }
 
     pub(crate) fn cost_of_node(&self, node: &Node) -> Cost {
-        self.cost_of(node.price, node.label(keys::CAPACITY_TYPE).unwrap_or_default())
+        self.cost_of(node.price, capacity_type_of(&node.labels))
     }
 
     pub(super) fn cost_of_launch(&self, launch: &PlannedLaunch) -> Cost {
@@ -102,8 +102,20 @@ impl Cost {
         self.marked(monthly(self.hourly_cost))
     }
 
+    pub(super) fn an_hour(&self) -> String {
+        self.hourly() + if self.is_unknown() { "" } else { " an hour" }
+    }
+
+    pub(super) fn a_month(&self) -> String {
+        self.monthly() + if self.is_unknown() { "" } else { " a month" }
+    }
+
+    fn is_unknown(&self) -> bool {
+        self.unpriced > 0 && self.unpriced == self.nodes
+    }
+
     fn marked(&self, amount: String) -> String {
-        if self.unpriced > 0 && self.unpriced == self.nodes {
+        if self.is_unknown() {
             return "unpriced".to_owned();
         }
         format!("{}{amount}{}", if self.estimated > 0 { "~" } else { "" }, if self.unpriced > 0 { "+" } else { "" })
@@ -179,14 +191,17 @@ impl Fleet {
         };
         let amount = |cost: f64| format!("{} an hour, {} a month", hourly(cost), monthly(cost));
         let mut sentences = vec![match settled.hourly_saving {
+            saving if saving > 0.0 && prices.other_region => {
+                format!(
+                    "At the list's prices, which are another region's, consolidation would save {}.",
+                    amount(saving)
+                )
+            }
             saving if saving > 0.0 => format!("Consolidation saves {}, once it has run its course.", amount(saving)),
             saving if saving < 0.0 => format!("Replacing drifted or expired nodes adds {}.", amount(-saving)),
             _ if settled.has_uncounted_moves => "No saving is claimed.".to_owned(),
             _ => "Consolidation finds nothing to save; `--explain NODE` says why a node stays.".to_owned(),
         }];
-        if prices.other_region && settled.hourly_saving != 0.0 {
-            sentences.push("That is at the price list's rates, and this cluster is in another region.".to_owned());
-        }
         if settled.has_uncounted_moves {
             sentences.push("Moves that rest on an estimated or unknown price are not counted as a saving.".to_owned());
         }
@@ -213,7 +228,10 @@ impl Fleet {
             });
         }
         if let Some(unpriced) = costs().map(|cost| cost.unpriced).max().filter(|unpriced| *unpriced > 0) {
-            notes.push(format!("+ leaves out unpriced nodes (up to {}).", count(unpriced, "node")));
+            notes.push(format!(
+                "No price is known for {}; + marks a sum that leaves some out.",
+                count(unpriced, "node")
+            ));
         }
         notes
     }

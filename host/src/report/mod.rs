@@ -11,6 +11,8 @@ use bayplan_contract::Move;
 use bayplan_pass::{Plan, Scene};
 use serde::Serialize;
 
+use crate::karmada::Failover;
+
 pub(crate) use fleet::{Cost, Fleet, PriceBasis, Settled};
 pub(crate) use words::{count, workload_of};
 
@@ -19,6 +21,8 @@ pub(crate) use words::{count, workload_of};
 pub(crate) struct Report<'a> {
     #[serde(flatten)]
     pub(crate) plan: &'a Plan,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) karmada: Option<Failover>,
     pub(crate) fleet: Fleet,
     pub(crate) prices: &'a PriceBasis,
     pub(crate) warnings: &'a [String],

@@ -3,8 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use bayplan_contract::words::cause;
 use bayplan_contract::{amount, keys};
-use bayplan_pass::PodReason;
+use bayplan_pass::{PlannedRemoval, PodReason};
 
 use super::bays::Bay;
 use super::words::{count, grouped};
@@ -25,7 +26,7 @@ impl<'a> Batch<'a> {
     pub(super) fn by_type(bays: impl IntoIterator<Item = &'a Bay<'a>>) -> Vec<Self> {
         let mut batches = BTreeMap::<_, Vec<_>>::new();
         for bay in bays {
-            let key = (bay.label(keys::INSTANCE_TYPE), &bay.node.pool, bay.label(keys::CAPACITY_TYPE));
+            let key = (bay.label(keys::INSTANCE_TYPE), &bay.node.pool, bay.capacity_type());
             batches.entry(key).or_default().push(bay);
         }
         let mut batches: Vec<_> = batches.into_values().map(Self::new).collect();
@@ -36,6 +37,10 @@ impl<'a> Batch<'a> {
     /// The first node's value of a label.
     pub(super) fn label(&self, key: &str) -> &'a str {
         self.bays.first().map_or("", |bay| bay.label(key))
+    }
+
+    pub(super) fn capacity_type(&self) -> &'a str {
+        self.bays.first().map_or("", |bay| bay.capacity_type())
     }
 
     pub(super) fn pool(&self) -> Option<&'a str> {
@@ -75,11 +80,25 @@ pub(super) fn some_of(names: &[&str], most: usize) -> String {
 }
 
 impl Report<'_> {
+    /// The policy's reason, which may name a saving, and whether that rests on an estimate.
+    pub(super) fn removal_reason(&self, removal: &PlannedRemoval) -> String {
+        let mut launches = self.moves.get(removal.move_index).into_iter().flat_map(|step| &step.launches);
+        let estimated = launches.any(|launch| self.prices.estimates(&launch.choice.capacity_type));
+        let caveat = if estimated && removal.cause == cause::UNDERUTILIZED { ", by estimated prices" } else { "" };
+        format!("{}{caveat}", removal.reason)
+    }
+
     /// The whole plan in one sentence.
     pub(super) fn headline(&self) -> String {
         let plan = self.plan;
         let launched = plan.launches.iter().map(|launch| launch.pods.len()).sum();
         let placed = plan.placements.iter().map(|placement| placement.pods.len()).sum();
+        let pods = self.moves.iter().flat_map(|step| {
+            let launched = step.launches.iter().flat_map(|launch| &launch.pods);
+            launched.chain(step.placements.iter().flat_map(|placement| &placement.pods))
+        });
+        let is_running = |id: &&u32| self.scene.snapshot.pods.get(**id as usize).is_some_and(|pod| pod.node.is_some());
+        let moving = pods.filter(is_running).count();
         let steps = [
             (
                 plan.launches.len(),
@@ -91,6 +110,9 @@ impl Report<'_> {
         let steps: Vec<_> = steps.into_iter().filter(|(number, _)| *number > 0).map(|(_, step)| step).collect();
         let mut sentence = if steps.is_empty() { "nothing to launch or remove".to_owned() } else { steps.join(", ") };
         sentence[..1].make_ascii_uppercase();
+        if moving > 0 {
+            sentence += &format!(" (moving {})", count(moving, "running pod"));
+        }
         match plan.unplaced.len() {
             0 => format!("{sentence}."),
             unplaced => format!("{sentence}; {} cannot be placed.", count(unplaced, "pod")),

@@ -2,6 +2,7 @@
 
 use anstyle::{AnsiColor, Style};
 use bayplan_contract::keys;
+use bayplan_contract::words::capacity;
 use bayplan_pass::PodReason;
 
 use super::Report;
@@ -92,6 +93,10 @@ impl Report<'_> {
             screen.heading(BAD, &format!("Refused by the guard: {}", count(plan.refused.len(), "move")));
             screen.entries(plan.refused.iter().map(|each| (each.kind.clone(), each.reason.clone())), "move");
         }
+        if let Some(karmada) = &self.karmada {
+            screen.heading(BOLD, "Karmada");
+            screen.entries(karmada.entries().into_iter(), "change");
+        }
         self.fleet(&mut screen);
         screen.gap();
         self.fleet.price_notes(self.prices).iter().for_each(|note| screen.line(DIM, note));
@@ -122,7 +127,7 @@ impl Report<'_> {
             let node = nodes.find(|node| node.name == removal.node);
             let instance_type = node.and_then(|node| node.label(keys::INSTANCE_TYPE)).unwrap_or("unknown type");
             let price = node.map(|node| self.prices.cost_of_node(node).hourly()).unwrap_or_default();
-            (format!("{} ({instance_type}, {price}): {}", removal.node, removal.cause), removal.reason.clone())
+            (format!("{} ({instance_type}, {price}): {}", removal.node, removal.cause), self.removal_reason(removal))
         });
         screen.entries(entries, "node");
     }
@@ -159,8 +164,8 @@ fn launches(screen: &mut Screen, bays: &[Bay<'_>]) {
     let batches = Batch::by_type(bays);
     let (shown, rest) = batches.split_at(if batches.len() > MOST_TYPES { MOST_TYPES - 1 } else { batches.len() });
     for batch in shown {
-        let name = match (batch.label(keys::INSTANCE_TYPE), batch.label(keys::CAPACITY_TYPE)) {
-            (name, bayplan_contract::words::capacity::ON_DEMAND) => name.to_owned(),
+        let name = match (batch.label(keys::INSTANCE_TYPE), batch.capacity_type()) {
+            (name, capacity::ON_DEMAND) => name.to_owned(),
             (name, capacity_type) => format!("{name} ({capacity_type})"),
         };
         rows.push(row(&name, batch.pool().unwrap_or_default(), batch));

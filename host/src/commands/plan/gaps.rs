@@ -12,7 +12,7 @@ mkdir -p dump
 kubectl get -A -o json nodes,pods,daemonsets,deployments,replicasets,statefulsets,jobs,pdb > dump/workloads.json
 kubectl get -A -o json pvc,pv,storageclasses,csinodes,ns,limitranges,priorityclasses,runtimeclasses > dump/rest.json
 for kind in nodepools.karpenter.sh {pools,instancetypes}.bayplan.dev jobsets.jobset.x-k8s.io; do
-  kubectl get -A -o json $kind > dump/$kind.json 2> /dev/null
+  kubectl get -A -o json $kind > dump/$kind.json
 done";
 
 /// What makes a plan less sure than it looks.

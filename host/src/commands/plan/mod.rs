@@ -20,6 +20,7 @@ use self::stages::Stages;
 use super::output;
 use crate::connect::ClusterArgs;
 use crate::input::Input;
+use crate::karmada::Federation;
 use crate::policy_source::{Loaded, PolicyArgs, block_on};
 use crate::recording::Recording;
 use crate::report::{Fleet, PriceBasis, Report, count};
@@ -92,10 +93,11 @@ struct Pass {
 
 pub(super) fn execute(args: Args) -> Result<ExitCode> {
     let mut stages = Stages::start();
+    let mut federation = Federation::default();
     // The policy compiles while the input is read.
     let (input, loaded) = std::thread::scope(|scope| {
         let loading = scope.spawn(|| args.policy.load());
-        let input = args.read(&mut stages);
+        let input = args.read(&mut federation, &mut stages);
         stages.begin("Loading the policy");
         (input, loading.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
     });
@@ -109,6 +111,7 @@ pub(super) fn execute(args: Args) -> Result<ExitCode> {
         Some(recording) => args.replay(recording, &loaded)?,
         None => args.plan(input, &loaded, &mut stages)?,
     };
+    let karmada = federation.plan(&loaded.policy, &scene.context)?;
     stages.end("plan");
 
     stages.begin("Letting consolidation run its course");
@@ -125,8 +128,15 @@ pub(super) fn execute(args: Args) -> Result<ExitCode> {
 
     doubts.iter().chain(&warnings).for_each(output::warn);
     remarks.iter().for_each(output::note);
-    let report =
-        Report { plan: &plan, fleet, prices: &prices, warnings: &warnings, scene: &scene, moves: &outcome.accepted };
+    let report = Report {
+        plan: &plan,
+        karmada,
+        fleet,
+        prices: &prices,
+        warnings: &warnings,
+        scene: &scene,
+        moves: &outcome.accepted,
+    };
     match args.print(&report) {
         // A reader that has seen enough must not turn a failed check into a passed one.
         Err(error) if !output::is_closed(&error) => Err(error),
@@ -136,12 +146,12 @@ pub(super) fn execute(args: Args) -> Result<ExitCode> {
 }
 
 impl Args {
-    fn read(&self, stages: &mut Stages) -> Result<Input> {
+    fn read(&self, federation: &mut Federation, stages: &mut Stages) -> Result<Input> {
         let names_a_cluster = self.cluster.kubeconfig.is_some() || self.cluster.context.is_some();
         ensure!(self.from_cluster || !names_a_cluster, "--kubeconfig and --context need --from-cluster");
         stages.begin("Reading");
         let mut input = Input::showing(stages.progress());
-        input.read_paths(&self.paths, &mut |_| Ok(false))?;
+        input.read_paths(&self.paths, &mut |object| federation.offer(object.api_version, object.kind, object.json))?;
         if self.from_cluster {
             block_on(async { input.read_cluster(&self.cluster.client().await?).await })??;
         }

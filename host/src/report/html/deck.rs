@@ -15,7 +15,7 @@ const MOST_UNFOLDED: usize = 16;
 /// How many types show until the reader asks for the rest.
 const MOST_TYPES: usize = 12;
 /// A pod's name is written on it only if it takes this share of the lane.
-const LEAST_NAMED: f64 = 0.07;
+const LEAST_NAMED: f64 = 0.12;
 
 pub(super) struct Deck<'a> {
     pub(super) palette: &'a Palette<'a>,
@@ -43,7 +43,7 @@ impl Deck<'_> {
         page.nest("h3", "", |page| {
             page.text(batch.bays.first().map_or("", |bay| instance_type(bay)));
             let pool = batch.pool().map_or("not managed".to_owned(), |pool| format!("pool {pool}"));
-            page.leaf("small", "", &dotted([&pool, batch.label(keys::CAPACITY_TYPE), &totals(batch)]));
+            page.leaf("small", "", &dotted([&pool, batch.capacity_type(), &totals(batch)]));
         });
         fold(page, &batch.bays, MOST_UNFOLDED, "more node", |page, bays| self.boxes(page, bays, false));
     }
@@ -57,25 +57,21 @@ impl Deck<'_> {
     fn bay(&self, page: &mut Markup, bay: &Bay<'_>, roomy: bool) {
         let class = if bay.fate == Fate::Removed { "bay removed" } else { "bay" };
         let pool = if bay.node.pool.is_none() { "not managed" } else { "" };
-        let place = dotted([bay.label(keys::ZONE), bay.label(keys::CAPACITY_TYPE), &count(bay.pods(), "pod"), pool]);
-        let tip = if roomy { String::new() } else { format!("{}\n{place}\n{}", bay.node.name, bay.reason) };
+        let place = dotted([bay.label(keys::ZONE), bay.capacity_type(), &count(bay.pods(), "pod"), pool]);
+        let tip = if roomy { bay.reason.clone() } else { format!("{}\n{place}\n{}", bay.node.name, bay.reason) };
         page.element("article", &[("class", class), ("title", tip.trim_end())], |page| {
             page.nest("header", "", |page| {
                 page.leaf("b", "", if roomy { instance_type(bay) } else { &bay.node.name });
                 if roomy {
-                    page.leaf(
-                        "span",
-                        "",
-                        &format!("{} an hour", bay.cost.hourly()).replace("unpriced an hour", "unpriced"),
-                    );
+                    page.leaf("span", "", &bay.cost.an_hour());
                 }
             });
             if roomy {
                 page.leaf("p", "", &dotted([&bay.node.name, &place]));
             }
             bay.lanes().for_each(|resource| self.lane(page, bay, resource, roomy));
-            if roomy && !bay.reason.is_empty() {
-                page.leaf("footer", "", bay.reason);
+            if roomy && bay.fate == Fate::Removed {
+                page.leaf("footer", "", &bay.reason);
             }
         });
     }
@@ -147,7 +143,7 @@ fn totals(batch: &Batch<'_>) -> String {
         &used(keys::CPU, batch.utilisation(|_| Some(keys::CPU))),
         &used(keys::MEMORY, batch.utilisation(|_| Some(keys::MEMORY))),
         &used("accelerators", batch.utilisation(Bay::accelerator)),
-        &format!("{} a month", batch.cost.monthly()).replace("unpriced a month", "unpriced"),
+        &batch.cost.a_month(),
     ])
 }
 

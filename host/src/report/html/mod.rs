@@ -45,8 +45,6 @@ impl Report<'_> {
         draw_bays(&mut page, &bays);
         pod_reasons(&mut page, "panel", "Set aside", &self.plan.ignored);
         page.nest("footer", "muted", |page| {
-            page.leaf("p", "", LEGEND);
-            page.leaf("p", "", &self.fleet.price_notes(self.prices).join(" "));
             let time = jiff::Timestamp::from_millisecond(self.scene.context.now).unwrap_or_default();
             page.leaf("p", "", &format!("Planned for {time:.0} by policy {}.", self.plan.policy.digest));
         });
@@ -77,7 +75,8 @@ impl Report<'_> {
                 figure(page, "", stage, &cost.monthly(), &detail);
             }
             if let Some(saving) = self.fleet.saving() {
-                figure(page, "good", "Saving", &monthly(saving), &format!("a month · {} an hour", hourly(saving)));
+                let title = if self.prices.other_region { "Saving at another region's prices" } else { "Saving" };
+                figure(page, "good", title, &monthly(saving), &format!("a month · {} an hour", hourly(saving)));
             }
         });
         let notes = self.fleet.verdict(self.prices).into_iter().chain(self.fleet.price_notes(self.prices));
@@ -96,6 +95,10 @@ impl Report<'_> {
         };
         for explanation in &self.plan.explanations {
             list("panel", &format!("On {} {}", explanation.kind, explanation.name), &mut explanation.lines.iter());
+        }
+        if let Some(karmada) = &self.karmada {
+            let changes = karmada.entries().into_iter().map(|(subject, change)| format!("{subject}: {change}"));
+            list("panel", "Karmada", &mut changes.collect::<Vec<_>>().iter());
         }
         list("panel warn", "Warnings", &mut self.warnings.iter());
         let title = format!("Refused by the guard: {}", count(self.plan.refused.len(), "move"));
@@ -124,11 +127,13 @@ fn draw_bays(page: &mut Markup, bays: &[Bay<'_>]) {
     let is_long = bays.len() > deck::MOST_ROOMY;
     if is_long {
         costs(page);
+        page.leaf("p", "muted legend", LEGEND);
     }
     deck(page, "To launch", Fate::Launched);
     deck(page, "To remove", Fate::Removed);
     deck(page, "To keep", Fate::Kept);
-    if !is_long {
+    if !is_long && !bays.is_empty() {
+        page.leaf("p", "muted legend", LEGEND);
         costs(page);
     }
 }

@@ -1,0 +1,38 @@
+//! Tells a mistyped `kind` or `apiVersion` from a kind that Bayplan has no use for.
+
+use bayplan_objects::Kind;
+
+use super::Document;
+
+/// Our own kinds that play no part in a plan.
+const UNREAD: [&str; 2] = ["Launch", "Policy"];
+
+pub(super) enum Slip {
+    /// In our own API group, where nothing is ever ignored.
+    Certain(String),
+    Likely(String),
+}
+
+/// What is wrong with an object of a kind that nobody reads, if anything.
+pub(super) fn find(document: &Document<'_>) -> Option<Slip> {
+    let written = group(document.api_version);
+    let is_ours = written == group(Kind::Pool.api_version());
+    // Anybody's CRD may share a name with a kind that we read, but a CRD's group has a dot.
+    let resembles = |kind: &&Kind| {
+        let distance = strsim::damerau_levenshtein(&kind.name().to_lowercase(), &document.kind.to_lowercase());
+        distance <= 1 && (written == group(kind.api_version()) || !written.contains('.'))
+    };
+    let unknown = format!("{} {} is not a kind that Bayplan reads", document.api_version, document.kind);
+    let meant = Kind::ALL.iter().find(resembles);
+    let advice = meant.map(|kind| format!("{unknown}; did you mean {} {}?", kind.api_version(), kind.name()));
+    match (is_ours, advice) {
+        (true, _) if UNREAD.contains(&document.kind) => None,
+        (true, Some(advice)) => Some(Slip::Certain(advice)),
+        (true, None) => Some(Slip::Certain(format!("{unknown}; its own are Pool, InstanceType, Launch and Policy"))),
+        (false, advice) => advice.map(Slip::Likely),
+    }
+}
+
+fn group(api_version: &str) -> &str {
+    api_version.rsplit_once('/').map_or("", |(group, _)| group)
+}
