@@ -50,6 +50,13 @@ target/components/python-predicates.wasm: policies/python-predicates/app.py scri
 	mkdir -p $(@D)
 	$(CACHE)/python/bin/componentize-py --wit-path wit --world predicates-only componentize --python-path $(<D) app -o $@
 
+# Packs the binary, the components, the WIT and shell completions into target/dist.
+PROFILE = release
+.PHONY: dist
+dist: components
+	cargo build --locked --package bayplan --profile $(PROFILE)
+	scripts/dist target/$(PROFILE:dev=debug)/bayplan target/components
+
 # Flags go in BENCH; see docs/benchmarks.md.
 .PHONY: bench
 bench:
