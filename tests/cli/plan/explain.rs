@@ -1,0 +1,38 @@
+//! `--explain`.
+
+use super::*;
+
+fn explain(name: &str) -> Run {
+    let mut gated = pod("gated", "1");
+    gated["spec"]["schedulingGates"] = json!([{"name": "quota"}]);
+    let mut twin = pod("big", "1");
+    twin["metadata"]["namespace"] = "lab".into();
+    let types = [instance_type("c2", 2, Some(0.1)), instance_type("c4", 4, Some(0.25))];
+    plan_objects(
+        &[&types[..], &[deployment("web", 2, "1"), pod("big", "64"), gated, twin]].concat(),
+        &["--explain", name],
+    )
+}
+
+#[test]
+fn a_pod_is_found_by_its_name_or_its_workloads() {
+    let answer = explain("shop/web-0").stdout;
+    assert!(answer.starts_with("pod shop/web-0\n") && answer.contains("c2") && answer.contains("c4"), "{answer}");
+    for name in ["web-0", "pod/web-0", "shop/web"] {
+        assert_eq!(explain(name).stdout, answer);
+    }
+}
+
+#[test]
+fn unplaced_pods_set_aside_pods_and_launches_each_get_an_answer() {
+    for (name, expected) in [("shop/big", "64"), ("gated", "gate"), ("default-1", "A new on-demand c2 in a")] {
+        let answer = explain(name).stdout;
+        assert!(answer.lines().skip(1).any(|line| line.contains(expected)), "{answer}");
+    }
+}
+
+#[test]
+fn a_name_that_is_unknown_or_ambiguous_is_refused() {
+    explain("wbe-0").assert_fails(2, "did you mean shop/web-0?");
+    explain("big").assert_fails(2, "could be lab/big or shop/big");
+}
