@@ -1,16 +1,18 @@
 CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/bayplan
 export PATH := $(CACHE)/python/bin:$(CACHE)/tools/bin:$(PATH)
 
+BIN := $(abspath $(or $(CARGO_TARGET_DIR),target))/debug
 XTASK := cargo run --quiet --package xtask --
 HAS_GO = $(shell command -v go)
 SCRIPTS = $(shell git grep -lE '^.!/(usr/)?bin/(env )?(ba)?sh' -- ':!*.md' ':!*.rs')
 
 POLICY = host/assets/default.wasm
 
-.PHONY: test tools lint policies components python-policy gateway
+.PHONY: test tools lint policies components python-policy gateway demo tutorial
 
 # Installs what is missing, then runs every check.
 test: lint components python-policy
+	$(XTASK) gateway target/components/spot-first.wasm target/components/spot-first-gateway
 	cargo test --workspace --exclude bayplan
 	cargo test --package bayplan --lib --test cli
 	cargo test --package bayplan --doc
@@ -22,7 +24,7 @@ tools:
 lint: tools
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets -- -D warnings
-	scripts/with-wasm-rust cargo clippy --profile component --target wasm32-unknown-unknown \
+	scripts/with-wasm-rust cargo clippy --profile component-quick --target wasm32-unknown-unknown \
 		-p bayplan-default-policy -p bayplan-front -p bayplan-webhook -p bayplan-stderr-log -- -D warnings
 	shellcheck $(SCRIPTS)
 	ruff check --no-cache
@@ -63,3 +65,15 @@ bench:
 	scripts/install-tools python
 	$(if $(HAS_GO),go build -C tests/peer -o $(CURDIR)/target/peer .,@echo "Go is missing, so Karpenter is not measured" >&2)
 	cargo bench --package bayplan --bench planner -- $(if $(HAS_GO),--peer target/peer) $(BENCH)
+
+# Shows the loop on a throwaway control plane.
+demo:
+	scripts/install-tools tools
+	cargo build --package bayplan
+	PATH="$(BIN):$$PATH" scripts/demo
+
+# Follows docs/tutorial.md in an empty folder. The first run installs cargo-component, which is slow.
+tutorial:
+	scripts/install-tools tools cargo-component
+	cargo build --package bayplan
+	PATH="$(BIN):$$PATH" scripts/with-wasm-rust scripts/follow-tutorial

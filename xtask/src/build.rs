@@ -14,15 +14,15 @@ const TARGET: &str = "wasm32-unknown-unknown";
 /// The folder that holds compiled core modules.
 pub(crate) struct Modules(PathBuf);
 
-pub(crate) fn modules(packages: &[&str]) -> Result<Modules> {
+pub(crate) fn modules(profile: &str, packages: &[&str]) -> Result<Modules> {
     let target_dir = env::var_os("CARGO_TARGET_DIR").map_or_else(|| "target".into(), PathBuf::from);
     let target_dir = checkout().join(target_dir);
     run(wasm_rust("cargo")
-        .args(["build", "--profile", "component", "--target", TARGET, "--target-dir"])
+        .args(["build", "--profile", profile, "--target", TARGET, "--target-dir"])
         .arg(&target_dir)
         .args(packages.iter().flat_map(|package| ["--package", package]))
         .env("CARGO_ENCODED_RUSTFLAGS", remapped_paths()?.join("\x1f")))?;
-    Ok(Modules(target_dir.join(TARGET).join("component")))
+    Ok(Modules(target_dir.join(TARGET).join(profile)))
 }
 
 impl Modules {

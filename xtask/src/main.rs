@@ -19,14 +19,14 @@ fn main() -> Result<()> {
     match arguments.iter().map(String::as_str).collect::<Vec<_>>().as_slice() {
         ["default"] => rebuild_default(),
         ["components", folder] => build_components(Path::new(folder)),
-        ["gateway", policy, folder] => compose(&build::modules(&gateway::PACKAGES)?, policy.as_ref(), folder.as_ref()),
+        ["gateway", policy, folder] => compose(&build_modules()?, policy.as_ref(), folder.as_ref()),
         _ => bail!("usage: xtask default | components FOLDER | gateway POLICY FOLDER"),
     }
 }
 
 fn rebuild_default() -> Result<()> {
     let digest = sources::digest()?;
-    let built = build::modules(&["bayplan-default-policy"])?;
+    let built = build::modules("component", &["bayplan-default-policy"])?;
     let mut component = built.component("bayplan-default-policy")?;
     component.extend(sources::stamp(&digest));
     write(&checkout().join(BUILT_IN), &component)
@@ -34,13 +34,18 @@ fn rebuild_default() -> Result<()> {
 
 /// Writes the built-in policy, the Rust examples, and the gateway and the webhook around the built-in policy.
 fn build_components(folder: &Path) -> Result<()> {
-    let built = build::modules(&[EXAMPLES.as_slice(), &gateway::PACKAGES].concat())?;
+    let built = build_modules()?;
     for example in EXAMPLES {
         write(&folder.join(format!("{example}.wasm")), &built.component(example)?)?;
     }
     let built_in = checkout().join(BUILT_IN);
     write(&folder.join("default.wasm"), &read(&built_in)?)?;
     compose(&built, &built_in, folder)
+}
+
+/// Always the same packages, so that cargo picks the same features and compiles nothing twice.
+fn build_modules() -> Result<build::Modules> {
+    build::modules("component-quick", &[EXAMPLES.as_slice(), &gateway::PACKAGES].concat())
 }
 
 fn compose(built: &build::Modules, policy: &Path, folder: &Path) -> Result<()> {

@@ -1,0 +1,2 @@
+expect:
+  launches: [{capacityType: on-demand}]
