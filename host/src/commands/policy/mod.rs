@@ -1,11 +1,13 @@
 //! `bayplan policy`.
 
 mod inspect;
+mod new;
 mod push;
 
 use std::process::ExitCode;
 
 const EXAMPLES: &str = "Examples:
+  bayplan policy new spot                                     Start from the built-in policy
   bayplan policy inspect spot.wasm                            Its digest, interfaces and settings
   bayplan policy test cases/ --policy spot.wasm               Check it against expected plans
   bayplan policy diff builtin spot.wasm -f dump/              What would change, and at what cost
@@ -20,6 +22,8 @@ pub(super) struct Args {
 
 #[derive(Debug, clap::Subcommand)]
 enum Command {
+    /// Make a Rust project for a policy of your own
+    New(new::Args),
     /// Show a policy's name, digest, interfaces, imports and settings
     Inspect(inspect::Args),
     /// Upload a policy to an OCI registry, and print the reference that pins it
@@ -36,6 +40,7 @@ enum Format {
 
 pub(super) fn execute(args: Args) -> anyhow::Result<ExitCode> {
     match args.command {
+        Command::New(args) => new::execute(args),
         Command::Inspect(args) => inspect::execute(args),
         Command::Push(args) => push::execute(args),
     }
