@@ -9,6 +9,8 @@
 //! for WebAssembly too. This crate is internal: its API may change in any release.
 
 mod decider;
+#[cfg(test)]
+mod fixtures;
 mod guard;
 mod managed;
 mod pipeline;

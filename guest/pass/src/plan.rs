@@ -256,3 +256,56 @@ impl<'a> Namer<'a> {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use bayplan_contract::Decisions;
+    use serde_json::json;
+
+    use super::*;
+    use crate::fixtures::*;
+    use crate::guard;
+
+    fn plan(scene: &Scene, decisions: Decisions) -> serde_json::Value {
+        serde_json::to_value(Plan::new(scene, &guard(&scene.snapshot, decisions), "sha256:0")).unwrap()
+    }
+
+    #[test]
+    fn an_empty_plan_has_every_key() {
+        assert_eq!(
+            plan(&Scene::default(), Decisions::default()).to_string(),
+            json!({"launches": [], "placements": [], "unplaced": [], "ignored": [], "removals": [], "refused": [],
+                   "explanations": [], "hourlyCost": 0.0, "policy": {"digest": "sha256:0"}})
+            .to_string()
+        );
+    }
+
+    #[test]
+    fn a_plan_has_names_that_are_free_and_sums_the_prices_that_are_known() {
+        let mut snapshot =
+            cluster(&[("main-2", 4), ("old", 4)], &[[(1, Some(1))].as_slice(), &[(1, None); 5]].concat());
+        snapshot.instance_types[0].offerings[1].price = None;
+        snapshot.explain_pods = vec![1];
+        let pod_names = ["a", "b", "c", "e", "d", "f"].map(|name| format!("shop/{name}")).to_vec();
+        let set_aside = vec![PodReason { pod: "shop/gated".into(), reason: "has a gate".into() }];
+        let scene = Scene { snapshot, pod_names, set_aside, ..Scene::default() };
+        let unpriced = Launch { choice: choice("c2", "b"), ..launch("c2", &[2]) };
+        let replace = Move { launches: vec![launch("c2", &[0]), unpriced], ..drain("old", &[("main-2", &[3])]) };
+        let decisions = Decisions {
+            moves: vec![buy("c4", &[1]), replace, place("main-2", &[4]), buy("c99", &[5])],
+            pod_explanations: vec![(1, vec!["cheapest".into()]), (99, vec!["unasked".into()])],
+            ..Decisions::default()
+        };
+
+        let plan = plan(&scene, decisions);
+        let launches = plan["launches"].as_array().unwrap().iter();
+        let launches: Vec<_> = launches.map(|launch| json!([launch["name"], launch["price"]])).collect();
+        assert_eq!(json!(launches), json!([["main-1", 0.2], ["main-3", 0.1], ["main-4", null]]));
+        assert_eq!(plan["hourlyCost"], 0.3);
+        assert_eq!(plan["placements"], json!([{"node": "main-2", "pods": ["shop/d", "shop/e"]}]));
+        assert_eq!(plan["removals"][0]["replacedBy"], json!(["main-3", "main-4"]));
+        assert_eq!(plan["refused"], json!([{"kind": "unknown", "reason": "there is no instance type \"c99\""}]));
+        assert_eq!([&plan["unplaced"][0]["pod"], &plan["ignored"][0]["pod"]], ["shop/f", "shop/gated"]);
+        assert_eq!(plan["explanations"], json!([{"kind": "pod", "name": "shop/b", "lines": ["cheapest"]}]));
+    }
+}
