@@ -1,8 +1,12 @@
 //! `bayplan policy`.
 
+mod diff;
+mod expectation;
 mod inspect;
 mod new;
 mod push;
+mod subject;
+mod test;
 
 use std::process::ExitCode;
 
@@ -26,6 +30,10 @@ enum Command {
     New(new::Args),
     /// Show a policy's name, digest, interfaces, imports and settings
     Inspect(inspect::Args),
+    /// Run a policy on a folder of cases, and check the plans, the guard and determinism
+    Test(test::Args),
+    /// Plan the same input under two policies, and show cost and decisions side by side
+    Diff(diff::Args),
     /// Upload a policy to an OCI registry, and print the reference that pins it
     Push(push::Args),
 }
@@ -42,6 +50,8 @@ pub(super) fn execute(args: Args) -> anyhow::Result<ExitCode> {
     match args.command {
         Command::New(args) => new::execute(args),
         Command::Inspect(args) => inspect::execute(args),
+        Command::Test(args) => test::execute(args),
+        Command::Diff(args) => diff::execute(args),
         Command::Push(args) => push::execute(args),
     }
 }

@@ -1,0 +1,50 @@
+//! What `test` and `diff` have a policy plan on.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use bayplan_objects::{History, Options};
+use bayplan_pass::Plan;
+use jiff::Timestamp;
+
+use crate::commands::output;
+use crate::input::Input;
+use crate::policy_source::Loaded;
+use crate::sandbox;
+
+/// Objects or a recording, read once and planned on any number of times.
+pub(super) struct Subject(Input);
+
+impl Subject {
+    pub(super) fn read(paths: &[PathBuf]) -> Result<Self> {
+        let mut input = Input::default();
+        input.read_paths(paths, &mut |_| Ok(false))?;
+        input.doubts().iter().for_each(output::warn);
+        if input.recording.is_some() {
+            ensure!(input.objects() == 0, "a recording is replayed by itself; leave the other input out");
+        } else {
+            ensure!(input.objects() > 0, "the input holds no Kubernetes object");
+            input.prepare()?.iter().for_each(output::warn);
+        }
+        Ok(Self(input))
+    }
+
+    /// The plan that `bayplan plan` would make. A recording has its own time, and its own settings
+    /// unless `loaded` has some.
+    pub(super) fn plan(&self, loaded: &Loaded, now: Timestamp) -> Result<Plan, sandbox::Error> {
+        let Loaded { policy, settings, needs } = loaded;
+        let (scene, outcome) = match &self.0.recording {
+            Some(recording) => recording.replay(policy, (settings != "{}").then(|| settings.clone()))?,
+            None => {
+                let (now, group_by) = (now.as_millisecond(), needs.group_by.clone());
+                let options = Options { now, group_by, adopt_karpenter_nodes: true, ..Options::default() };
+                let context = loaded.context(now, true);
+                let scene =
+                    bayplan_pass::prepare(policy, &self.0.cluster, context, &options, &History::default())?.scene;
+                let outcome = bayplan_pass::decide(policy, &scene.context, &scene.snapshot)?;
+                (scene, outcome)
+            }
+        };
+        Ok(Plan::new(&scene, &outcome, policy.digest()))
+    }
+}

@@ -1,0 +1,184 @@
+//! `bayplan policy test`.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail, ensure};
+use bayplan_pass::Plan;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::expectation::mismatches;
+use super::subject::Subject;
+use crate::commands::output::{self, plain};
+use crate::policy_source::{Loaded, PolicyArgs};
+use crate::sandbox::Policy;
+
+const SPEC_SUFFIX: &str = ".test.yaml";
+const MAX_FAULTS_SHOWN: usize = 10;
+
+const CASES: &str = "Each NAME.yaml or NAME.json in FOLDER is one case: objects, or a recording. It fails if the policy
+does, if the guard refuses a move, if a second run differs, or if the plan is not as NAME.test.yaml expects:
+
+  now: 2026-01-05T10:00:00Z       # optional
+  settings: {}                    # optional; replaces --settings
+  expect:                         # any part of `bayplan plan -o json`
+    launches: [{instanceType: m5.large, capacityType: spot}]
+    unplaced: 0                   # a number in place of a list is its length
+
+Exit codes: 0 every case passed; 1 a case failed; 2 bad input or usage; 3 the policy did not load.";
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = CASES)]
+pub(super) struct Args {
+    /// A folder of cases, or the input file of one
+    #[arg(value_name = "FOLDER")]
+    cases: PathBuf,
+    /// Objects that every case includes, such as pools and instance types; repeats
+    #[arg(short = 'f', long = "filename", value_name = "PATH")]
+    shared: Vec<PathBuf>,
+    /// The time to plan for, where a case gives none
+    #[arg(long, value_name = "RFC3339", default_value = "2026-01-01T12:00:00Z")]
+    now: Timestamp,
+    /// Rewrite the `expect` of each case that lacks or fails one, from what the policy decides
+    #[arg(long)]
+    update: bool,
+    #[command(flatten)]
+    policy: PolicyArgs,
+}
+
+/// The content of `NAME.test.yaml`.
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+struct Spec {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    now: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    settings: Option<Map<String, Value>>,
+    expect: Option<Map<String, Value>>,
+}
+
+enum Verdict {
+    Passed(&'static str),
+    Failed(Vec<String>),
+}
+
+pub(super) fn execute(args: Args) -> Result<ExitCode> {
+    let cases = args.find_cases()?;
+    let (policy, settings) =
+        (args.policy.sandbox.compile(&args.policy.sandbox()?, &args.policy.policy)?, args.policy.settings()?);
+    let mut report = Vec::new();
+    let mut failed = 0;
+    for (name, input) in &cases {
+        let spec = input.with_file_name(format!("{name}{SPEC_SUFFIX}"));
+        let name = plain(name);
+        let lines =
+            match args.run_case(&policy, &settings, input, &spec).with_context(|| format!("in the case {name}"))? {
+                Verdict::Passed(remark) => format!("ok    {name}{remark}\n"),
+                Verdict::Failed(faults) => {
+                    failed += 1;
+                    let mut lines = format!("FAIL  {name}\n");
+                    lines.extend(faults.iter().take(MAX_FAULTS_SHOWN).map(|fault| format!("      {}\n", plain(fault))));
+                    let more = faults.len().saturating_sub(MAX_FAULTS_SHOWN);
+                    if more > 0 { format!("{lines}      and {more} more\n") } else { lines }
+                }
+            };
+        report.push(output::print(lines));
+    }
+    report.push(output::print(format_args!("\n{} passed, {failed} failed\n", cases.len() - failed)));
+    // A reader that has seen enough must not turn a failure into a pass.
+    if failed > 0 {
+        return Ok(ExitCode::FAILURE);
+    }
+    report.into_iter().collect::<Result<(), _>>()?;
+    Ok(ExitCode::SUCCESS)
+}
+
+impl Args {
+    /// Each case's input file, by the case's name.
+    fn find_cases(&self) -> Result<BTreeMap<String, PathBuf>> {
+        let place = self.cases.display();
+        let files = if self.cases.is_file() {
+            vec![self.cases.clone()]
+        } else {
+            let entries =
+                fs::read_dir(&self.cases).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+            entries.with_context(|| format!("cannot read the cases in {place}"))?
+        };
+        let others = self.shared.iter().chain(&self.policy.settings);
+        let others: Vec<_> = others.filter_map(|path| path.canonicalize().ok()).collect();
+
+        let (mut cases, mut specs) = (BTreeMap::new(), Vec::new());
+        for path in files {
+            let file_name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+            let Some((name, "yaml" | "yml" | "json")) = file_name.rsplit_once('.') else { continue };
+            if let Some(name) = name.strip_suffix(".test") {
+                ensure!(file_name.ends_with(SPEC_SUFFIX), "rename {} to {name}{SPEC_SUFFIX}", path.display());
+                specs.push((name.to_owned(), path));
+            } else if !name.starts_with('.')
+                && !path.canonicalize().is_ok_and(|path| others.contains(&path))
+                && cases.insert(name.to_owned(), path).is_some()
+            {
+                bail!("two files in {place} are the input of the case {name}");
+            }
+        }
+        if let Some((name, spec)) = specs.iter().find(|(name, _)| !cases.contains_key(name)) {
+            bail!("{} has no input: add {name}.yaml beside it", spec.display());
+        }
+        ensure!(!cases.is_empty(), "{place} holds no case; see `bayplan policy test --help`");
+        Ok(cases)
+    }
+
+    fn run_case(&self, policy: &Policy, settings: &str, input: &Path, spec_path: &Path) -> Result<Verdict> {
+        let mut spec = read_spec(spec_path).with_context(|| format!("cannot read {}", spec_path.display()))?;
+        let subject = Subject::read(&[&self.shared[..], &[input.to_owned()]].concat())?;
+        let settings = spec.settings.as_ref().map_or_else(|| settings.to_owned(), |own| json!(own).to_string());
+        let now = spec.now.unwrap_or(self.now);
+        let twice = Loaded::new(policy.clone(), settings)
+            .and_then(|loaded| Ok((subject.plan(&loaded, now)?, subject.plan(&loaded, now)?)));
+        let (plan, again) = match twice {
+            Ok(plans) => plans,
+            Err(error) => return Ok(Verdict::Failed(vec![error.to_string()])),
+        };
+
+        let mut faults: Vec<_> =
+            plan.refused.iter().map(|each| format!("the guard refused a move: {}", each.reason)).collect();
+        faults.extend((plan != again).then(|| "a second run on the same input gave another plan".to_owned()));
+        let unmet = spec.expect.as_ref().map(|expect| mismatches("", &json!(expect), &json!(plan)));
+        if self.update && faults.is_empty() && unmet.as_ref().is_none_or(|unmet| !unmet.is_empty()) {
+            spec.expect = serde_json::from_value(essence(&plan))?;
+            let text = serde_saphyr::to_string(&spec)?;
+            fs::write(spec_path, text).with_context(|| format!("cannot write {}", spec_path.display()))?;
+            return Ok(Verdict::Passed(" (updated)"));
+        }
+        let remark = if unmet.is_some() { "" } else { " (expects nothing; --update would fill that in)" };
+        faults.extend(unmet.into_iter().flatten());
+        Ok(if faults.is_empty() { Verdict::Passed(remark) } else { Verdict::Failed(faults) })
+    }
+}
+
+fn read_spec(path: &Path) -> Result<Spec> {
+    if !path.exists() {
+        return Ok(Spec::default());
+    }
+    Ok(serde_saphyr::from_slice::<Option<Spec>>(&fs::read(path)?)?.unwrap_or_default())
+}
+
+/// What was decided, without the wording and the digest, which change with every build.
+fn essence(plan: &Plan) -> Value {
+    let launches = plan.launches.iter().map(|launch| {
+        json!({"pool": launch.pool, "instanceType": launch.instance_type, "zone": launch.zone,
+               "capacityType": launch.capacity_type, "pods": launch.pods})
+    });
+    json!({
+        "launches": launches.collect::<Value>(),
+        "placements": plan.placements,
+        "unplaced": plan.unplaced.iter().map(|each| json!({"pod": each.pod})).collect::<Value>(),
+        "ignored": plan.ignored.iter().map(|each| json!({"pod": each.pod})).collect::<Value>(),
+        "removals": plan.removals.iter().map(|each| json!({"node": each.node, "cause": each.cause})).collect::<Value>(),
+        "hourlyCost": plan.hourly_cost,
+    })
+}
