@@ -81,9 +81,14 @@ pub(crate) async fn push(
 }
 
 fn client(reference: &Reference, options: &Pull) -> anyhow::Result<Client> {
-    let plain = options.plain_http || is_loopback(reference.resolve_registry());
+    let registry = reference.resolve_registry();
+    let local = is_loopback(registry);
     Ok(Client::try_from(ClientConfig {
-        protocol: if plain { ClientProtocol::Http } else { ClientProtocol::Https },
+        protocol: if local || options.plain_http { ClientProtocol::Http } else { ClientProtocol::Https },
+        // Credentials for loopback must not reach the environment's proxy in the clear. The client
+        // ignores that proxy only when given another, so it gets one that applies to no host.
+        http_proxy: local.then(|| format!("http://{registry}")),
+        no_proxy: local.then(|| "*,0.0.0.0/0,::/0".into()),
         connect_timeout: Some(Duration::from_secs(15)),
         read_timeout: Some(Duration::from_secs(120)),
         use_monolithic_push: true,
