@@ -20,6 +20,7 @@ test: lint components python-policy
 
 tools:
 	scripts/install-tools tools python node
+	scripts/install-registry
 
 lint: tools
 	cargo fmt --all --check

@@ -1,4 +1,7 @@
 //! The sandbox against small guests written as WebAssembly text, most of them broken.
 
-mod frozen;
+mod broken;
+pub(crate) mod frozen;
 mod library;
+mod pipeline;
+pub(crate) mod scratch;

@@ -1,0 +1,68 @@
+//! What the host asks a policy before the plan, seen through the frozen guest and its recording.
+
+use std::fs;
+
+use bayplan::contract::Context;
+use bayplan::sandbox::{Limits, Sandbox};
+use bayplan_objects::{Cluster, History, Kind, Object, Options};
+use serde_json::{Value, json};
+
+use super::frozen;
+use super::scratch::Scratch;
+use crate::support::guests::text;
+
+fn pod(name: &str, spec: Value) -> Object {
+    Object::from_value(Kind::Pod, &json!({"metadata": {"name": name, "namespace": "shop"}, "spec": spec})).unwrap()
+}
+
+#[test]
+fn the_policy_sets_pods_aside_across_batches_and_says_when_taints_evict() {
+    let mut cluster = Cluster::default();
+    for (name, effect) in [("down", "NoExecute"), ("fenced", "NoSchedule")] {
+        let node = json!({"metadata": {"name": name}, "spec": {"taints": [{"key": "k", "effect": effect}]}});
+        cluster.insert(Object::from_value(Kind::Node, &node).unwrap());
+    }
+    let patient = json!([{"key": "k", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 30}]);
+    cluster.insert(pod("hasty", json!({"nodeName": "down"})));
+    cluster.insert(pod("patient", json!({"nodeName": "down", "tolerations": patient})));
+    cluster.insert(pod("safe", json!({"nodeName": "fenced"})));
+    for index in 0..2100 {
+        let gates = if index % 700 == 699 { json!([{"name": format!("gate-{index}")}]) } else { json!([]) };
+        cluster.insert(pod(&format!("waiting-{index:04}"), json!({"schedulingGates": gates})));
+    }
+
+    let policy = Sandbox::new(Limits::default()).unwrap().load(frozen::guest().bytes()).unwrap();
+    let (context, options) = (Context { now: 1000, ..Context::default() }, Options { now: 1000, ..Options::default() });
+    let scene = bayplan_pass::prepare(&policy, &cluster, context, &options, &History::default()).unwrap().scene;
+
+    let set_aside: Vec<_> = scene.set_aside.iter().map(|each| format!("{} {}", each.pod, each.reason)).collect();
+    assert_eq!(set_aside, ["shop/waiting-0699 gate-699", "shop/waiting-1399 gate-1399", "shop/waiting-2099 gate-2099"]);
+    assert_eq!(scene.snapshot.pods.len(), 2100);
+    let pods = scene.pod_names.iter().zip(&scene.snapshot.pods);
+    let mut evicted: Vec<_> = pods.filter_map(|(name, pod)| Some((name.as_str(), pod.evicted_at?))).collect();
+    evicted.sort_unstable();
+    assert_eq!(evicted, [("shop/hasty", 1000), ("shop/patient", 31_000)]);
+}
+
+/// `recording_v1.json` is frozen: every later release must read it.
+#[test]
+fn a_v1_recording_replays_exactly_or_under_another_policy() {
+    let scratch = Scratch::new();
+    scratch.write("pass.json", text("recording_v1.json")).write("frozen.wasm", frozen::guest().bytes());
+    let recording: Value = serde_json::from_slice(&fs::read(scratch.path().join("pass.json")).unwrap()).unwrap();
+
+    let replayed = scratch.run("plan -f pass.json --policy frozen.wasm -o json").json();
+    let moves = recording["decisions"]["moves"].as_array().unwrap();
+    assert_eq!(replayed["launches"].as_array().unwrap().len(), moves.len());
+    for (launch, step) in replayed["launches"].as_array().unwrap().iter().zip(moves) {
+        let recorded = &step["launches"][0];
+        assert_eq!(launch["instanceType"], recorded["choice"]["instance_type"]);
+        assert_eq!(launch["pods"], json!([recording["podNames"][recorded["pods"][0].as_u64().unwrap() as usize]]));
+    }
+    assert_eq!(replayed["hourlyCost"], 0.2);
+    assert_eq!(replayed["ignored"], json!([{"pod": "shop/gated", "reason": "example.com/quota"}]));
+
+    let repacked = scratch.run("plan -f pass.json -o json").json();
+    assert_eq!(repacked["launches"][0]["pods"], json!(["shop/web-0", "shop/web-1"]));
+    assert_eq!((&repacked["hourlyCost"], &repacked["refused"]), (&json!(0.1), &json!([])));
+}
