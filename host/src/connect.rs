@@ -22,11 +22,22 @@ impl ClusterArgs {
     pub(crate) async fn client(&self) -> Result<Client> {
         client(self.kubeconfig.as_deref(), self.context.as_deref()).await
     }
+
+    /// A client that hands back every refusal at once, a 429 for an eviction among them.
+    pub(crate) async fn client_without_retries(&self) -> Result<Client> {
+        let mut config = config(self.kubeconfig.as_deref(), self.context.as_deref()).await?;
+        config.default_retry = false;
+        Client::try_from(config).context("cannot set up a client for the cluster")
+    }
 }
 
 pub(crate) async fn client(kubeconfig: Option<&Path>, context: Option<&str>) -> Result<Client> {
+    Client::try_from(config(kubeconfig, context).await?).context("cannot set up a client for the cluster")
+}
+
+async fn config(kubeconfig: Option<&Path>, context: Option<&str>) -> Result<Config> {
     let options = KubeConfigOptions { context: context.map(str::to_owned), ..KubeConfigOptions::default() };
-    let config = match kubeconfig {
+    Ok(match kubeconfig {
         Some(path) => {
             let file = Kubeconfig::read_from(path).with_context(|| format!("cannot read {}", path.display()))?;
             let config = Config::from_custom_kubeconfig(file, &options).await;
@@ -34,6 +45,5 @@ pub(crate) async fn client(kubeconfig: Option<&Path>, context: Option<&str>) -> 
         }
         None if context.is_some() => Config::from_kubeconfig(&options).await.context("cannot use that context")?,
         None => Config::infer().await.context("no cluster found: set KUBECONFIG or pass --kubeconfig")?,
-    };
-    Client::try_from(config).context("cannot set up a client for the cluster")
+    })
 }

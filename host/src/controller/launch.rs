@@ -1,6 +1,9 @@
 //! The `Launch` custom resource: the durable record of one node, or of one whole slice.
 
+#![allow(clippy::duplicated_attributes, reason = "columns share their types")]
+
 use std::collections::BTreeMap;
+use std::fmt;
 
 use bayplan_contract as contract;
 use jiff::Timestamp;
@@ -12,6 +15,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) const FINALIZER: &str = "bayplan.dev/machine";
 /// The label on a Node that names its Launch.
 pub(crate) const LAUNCH_LABEL: &str = "bayplan.dev/launch";
+pub(super) const MOST_OFFERINGS: usize = 64;
 
 /// What was decided. It is written before the provider is called, and never changes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, CustomResource, KubeSchema)]
@@ -43,7 +47,7 @@ pub(crate) struct LaunchSpec {
     #[schemars(length(min = 1, max = 253))]
     pub(crate) pool: String,
     /// What to buy, best first. The later ones are for stock-outs.
-    #[schemars(length(min = 1, max = 64))]
+    #[schemars(length(min = 1, max = MOST_OFFERINGS))]
     pub(crate) offerings: Vec<Offer>,
     /// How many nodes it stands for: 1, or the size of the slice.
     #[schemars(range(min = 1, max = 65536))]
@@ -63,7 +67,7 @@ pub(crate) struct LaunchSpec {
     /// The pods that it was bought for.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) pods: Vec<PlannedPod>,
-    /// Names the pass that decided it. The nodes of one pass open together.
+    /// The time of the pass that decided it. The nodes of one pass open together.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub(crate) batch: String,
     /// The removal whose pods it takes.
@@ -193,6 +197,9 @@ pub(crate) struct Removal {
     pub(crate) replacements: Vec<String>,
     /// The pods of this Launch's nodes that go to existing nodes.
     pub(crate) placements: Vec<Destination>,
+    /// True for a slice whose JobSet no longer runs, so that none of its pods is protected.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) job_over: bool,
     /// When eviction began.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
@@ -243,7 +250,18 @@ impl Launch {
     }
 }
 
+impl fmt::Display for Offer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {} in {}", self.capacity_type, self.instance_type, self.zone)
+    }
+}
+
 impl Offer {
+    pub(crate) fn new(choice: &contract::Choice, price: Option<f64>) -> Self {
+        let contract::Choice { instance_type, zone, capacity_type } = choice.clone();
+        Self { instance_type, zone, capacity_type, price }
+    }
+
     pub(crate) fn choice(&self) -> contract::Choice {
         let Self { instance_type, zone, capacity_type, .. } = self.clone();
         contract::Choice { instance_type, zone, capacity_type }

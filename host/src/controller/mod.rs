@@ -1,3 +1,269 @@
 //! The loop of `bayplan run`.
+//!
+//! ```text
+//! watches -> intake -> cache -> pass (policy, guard) -> commit -> records and reservations
+//!                        '----> round: lifecycle, strays, drain, landing, nodes -> jobs -> API server, provider
+//! ```
+//!
+//! One task owns all state. A *pass* asks the policy what to do. A *round* compares what is recorded
+//! with what exists, and starts a job for each difference. Dropping the task stops all of it.
 
+mod api;
+mod cache;
+mod catalog;
+mod commit;
+mod drain;
+mod fleet;
+mod history;
+mod intake;
+mod jobs;
+mod landing;
 pub(crate) mod launch;
+mod lifecycle;
+mod no_provider;
+mod nodes;
+mod pass;
+mod records;
+mod request;
+mod reservations;
+mod schedule;
+mod settings;
+mod strays;
+mod watch;
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use bayplan_contract::Timestamp;
+use kube::Client;
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep_until, timeout};
+
+use crate::operations::{self, CachedNode, CachedPod, Operations, Restraints};
+use crate::providers::{Provider, Surroundings};
+use cache::{Cache, Standing};
+use launch::Phase;
+pub(crate) use no_provider::NoProvider;
+pub(crate) use settings::{LoopArgs, Settings};
+use watch::{Source, Watch};
+
+/// The least time between two rounds, so that a burst of events is handled as one.
+const ROUND_GAP: Duration = Duration::from_millis(25);
+/// The time between rounds while something waits for a timeout, and while nothing does.
+const BUSY_TICK: Duration = Duration::from_secs(1);
+const IDLE_TICK: Duration = Duration::from_secs(30);
+const JUDGING_GAP: Duration = Duration::from_millis(100);
+const PROVIDER_TIMEOUT: Duration = Duration::from_secs(15);
+
+fn now() -> Timestamp {
+    jiff::Timestamp::now().as_millisecond()
+}
+
+struct Controller {
+    client: Client,
+    provider: Arc<dyn Provider>,
+    operations: Operations,
+    settings: Arc<Settings>,
+
+    cache: Cache,
+    unjudged: intake::Unjudged,
+    records: records::Records,
+    /// Launches that we have read, and whose reservations we have yet to take up.
+    unreserved: Vec<String>,
+    reservations: reservations::Reservations,
+    landing: landing::Landing,
+    /// By removal id.
+    drains: BTreeMap<String, drain::Drain>,
+    backoffs: drain::Backoffs,
+    catalog: catalog::Catalog,
+    /// Why and until when each pool launches nothing.
+    closed_pools: HashMap<String, (String, Timestamp)>,
+    doubts: strays::Doubts,
+    memory: pass::Memory,
+
+    fleet: fleet::Fleet,
+    surroundings: Surroundings,
+    supplied: history::Supplied,
+    restraints: Restraints,
+
+    schedule: schedule::Schedule,
+    /// Holds the pass that is running, if one is.
+    pass: JoinSet<pass::Finished>,
+    jobs: jobs::Jobs,
+    /// Whether something has happened that a round should look at.
+    stirred: bool,
+    earliest_round: Instant,
+    latest_round: Instant,
+}
+
+/// Runs the loop for one term of leadership, until it is dropped.
+pub(crate) async fn run(
+    client: Client,
+    provider: Arc<dyn Provider>,
+    operations: Operations,
+    settings: Arc<Settings>,
+) -> Result<()> {
+    let (sender, updates) = mpsc::channel(256);
+    let (mut background, mut cache) = (JoinSet::new(), Cache::default());
+    for (source, absent_on) in settings.sources() {
+        cache.standings.insert(source, Standing::Stale);
+        background.spawn(Watch { client: client.clone(), source, absent_on, updates: sender.clone() }.run());
+    }
+    if !settings.dry_run {
+        let provider = Arc::clone(&provider);
+        background.spawn(async move { provider.serve().await });
+    }
+    let mut controller = Controller {
+        client,
+        provider,
+        restraints: operations.restraints(),
+        operations,
+        schedule: settings.schedule(),
+        settings,
+        cache,
+        unjudged: Default::default(),
+        records: Default::default(),
+        unreserved: Vec::new(),
+        reservations: Default::default(),
+        landing: Default::default(),
+        drains: BTreeMap::new(),
+        backoffs: Default::default(),
+        catalog: Default::default(),
+        closed_pools: HashMap::new(),
+        doubts: Default::default(),
+        memory: Default::default(),
+        fleet: Default::default(),
+        surroundings: Surroundings::default(),
+        supplied: Default::default(),
+        pass: JoinSet::new(),
+        jobs: Default::default(),
+        stirred: true,
+        earliest_round: Instant::now(),
+        latest_round: Instant::now(),
+    };
+    tokio::select! {
+        outcome = controller.serve(updates) => outcome,
+        Some(ended) = background.join_next() => ended.context("a watch or the provider has stopped"),
+    }
+}
+
+impl Controller {
+    async fn serve(&mut self, mut updates: mpsc::Receiver<(Source, watch::Update)>) -> Result<()> {
+        let (operations, provider) = (self.operations.clone(), Arc::clone(&self.provider));
+        let (mut heard, mut next_judging) = (Vec::new(), Instant::now());
+        // Kept across turns, as a provider's timer would otherwise start again with each event.
+        let mut provider_changed = provider.changed();
+        loop {
+            let wanted = if self.stirred { self.earliest_round } else { self.latest_round };
+            let pass_due = self.may_plan().then(|| self.schedule.due());
+            let next_round = pass_due.map_or(wanted, |due| due.min(wanted)).max(self.earliest_round);
+            tokio::select! {
+                _ = updates.recv_many(&mut heard, 256) => {
+                    heard.drain(..).for_each(|(source, update)| self.take_in(source, update));
+                }
+                sequel = self.jobs.next() => {
+                    let (subject, sequel) = sequel?;
+                    self.stirred |= subject != jobs::Subject::Changes;
+                    sequel.into_iter().for_each(|sequel| sequel(self));
+                }
+                Some(finished) = self.pass.join_next() => self.finish_pass(finished?).await?,
+                () = sleep_until(next_judging), if self.has_unjudged() => {
+                    self.judge_changes();
+                    next_judging = Instant::now() + JUDGING_GAP;
+                }
+                () = sleep_until(next_round), if self.cache.is_current() => self.round().await,
+                () = &mut provider_changed => {
+                    provider_changed = provider.changed();
+                    self.stirred = true;
+                }
+                () = operations.changed() => {
+                    self.schedule.change(Instant::now());
+                    self.stirred = true;
+                }
+                request = operations.dump_request() => request.answer(self.dump()),
+            }
+        }
+    }
+
+    fn may_plan(&self) -> bool {
+        self.pass.is_empty() && (self.settings.dry_run || self.cache.serves(Source::Launches))
+    }
+
+    async fn round(&mut self) {
+        let asked = timeout(PROVIDER_TIMEOUT, async {
+            let machines = if self.settings.dry_run { Vec::new() } else { self.provider.list().await? };
+            anyhow::Ok((machines, self.provider.surroundings().await?))
+        });
+        let (machines, surroundings) = match asked.await.context("no answer came").flatten() {
+            Ok(answer) => answer,
+            Err(error) => {
+                tracing::warn!("doing nothing until the provider can list its machines: {error:#}");
+                self.earliest_round = Instant::now() + 2 * BUSY_TICK;
+                return;
+            }
+        };
+        let (started, now) = (Instant::now(), now());
+        (self.stirred, self.latest_round) = (false, started + IDLE_TICK);
+        self.restraints = self.operations.restraints();
+        self.take_surroundings(surroundings);
+        self.catalog.refresh(&self.cache.cluster, &self.supplied.instance_types);
+        if !self.settings.dry_run {
+            self.fleet = fleet::Fleet::new(machines, &self.cache, &self.records);
+            self.act(now);
+        }
+        if self.may_plan() && self.schedule.due() <= started {
+            self.start_pass(now);
+        }
+        self.earliest_round = Instant::now() + ROUND_GAP.max(2 * started.elapsed());
+    }
+
+    fn act(&mut self, now: Timestamp) {
+        self.doubts.next_round();
+        self.gather_drains();
+        self.tend_launches(now);
+        self.tend_strays(now);
+        self.restore_reservations(now);
+        self.gather_drains();
+        self.tend_drains(now);
+        self.expire_reservations(now);
+        self.land_pods(now);
+        self.tend_nodes();
+        self.save_records();
+
+        let settled = self.records.launches().all(|launch| launch.phase() == Phase::Ready)
+            && self.reservations.is_empty()
+            && self.landing.is_idle()
+            && self.doubts.is_empty();
+        if !settled {
+            self.round_by(Instant::now() + BUSY_TICK);
+        }
+        if let Some(rested) = self.jobs.next_rested() {
+            self.round_by(rested);
+        }
+    }
+
+    fn round_by(&mut self, time: Instant) {
+        self.latest_round = self.latest_round.min(time);
+    }
+
+    fn dump(&self) -> operations::Cache {
+        let cluster = &self.cache.cluster;
+        let nodes = cluster
+            .nodes()
+            .values()
+            .map(|node| CachedNode { name: node.meta.name.clone(), allocatable: node.allocatable.clone() });
+        let pods = cluster.pods().values().map(|pod| CachedPod {
+            namespace: pod.meta.namespace.clone(),
+            name: pod.meta.name.clone(),
+            uid: pod.meta.uid.clone(),
+            phase: pod.status.phase.clone(),
+            node: pod.node.clone(),
+            nominated_node: pod.status.nominated_node.clone(),
+            requests: pod.requests(),
+        });
+        operations::Cache { nodes: nodes.collect(), pods: pods.collect() }
+    }
+}

@@ -1,0 +1,318 @@
+//! Carries out removals: taint, wait for the replacements, look again, evict, look again, give back.
+//!
+//! Each step is read off the Launches and Nodes, so a new leader carries on where the last one stopped.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use bayplan_contract::words::cause;
+use bayplan_contract::{Timestamp, keys};
+use bayplan_objects::{Node, Pod};
+use kube::runtime::events::EventType;
+use tokio::time::Instant;
+
+use super::api::{self, Eviction, node_reference, pod_reference};
+use super::cache::{has_taint, is_live, is_movable};
+use super::fleet::node_of;
+use super::jobs::{Subject, then};
+use super::launch::{Launch, Phase, Removal};
+use super::records::instant;
+use super::reservations::Target;
+use super::{Controller, now};
+
+/// How long the scheduler may go on binding pods to a node after we have seen its taint.
+const TAINT_LAG: Timestamp = 1000;
+/// How long past its grace period a pod is waited for. Its kubelet may be dead.
+const OVERDUE: Timestamp = 60_000;
+const EVICTION_RETRY: Duration = Duration::from_secs(2);
+/// How long a node is left alone after a drain of it failed.
+const SPARED_AFTER_FAILURE: Timestamp = 600_000;
+/// The same, when the cluster merely changed under a drain that had not begun.
+const SPARED_AFTER_CHANGE: Timestamp = 15_000;
+
+/// A removal in progress. Only `launches` and `removal` are durable; the rest can be learnt again.
+#[derive(Default)]
+pub(super) struct Drain {
+    launches: Vec<Arc<Launch>>,
+    removal: Removal,
+    tainted_at: Option<Timestamp>,
+    /// Why each pod's last eviction was refused, by pod key.
+    refusals: BTreeMap<String, String>,
+    /// Why it must be undone, as a job found.
+    objection: Option<String>,
+}
+
+impl Controller {
+    /// Groups the draining Launches by their removal.
+    pub(super) fn gather_drains(&mut self) {
+        let mut earlier = std::mem::take(&mut self.drains);
+        for launch in self.records.launches().filter(|launch| launch.phase() == Phase::Draining) {
+            let removal = launch.status.as_ref().and_then(|status| status.removal.clone()).unwrap_or_default();
+            let drain = self.drains.entry(removal.id.clone()).or_insert_with(|| Drain {
+                launches: Vec::new(),
+                removal: Removal::default(),
+                ..earlier.remove(&removal.id).unwrap_or_default()
+            });
+            drain.launches.push(Arc::clone(launch));
+            if drain.removal.evicting_since.is_none() {
+                drain.removal = removal;
+            }
+        }
+    }
+
+    pub(super) fn tend_drains(&mut self, now: Timestamp) {
+        for id in self.drains.keys().cloned().collect::<Vec<_>>() {
+            let Some(mut drain) = self.drains.remove(&id) else { continue };
+            if let Some((why, spared_for)) = self.reason_to_undo(&drain, now) {
+                self.undo(&drain, &why, spared_for, now);
+            } else {
+                self.push_on(&mut drain, now);
+                self.drains.insert(id, drain);
+            }
+        }
+    }
+
+    fn nodes_of<'a>(&'a self, drain: &'a Drain) -> impl Iterator<Item = &'a Arc<Node>> {
+        drain.launches.iter().flat_map(|launch| self.fleet.hosts(launch))
+    }
+
+    fn residents<'a>(&'a self, drain: &'a Drain) -> impl Iterator<Item = &'a Arc<Pod>> {
+        self.nodes_of(drain).flat_map(|node| self.cache.pods_on(&node.meta.name))
+    }
+
+    /// Why the pod forbids the removal, if it does.
+    fn objection(&self, removal: &Removal, pod: &Pod) -> Option<String> {
+        if !is_live(pod) || removal.job_over {
+            return None;
+        }
+        let movable = !pod.is_node_bound();
+        let why = self
+            .cache
+            .cluster
+            .protection(pod)
+            .or_else(|| (movable && !self.settings.scope.admits(pod)).then(|| "is out of scope".to_owned()))
+            .or_else(|| (movable && removal.cause == cause::EMPTY).then(|| "has just arrived".to_owned()))?;
+        Some(format!("pod {} on {} {why}", pod.key(), pod.node))
+    }
+
+    /// Why the removal is off, and for how long its nodes are then left alone.
+    fn reason_to_undo(&self, drain: &Drain, now: Timestamp) -> Option<(String, Timestamp)> {
+        let removal = &drain.removal;
+        let (begun, busy) = (removal.evicting_since.is_some(), self.residents(drain).any(|pod| is_movable(pod)));
+        let changed = |why: String| Some((why, if begun { SPARED_AFTER_FAILURE } else { SPARED_AFTER_CHANGE }));
+        for pool in drain.launches.iter().map(|launch| &launch.spec.pool) {
+            if self.restraints.removals_paused(pool) {
+                return Some(("removals are paused".to_owned(), 0));
+            }
+            if let Some(why) = self.surroundings.frozen.get(pool) {
+                return changed(format!("it {why}"));
+            }
+            if busy && !removal.job_over && self.pool(pool).is_none() {
+                return changed(format!("pool {pool} no longer exists"));
+            }
+        }
+        if !begun && drain.launches.len() < removal.launches as usize {
+            return changed("the removal was recorded only in part".to_owned());
+        }
+        let protected = |node: &Arc<Node>| Some(format!("node {} {}", node.meta.name, node.protection()?));
+        let objection = drain.objection.clone().or_else(|| self.nodes_of(drain).find_map(protected));
+        if let Some(why) = objection.or_else(|| self.residents(drain).find_map(|pod| self.objection(removal, pod))) {
+            return changed(why);
+        }
+        if busy {
+            let lost = |name: &&String| self.records.get(name).is_none_or(|launch| launch.phase() > Phase::Ready);
+            if let Some(name) = removal.replacements.iter().find(lost) {
+                return changed(format!("its replacement {name} did not come up, or has gone"));
+            }
+            let lost = |node: &String| self.cache.node(node).is_none_or(|it| it.cordoned) || self.is_doomed(node);
+            if let Some(node) = self.destinations(drain).find(|node| lost(node)) {
+                return changed(format!("node {node}, which was to take its pods, no longer can"));
+            }
+        }
+
+        let started = drain.launches.iter().map(|launch| launch.since()).min().unwrap_or(now);
+        let waited = started.saturating_add(self.settings.join_timeout);
+        let since = removal.evicting_since.map_or(waited, jiff::Timestamp::as_millisecond);
+        // Pods that are already on their way out cannot be called back, so they are waited for.
+        ((busy || !begun) && now >= since.saturating_add(self.settings.drain_timeout)).then(|| {
+            let refusal = drain.refusals.first_key_value().map(|(pod, why)| format!(": {pod}: {why}"));
+            (format!("it did not finish in time{}", refusal.unwrap_or_default()), SPARED_AFTER_FAILURE)
+        })
+    }
+
+    fn destinations<'a>(&self, drain: &'a Drain) -> impl Iterator<Item = &'a String> {
+        let removals = drain.launches.iter().filter_map(|launch| launch.status.as_ref()?.removal.as_ref());
+        removals.flat_map(|removal| &removal.placements).map(|destination| &destination.node)
+    }
+
+    fn undo(&mut self, drain: &Drain, why: &str, spared_for: Timestamp, now: Timestamp) {
+        for launch in &drain.launches {
+            self.enter(launch, Phase::Ready, now, &format!("a removal was undone: {why}"));
+            self.records.edit(launch.name(), |status| {
+                (status.removal, status.spared_until) = (None, instant(now + spared_for).filter(|_| spared_for > 0));
+            });
+            self.report_drain(launch, EventType::Warning, "DrainUndone", why);
+            self.operations.metrics().removal("undone");
+        }
+        // Once a pod has been evicted, its successor needs the replacement.
+        for name in drain.removal.replacements.iter().filter(|_| drain.removal.evicting_since.is_none()) {
+            if let Some(launch) = self.records.get(name).filter(|it| it.in_flight() && !self.is_busy(it)).cloned() {
+                self.enter(&launch, Phase::Removing, now, "the removal that it was for is off");
+            }
+        }
+        self.schedule.change(Instant::now());
+    }
+
+    pub(super) fn report_drain(&self, launch: &Launch, kind: EventType, reason: &'static str, note: &str) {
+        self.report(launch, kind, reason, note.to_owned());
+        for node in self.fleet.hosts(launch) {
+            self.operations.event(node_reference(node), kind, reason, note.to_owned());
+        }
+    }
+
+    fn push_on(&mut self, drain: &mut Drain, now: Timestamp) {
+        let durable = |launch: &Arc<Launch>| self.records.record(launch.name()).is_some_and(|record| record.durable());
+        if !drain.launches.iter().all(durable) || !self.nodes_of(drain).all(|node| has_taint(node, keys::LEAVING)) {
+            return;
+        }
+        if now < *drain.tainted_at.get_or_insert(now) + TAINT_LAG {
+            return;
+        }
+        let up = |name: &String| self.records.get(name).is_some_and(|launch| self.is_usable(launch));
+        let open = |node: &String| self.is_coming(&Target::Node(node.clone()), now) == Some(false);
+        let prepared = drain.removal.replacements.iter().all(up) && self.destinations(drain).all(open);
+        let movable: Vec<_> = self.residents(drain).filter(|pod| is_movable(pod)).cloned().collect();
+        if movable.is_empty() && (prepared || drain.removal.evicting_since.is_some()) {
+            if !self.residents(drain).any(|pod| is_departing(pod, now)) {
+                self.look_again(drain);
+            }
+        } else if prepared && drain.removal.evicting_since.is_none() {
+            self.look_again(drain);
+        } else if prepared {
+            movable.into_iter().for_each(|pod| self.evict(drain, pod));
+        }
+    }
+
+    /// Whether a replacement is Ready. Its devices cannot be waited for, as their plugin may wait for our taint.
+    fn is_usable(&self, launch: &Launch) -> bool {
+        (Phase::Registered..=Phase::Ready).contains(&launch.phase()) && self.fleet.is_up(launch)
+    }
+
+    /// Reads the nodes' pods from the API server, as the cache may be a moment behind, and takes the next step.
+    fn look_again(&mut self, drain: &Drain) {
+        let (client, id) = (self.client.clone(), drain.removal.id.clone());
+        let nodes: Vec<String> = self.nodes_of(drain).map(|node| node.meta.name.clone()).collect();
+        self.jobs.start(Subject::Removal(id.clone()), async move {
+            let mut pods = Vec::new();
+            for node in &nodes {
+                pods.extend(api::pods_on(client.clone(), node).await?);
+            }
+            then(move |controller| controller.looked(&id, &pods, now()))
+        });
+    }
+
+    fn looked(&mut self, id: &str, pods: &[Arc<Pod>], now: Timestamp) {
+        let Some(mut drain) = self.drains.remove(id) else { return };
+        drain.objection = pods.iter().find_map(|pod| self.objection(&drain.removal, pod));
+        let drained = !pods.iter().any(|pod| is_movable(pod) || is_departing(pod, now));
+        self.restraints = self.operations.restraints();
+        if self.reason_to_undo(&drain, now).is_none() {
+            for launch in drain.launches.iter().filter(|launch| self.is_unchanged(launch)).cloned().collect::<Vec<_>>()
+            {
+                if drained {
+                    self.operations.metrics().removal("done");
+                    self.enter(&launch, Phase::Removing, now, &drain.removal.reason);
+                } else {
+                    self.records.edit(launch.name(), |status| {
+                        status.removal.iter_mut().for_each(|it| it.evicting_since = it.evicting_since.or(instant(now)));
+                    });
+                }
+            }
+        }
+        self.jobs.rest(Subject::Removal(id.to_owned()), Duration::from_millis(200));
+        self.drains.insert(id.to_owned(), drain);
+    }
+
+    fn evict(&mut self, drain: &Drain, pod: Arc<Pod>) {
+        let (client, key) = (self.client.clone(), pod.key());
+        let (id, reason) = (drain.removal.id.clone(), drain.removal.reason.clone());
+        self.jobs.start(Subject::Pod(key.clone()), async move {
+            let answer = api::evict(client, &pod).await?;
+            then(move |controller| {
+                controller.jobs.rest(Subject::Pod(key.clone()), EVICTION_RETRY);
+                let Some(drain) = controller.drains.get_mut(&id) else { return };
+                match answer {
+                    Eviction::Done => {
+                        drain.refusals.remove(&key);
+                        let note = format!("node {} is being removed: {reason}", pod.node);
+                        controller.operations.event(pod_reference(&pod), EventType::Normal, "Evicted", note);
+                    }
+                    Eviction::Later(why) => drop(drain.refusals.insert(key, why)),
+                    Eviction::Never(why) => drain.objection = Some(format!("pod {key} cannot be evicted: {why}")),
+                }
+            })
+        });
+    }
+
+    /// Whether the replacements of this removal may open. They wait for the successors of the evicted pods,
+    /// but not for pods that a disruption budget holds back, since those wait for the successors to run.
+    pub(super) fn lets_replacements_open(&self, removal: &str, now: Timestamp) -> bool {
+        let Some(drain) = self.drains.get(removal) else { return true };
+        let Some(since) = drain.removal.evicting_since else { return false };
+        let replacements = drain.removal.replacements.iter().filter_map(|name| self.records.get(name));
+        let nodes: HashSet<&String> = replacements.flat_map(|launch| launch.nodes()).collect();
+        let there = |target: &Target| node_of(&self.records, target).is_some_and(|node| nodes.contains(node));
+        let unmoved = |key: &String| {
+            self.cache.pod(key).is_some_and(|pod| !pod.node.is_empty()) && !drain.refusals.contains_key(key)
+        };
+        now - since.as_millisecond() >= self.settings.open_wait
+            || !(self.reservations.vacant().any(|each| there(&each.target))
+                || self.reservations.held().any(|(key, each)| there(&each.target) && unmoved(key)))
+    }
+}
+
+/// Whether the pod is shutting down, within its grace period.
+fn is_departing(pod: &Pod, now: Timestamp) -> bool {
+    !pod.is_done() && !pod.is_node_bound() && pod.meta.deleted_at.is_some_and(|at| now < at.saturating_add(OVERDUE))
+}
+
+/// Pools whose consolidation made pods need a node that it had not planned.
+#[derive(Default)]
+pub(super) struct Backoffs(HashMap<String, (Timestamp, Timestamp)>);
+
+impl Backoffs {
+    const FIRST: Timestamp = 30_000;
+    const LONGEST: Timestamp = 3_600_000;
+
+    /// Spares the pool's busy nodes, for twice as long as last time. Returns for how long, unless they are spared.
+    pub(super) fn back_off(&mut self, pool: &str, now: Timestamp) -> Option<Timestamp> {
+        self.0.retain(|_, (until, _)| now < *until + Self::LONGEST);
+        let period = match self.0.get(pool) {
+            Some((until, _)) if now < *until => return None,
+            Some((_, period)) => (period * 2).min(Self::LONGEST),
+            None => Self::FIRST,
+        };
+        self.0.insert(pool.to_owned(), (now + period, period));
+        Some(period)
+    }
+
+    pub(super) fn until(&self, pool: &str, now: Timestamp) -> Option<Timestamp> {
+        self.0.get(pool).map(|(until, _)| *until).filter(|until| now < *until)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_unplanned_launch_doubles_the_back_off_until_an_hour_is_quiet() {
+        let mut backoffs = Backoffs::default();
+        assert_eq!(backoffs.back_off("a", 0), Some(30_000));
+        assert_eq!(backoffs.back_off("a", 1000), None);
+        assert_eq!((backoffs.until("a", 1000), backoffs.until("b", 1000)), (Some(30_000), None));
+        assert_eq!(backoffs.back_off("a", 40_000), Some(60_000));
+        assert_eq!(backoffs.back_off("a", 4_000_000), Some(30_000));
+    }
+}

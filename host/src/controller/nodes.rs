@@ -1,0 +1,81 @@
+//! Keeps the labels and taints of our Nodes as their Launches call for.
+
+use bayplan_contract::words::effect;
+use bayplan_contract::{Taint, keys};
+use bayplan_objects::{NODE_CLASS_ANNOTATION, Node};
+use serde_json::{Map, Value, json};
+use tokio::time::Instant;
+
+use super::cache::has_taint;
+use super::jobs::{Subject, then};
+use super::launch::{LAUNCH_LABEL, Launch, Phase};
+use super::records::instant;
+use super::{Controller, api};
+
+impl Controller {
+    pub(super) fn tend_nodes(&mut self) {
+        for (name, node) in self.cache.cluster.nodes().clone().iter() {
+            let launch = self.launch_of(name).cloned();
+            if let Some(offer) = launch.as_deref().and_then(Launch::offering)
+                && node.is_ready()
+                && self.catalog.correct(&offer.instance_type, node)
+            {
+                self.schedule.change(Instant::now());
+            }
+            let Some(patch) = patch_for(node, launch.as_deref()) else { continue };
+            // A Node with no Launch may only seem so, until the provider has tied it to its machine.
+            if launch.is_none() && !self.doubts.has_lasted(&format!("node/{name}"), 5000, super::now()) {
+                continue;
+            }
+            let (client, name) = (self.client.clone(), name.to_owned());
+            self.jobs.start(Subject::Node(name.clone()), async move {
+                let patched = api::patch_node(client, &name, patch).await?;
+                then(|controller| controller.put_written(patched))
+            });
+        }
+    }
+}
+
+/// The merge patch that the node needs, if any. One of ours that has lost its Launch is left usable.
+fn patch_for(node: &Node, launch: Option<&Launch>) -> Option<Value> {
+    if node.meta.deleted_at.is_some() || launch.is_none() && node.meta.label(keys::POOL).is_none() {
+        return None;
+    }
+    let phase = launch.map(Launch::phase);
+    let leaving = phase > Some(Phase::Ready);
+    let opens = phase.map_or(node.is_ready(), |phase| phase == Phase::Ready) && has_taint(node, keys::STARTING);
+    let retaint = opens || leaving != has_taint(node, keys::LEAVING);
+
+    let (mut labels, mut annotations) = (Map::new(), Map::new());
+    if let Some(launch) = launch {
+        let ours = [(keys::POOL, launch.spec.pool.as_str()), (LAUNCH_LABEL, launch.name())];
+        let wrong = ours.into_iter().filter(|(key, value)| node.meta.label(key) != Some(value));
+        // The rest are set once, for providers that cannot; after that they are the user's to change.
+        let planned = launch.spec.labels.iter().map(|(key, value)| (key.as_str(), value.as_str()));
+        let missing = planned.filter(|(key, _)| launch.in_flight() && node.meta.label(key).is_none());
+        labels.extend(missing.chain(wrong).map(|(key, value)| (key.to_owned(), value.into())));
+        if let Some(class) = launch.spec.node_class.as_deref()
+            && node.meta.annotation(NODE_CLASS_ANNOTATION).is_none()
+        {
+            annotations.insert(NODE_CLASS_ANNOTATION.to_owned(), class.into());
+        }
+    }
+    if !retaint && labels.is_empty() && annotations.is_empty() {
+        return None;
+    }
+
+    let mut patch = json!({"metadata": {"uid": node.meta.uid, "labels": labels, "annotations": annotations}});
+    if retaint {
+        let kept =
+            node.taints.iter().filter(|each| each.key != keys::LEAVING && !(opens && each.key == keys::STARTING));
+        let added = Taint { key: keys::LEAVING.into(), effect: effect::NO_SCHEDULE.into(), ..Taint::default() };
+        let written = |taint: &Taint| {
+            let added_at = taint.added_at.and_then(instant);
+            json!({"key": taint.key, "value": taint.value, "effect": taint.effect, "timeAdded": added_at})
+        };
+        // The list is replaced whole, so it must be the one that we read.
+        patch["metadata"]["resourceVersion"] = node.meta.resource_version.as_str().into();
+        patch["spec"] = json!({"taints": kept.chain(leaving.then_some(&added)).map(written).collect::<Vec<_>>()});
+    }
+    Some(patch)
+}

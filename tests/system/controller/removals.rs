@@ -1,0 +1,169 @@
+//! Nodes are given back, without harm to the pods on them.
+
+use std::time::Duration;
+
+use super::*;
+use crate::control_plane::{assert_stays, has_condition};
+
+const UNREADY: &str = "bayplan.dev/simulated-unready";
+
+fn budget(app: &str, min_available: u32) -> Value {
+    json!({
+        "apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": app, "namespace": "default"},
+        "spec": {"minAvailable": min_available, "selector": {"matchLabels": {"app": app}}},
+    })
+}
+
+fn ready_pods(cluster: &ControlPlane, app: &str) -> usize {
+    let pods = cluster.running_pods();
+    pods.iter().filter(|pod| pod["metadata"]["labels"]["app"] == app && has_condition(pod, "Ready")).count()
+}
+
+#[test]
+fn a_fleet_that_shrinks_by_60_percent_settles_near_a_fresh_plan_within_its_budgets() {
+    let cluster = ControlPlane::start();
+    let fleet = |share: u32| {
+        let sizes = [("web", 25, "700m"), ("api", 15, "1300m"), ("db", 10, "2500m"), ("cache", 10, "300m")];
+        sizes.map(|(name, replicas, cpu)| build::deployment(name, replicas * share / 100, cpu, "1Gi")).to_vec()
+    };
+    // Larger types are cheaper for their size, so each node holds a mix and none simply empties.
+    let sizes = [(2, 0.12), (4, 0.22), (8, 0.42), (16, 0.8)];
+    let mut offered = sizes.map(|(cpu, price)| build::instance_type(&format!("c{cpu}"), cpu, cpu * 4, price)).to_vec();
+    let mut pool = lasting_pool("default");
+    cluster.apply_objects([offered.clone(), vec![pool.clone()], fleet(100)].concat());
+    wait_until_unschedulable(&cluster, 60);
+    let controller = run(&cluster, &[]);
+    wait_until_settled(&cluster, 60);
+
+    cluster.apply_objects([fleet(40), vec![budget("web", 9), budget("db", 3)]].concat());
+    wait_until_settled(&cluster, 24);
+    pool["spec"]["disruption"] = json!({"consolidateAfter": "0s", "budgets": [{"nodes": "2"}]});
+    offered.push(pool.clone());
+    let fresh = planned_cost(&cluster, &[offered, fleet(40)].concat());
+    assert!(cost(&cluster) > 1.5 * fresh, "there is nothing to consolidate");
+
+    cluster.apply_objects([pool]);
+    let mut quiet_since = (std::time::Instant::now(), 0.0);
+    wait_until("the fleet has settled within 1.10 times a fresh plan", || {
+        assert!(ready_pods(&cluster, "web") >= 9 && ready_pods(&cluster, "db") >= 3, "a pod budget is broken");
+        assert!(launches_in(&cluster, "Draining").len() <= 2, "the node budget is broken");
+        let moves = controller.metric("bayplan_removals");
+        if moves != quiet_since.1 || !is_settled(&cluster) {
+            quiet_since = (std::time::Instant::now(), moves);
+        }
+        quiet_since.0.elapsed() > Duration::from_secs(6) && cost(&cluster) <= 1.10 * fresh
+    });
+    eprintln!("the fleet costs {:.3} times a fresh plan", cost(&cluster) / fresh);
+
+    // A new controller remembers no back-off, and plans at once.
+    drop(controller);
+    let (nodes, pods) = (names(&cluster, "nodes"), names(&cluster, "pods"));
+    let mut controller = run(&cluster, &["--pass-period", "1s"]);
+    controller.wait_until_ready();
+    assert_stays("nothing moves", Duration::from_secs(6), || {
+        names(&cluster, "nodes") == nodes && names(&cluster, "pods") == pods && cluster.running_pods().len() == 24
+    });
+}
+
+/// A ReplicaSet of six pods on a dear node, whose budget lets one go at a time.
+struct Drainable<'a> {
+    cluster: &'a ControlPlane,
+    launch: String,
+}
+
+impl Drainable<'_> {
+    /// Sets whether new pods fail to become Ready, which stalls a drain after one eviction.
+    fn stall(&self, stall: bool) {
+        let annotations = json!({"annotations": {UNREADY: stall.then_some("true")}});
+        self.cluster.patch("replicasets", "web", &json!({"spec": {"template": {"metadata": annotations}}}));
+    }
+
+    /// Makes the pods that are there Ready.
+    fn heal(&self) {
+        for pod in self.cluster.list("pods") {
+            self.cluster.patch("pods", &name(&pod), &json!({"metadata": {"annotations": {UNREADY: null}}}));
+        }
+    }
+
+    fn pods(&self) -> Vec<Value> {
+        self.cluster.running_pods().into_iter().filter(|pod| pod["spec"]["nodeName"] == self.launch).collect()
+    }
+
+    #[track_caller]
+    fn wait_until_stalled(&self, left: usize) {
+        wait_until(&format!("the drain stalls with {left} pods left"), || {
+            self.pods().len() == left && self.cluster.running_pods().len() == 6
+        });
+        assert!(has_taint(&self.cluster.get("nodes", &self.launch).unwrap(), LEAVING));
+    }
+
+    /// Returns the reason that the Launch gives.
+    #[track_caller]
+    fn wait_until_undone(&self) -> String {
+        wait_for("the drain is undone", || {
+            let launch = self.cluster.get("launches", &self.launch).unwrap();
+            let untainted = !has_taint(&self.cluster.get("nodes", &self.launch).unwrap(), LEAVING);
+            (launch["status"]["phase"] == "Ready" && untainted).then(|| text(&launch["status"]["message"]))
+        })
+    }
+
+    fn stop_sparing(&self) {
+        self.cluster.patch_status("launches", &self.launch, &json!({"status": {"sparedUntil": null}}));
+    }
+}
+
+#[test]
+fn a_drain_is_undone_when_it_cannot_finish_and_resumed_after_a_crash() {
+    let cluster = ControlPlane::start();
+    let mut web = build::deployment("web", 6, "500m", "1Gi");
+    web["kind"] = "ReplicaSet".into();
+    let mut pool = build::pool("default");
+    pool["spec"]["disruption"] = json!({"budgets": [{"nodes": "100%"}]});
+    cluster.apply_objects([build::instance_type("c16", 16, 64, 0.92), pool, web, budget("web", 5)]);
+    wait_until_unschedulable(&cluster, 6);
+    let mut controller = run(&cluster, &[]);
+    wait_until_settled(&cluster, 6);
+    let dear = Drainable { cluster: &cluster, launch: name(&cluster.list("launches")[0]) };
+
+    dear.stall(true);
+    cluster.apply_objects([build::instance_type("c4", 4, 16, 0.21)]);
+    dear.wait_until_stalled(5);
+    assert!(wait_for_event(&cluster, "web-", "Evicted").contains(&dear.launch));
+    controller.kill();
+    controller = run(&cluster, &["--drain-timeout", "5s"]);
+    assert!(dear.wait_until_undone().contains("did not finish in time"));
+    assert!(wait_for_event(&cluster, &dear.launch, "DrainUndone").contains("did not finish in time"));
+    assert_eq!((dear.pods().len(), ready_pods(&cluster, "web")), (5, 5));
+
+    controller.kill();
+    dear.heal();
+    dear.stop_sparing();
+    controller = run(&cluster, &[]);
+    dear.wait_until_stalled(4);
+    let namespace = ["--state-namespace", crate::control_plane::account::NAMESPACE];
+    succeed(cluster.bayplan().arg("pause").args(namespace), "");
+    assert!(dear.wait_until_undone().contains("paused"));
+    dear.heal();
+    succeed(cluster.bayplan().arg("resume").args(namespace), "");
+
+    dear.wait_until_stalled(3);
+    let protect = |value: Value| json!({"metadata": {"annotations": {"karpenter.sh/do-not-disrupt": value}}});
+    let protected = name(&dear.pods()[0]);
+    cluster.patch("pods", &protected, &protect("true".into()));
+    assert!(dear.wait_until_undone().contains("do-not-disrupt"));
+    dear.stop_sparing();
+    dear.heal();
+    cluster.patch("pods", &protected, &protect(Value::Null));
+
+    dear.wait_until_stalled(2);
+    controller.kill();
+    dear.stall(false);
+    dear.heal();
+    let _controller = run(&cluster, &[]);
+    wait_until("the dear node has gone", || {
+        assert!(ready_pods(&cluster, "web") >= 5, "the budget is broken");
+        cluster.get("launches", &dear.launch).is_none()
+    });
+    wait_until_settled(&cluster, 6);
+    assert_eq!(cost(&cluster), 0.21);
+}
