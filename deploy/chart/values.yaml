@@ -21,9 +21,12 @@ policy:
   # A ConfigMap with the component under the key policy.wasm. Editing it swaps the policy.
   configMap: ""
   settings: {}
+  # The most that one call may use. The active policy, a trial and a shadow can all run at once, so
+  # keep resources.limits.memory above three times this.
+  memory: 512Mi
   # Set to "builtin" to use the built-in policy, instead of holding, when no good policy is left.
   fallback: ""
-  # Secrets in the release's namespace that Policy objects may name as spec.source.oci.pullSecret.
+  # Secrets in the release's namespace that Policy objects may name as spec.pullSecret.
   pullSecrets: []
 
 breakers:
@@ -48,7 +51,7 @@ resources:
     cpu: 250m
     memory: 256Mi
   limits:
-    memory: 1Gi
+    memory: 2Gi
 
 priorityClassName: system-cluster-critical
 podAnnotations: {}

@@ -44,6 +44,7 @@ spec:
             - --listen=0.0.0.0:8080
             - --log-format=json
             - --policy={{ ternary .Values.policy.source "/etc/bayplan/policy/policy.wasm" (empty .Values.policy.configMap) }}
+            - --policy-memory={{ .Values.policy.memory }}
             - --settings=/etc/bayplan/settings/settings.json
             - --max-nodes={{ int64 .Values.breakers.maxNodes }}
             - --max-launches-per-minute={{ int64 .Values.breakers.maxLaunchesPerMinute }}

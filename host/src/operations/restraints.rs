@@ -75,13 +75,7 @@ impl Operations {
             });
         }
         let paused = ("pause", (proposed - moves.len()) as u64);
-        let admission = self.with_breakers(|breakers| {
-            // A dry run launches nothing, so it has nothing to count against the rate.
-            if self.0.state.is_none() {
-                breakers.reset(breakers::RATE);
-            }
-            breakers.admit(&self.0.caps, snapshot, moves, Timestamp::now())
-        });
+        let admission = self.with_breakers(|breakers| breakers.admit(&self.0.caps, snapshot, moves, Timestamp::now()));
         for (by, count) in admission.held_back.into_iter().chain([paused]) {
             self.0.metrics.held_back.get_or_create(&[("by", by)]).inc_by(count);
         }
@@ -116,9 +110,9 @@ impl Operations {
             watcher(state.maps.clone(), ours).default_backoff()
         });
         let mut updates = pin!(futures::stream::iter(updates).flatten().chain(futures::stream::pending()));
-        let mut listed = None;
+        let (mut listed, mut resets) = (None, Data::new());
         loop {
-            self.obey(&mut data).await;
+            self.obey(&data, &mut resets).await;
             self.save_books().await;
             match tokio::time::timeout(TICK, updates.next()).await {
                 Ok(Some(Ok(watcher::Event::Apply(map)))) => data = map.data.unwrap_or_default(),
@@ -135,7 +129,8 @@ impl Operations {
         }
     }
 
-    async fn obey(&self, data: &mut Data) {
+    /// `resets` are those that were found last time. Their keys linger until the watch shows them deleted.
+    async fn obey(&self, data: &Data, resets: &mut Data) {
         let now = Timestamp::now();
         let pauses = pauses::in_force(data, now);
         let former = std::mem::replace(&mut lock(&self.0.books).pauses, pauses.clone());
@@ -150,11 +145,12 @@ impl Operations {
             self.0.metrics.pauses.get_or_create(&[("action", action.as_str())]).set(count as i64);
         }
 
-        let resets: Data = data.extract_if(.., |key, _| key.starts_with(state::RESET)).collect();
+        let asked = data.iter().filter(|(key, _)| key.starts_with(state::RESET));
+        let done = std::mem::replace(resets, asked.map(|(key, name)| (key.clone(), name.clone())).collect());
         let eased = self.with_breakers(|breakers| {
             let before = breakers.tripped.len();
             breakers.expire(now);
-            resets.values().for_each(|name| breakers.reset(name));
+            resets.iter().filter(|(key, _)| !done.contains_key(*key)).for_each(|(_, name)| breakers.reset(name));
             breakers.tripped.len() < before
         });
         if eased || pauses != former {
@@ -162,7 +158,7 @@ impl Operations {
         }
         if let Some(state) = self.0.state.as_ref().filter(|_| !resets.is_empty()) {
             self.save_books().await;
-            if let Err(error) = state.write(resets.into_keys().map(|key| (key, None)).collect()).await {
+            if let Err(error) = state.write(resets.keys().map(|key| (key.clone(), None)).collect()).await {
                 tracing::warn!(error = format!("{error:#}"), "cannot acknowledge a reset");
             }
         }

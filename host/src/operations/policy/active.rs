@@ -109,7 +109,11 @@ impl Manager {
     fn review(&mut self) {
         let Some(current) = self.current.clone() else { return };
         let (version, serving) = (&current.fetched.version, &current.serving);
-        if serving.proved.load(Ordering::Relaxed) && self.ledger.good.first() != Some(version) {
+        let proved = serving.proved.load(Ordering::Relaxed);
+        if proved && self.fault.is_none() {
+            self.schedule.all_is_well();
+        }
+        if proved && self.ledger.good.first() != Some(version) {
             self.ledger.served_well(version);
             self.spares.insert(0, current.clone());
             let mut good = self.ledger.good.clone();

@@ -15,7 +15,7 @@ use crate::operations::Operations;
 use crate::policy_source::Source;
 use crate::sandbox::{self, Policy};
 
-const FETCH_TIME: Duration = Duration::from_secs(120);
+const FETCH_TIME: Duration = Duration::from_secs(60);
 /// The state keeps the settings of several policies in one ConfigMap.
 const LONGEST_SETTINGS: usize = 64 * 1024;
 const DOCKER_CONFIG: &str = ".dockerconfigjson";

@@ -124,6 +124,8 @@ impl Operations {
 }
 
 pub(super) fn start(operations: &Operations, term: &Term, data: &Data) {
+    // The last term's manager may have got one step further than the term did.
+    operations.0.policies.step_down();
     let (sender, objects) = watch::channel(None);
     if operations.0.state.is_some() {
         term.spawn(objects::watch(operations.0.client.clone(), sender));

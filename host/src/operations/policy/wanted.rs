@@ -138,6 +138,11 @@ impl Schedule {
         }
     }
 
+    /// Makes the next failure a first one again.
+    pub(super) fn all_is_well(&mut self) {
+        self.retries = 0;
+    }
+
     /// How long until it is worth looking again.
     pub(super) fn patience(&self) -> Duration {
         if self.settling.is_some() { SETTLE_TIME } else { LOOK_INTERVAL }
