@@ -50,6 +50,9 @@ fn what_we_place_the_scheduler_binds_and_what_we_rule_out_it_refuses() {
     assert!(tally.fitted > 0 && tally.ruled_out > 0 && tally.planned > 0, "the cases test too little: {tally:?}");
 }
 
+/// A pod, and the node that it is planned on.
+type Assignment<'a> = (&'a Value, &'a str);
+
 #[derive(Debug, Default)]
 struct Tally {
     fitted: usize,
@@ -102,40 +105,52 @@ impl Trial {
 
         let nodes = &scene.snapshot.nodes;
         let launched: Vec<_> = nodes.iter().filter(|node| node.pool.is_some()).map(node_object).collect();
-        self.scheduler.add_nodes(&launched);
         let mut order = Vec::new();
         for (pod, pod_key) in scene.snapshot.pods.iter().zip(&scene.pod_names) {
             let replica = replicas.iter().find(|replica| key(replica) == *pod_key);
             order.extend(replica.zip(pod.node.map(|node| nodes[node as usize].name.as_str())));
         }
         self.tally.planned += order.len();
-        if let Err(refusal) = self.bind_in_some_order(order) {
+        if let Err(refusal) = self.bind_in_some_order(order, &launched) {
             self.disagree(&format!("case{seed}"), &input, &refusal);
         }
     }
 
-    /// A plan does not say in which order its pods are bound. Pods that get stuck go first the next time.
-    fn bind_in_some_order(&self, mut order: Vec<(&Value, &str)>) -> Result<(), String> {
+    /// A plan does not say in which order its pods are bound, nor whether before or after its nodes come up.
+    /// Pods that get stuck go first the next time.
+    fn bind_in_some_order(&self, mut order: Vec<Assignment<'_>>, launched: &[Value]) -> Result<(), String> {
         let mut refusal = String::new();
-        for _ in 0..2 * ATTEMPTS {
+        for nodes_come_late in [false, true].repeat(ATTEMPTS) {
             let (mut stuck, mut bound) = (order, Vec::new());
-            let mut progress = true;
-            while progress {
-                let before = bound.len();
-                bound.extend(stuck.extract_if(.., |(pod, node)| {
-                    let answer = self.scheduler.bind(pod, node);
-                    answer.map_err(|reason| refusal = format!("{} is refused on {node}: {reason}", name(pod))).is_ok()
-                }));
-                progress = bound.len() > before;
+            if nodes_come_late {
+                self.bind_while_any_binds(&mut stuck, &mut bound);
             }
+            self.scheduler.add_nodes(launched);
+            refusal = self.bind_while_any_binds(&mut stuck, &mut bound);
             if stuck.is_empty() {
                 return Ok(());
             }
             bound.iter().for_each(|(pod, _)| self.scheduler.remove(pod));
+            self.scheduler.remove_nodes(launched);
             order = [stuck, bound].concat();
             std::thread::sleep(PAUSE / 2);
         }
         Err(refusal)
+    }
+
+    /// Returns the last refusal.
+    fn bind_while_any_binds<'a>(&self, waiting: &mut Vec<Assignment<'a>>, bound: &mut Vec<Assignment<'a>>) -> String {
+        let mut refusal = String::new();
+        loop {
+            let before = bound.len();
+            bound.extend(waiting.extract_if(.., |(pod, node)| {
+                let answer = self.scheduler.bind(pod, node);
+                answer.map_err(|reason| refusal = format!("{} is refused on {node}: {reason}", name(pod))).is_ok()
+            }));
+            if bound.len() == before {
+                return refusal;
+            }
+        }
     }
 
     /// What `bayplan plan` does, without a process for each question.

@@ -86,8 +86,12 @@ impl Scheduler {
         self.cluster.delete("pods", &key(pod));
     }
 
+    pub(super) fn remove_nodes(&self, nodes: &[Value]) {
+        nodes.iter().for_each(|node| self.cluster.delete("nodes", name(node)));
+    }
+
     pub(super) fn clear(&self) {
         self.cluster.list("pods").iter().for_each(|pod| self.remove(pod));
-        self.cluster.list("nodes").iter().for_each(|node| self.cluster.delete("nodes", name(node)));
+        self.remove_nodes(&self.cluster.list("nodes"));
     }
 }
