@@ -1,6 +1,6 @@
 //! The planner against the real kube-scheduler, on random small clusters.
 //!
-//! `BAYPLAN_TEST_SEEDS=100..400` tries other cases. Each disagreement leaves an input for `bayplan plan`.
+//! `BAYPLAN_TEST_SEEDS=38,100..400` tries other cases. Each disagreement leaves an input for `bayplan plan`.
 
 mod cases;
 mod scheduler;
@@ -24,10 +24,14 @@ const SEEDS: Range<u64> = 0..24;
 const ATTEMPTS: usize = 4;
 const PAUSE: Duration = Duration::from_secs(1);
 
-fn seeds() -> Range<u64> {
-    let Ok(text) = std::env::var("BAYPLAN_TEST_SEEDS") else { return SEEDS };
-    let (first, end) = text.split_once("..").expect("BAYPLAN_TEST_SEEDS is FIRST..END");
-    first.parse().unwrap()..end.parse().unwrap()
+fn seeds() -> Vec<u64> {
+    let Ok(text) = std::env::var("BAYPLAN_TEST_SEEDS") else { return SEEDS.collect() };
+    let number = |text: &str| text.parse().expect("BAYPLAN_TEST_SEEDS holds numbers and ranges");
+    let range = |part: &str| match part.split_once("..") {
+        Some((first, end)) => number(first)..number(end),
+        None => number(part)..number(part) + 1,
+    };
+    text.split(',').flat_map(range).collect()
 }
 
 #[test]
@@ -117,7 +121,7 @@ impl Trial {
     }
 
     /// A plan does not say in which order its pods are bound, nor whether before or after its nodes come up.
-    /// Pods that get stuck go first the next time.
+    /// A pod that gets stuck goes first the next time, with its fellow replicas.
     fn bind_in_some_order(&self, mut order: Vec<Assignment<'_>>, launched: &[Value]) -> Result<(), String> {
         let mut refusal = String::new();
         for nodes_come_late in [false, true].repeat(ATTEMPTS) {
@@ -132,25 +136,24 @@ impl Trial {
             }
             bound.iter().for_each(|(pod, _)| self.scheduler.remove(pod));
             self.scheduler.remove_nodes(launched);
-            order = [stuck, bound].concat();
+            order = [&stuck[..], &bound].concat();
+            order.sort_by_key(|(pod, _)| stuck.iter().all(|(other, _)| other["spec"] != pod["spec"]));
             std::thread::sleep(PAUSE / 2);
         }
         Err(refusal)
     }
 
-    /// Returns the last refusal.
+    /// Binds the first pod that the scheduler takes, again and again. Returns the last refusal.
     fn bind_while_any_binds<'a>(&self, waiting: &mut Vec<Assignment<'a>>, bound: &mut Vec<Assignment<'a>>) -> String {
         let mut refusal = String::new();
-        loop {
-            let before = bound.len();
-            bound.extend(waiting.extract_if(.., |(pod, node)| {
-                let answer = self.scheduler.bind(pod, node);
-                answer.map_err(|reason| refusal = format!("{} is refused on {node}: {reason}", name(pod))).is_ok()
-            }));
-            if bound.len() == before {
-                return refusal;
-            }
+        let mut binds = |(pod, node): &Assignment<'_>| {
+            let answer = self.scheduler.bind(pod, node);
+            answer.map_err(|reason| refusal = format!("{} is refused on {node}: {reason}", name(pod))).is_ok()
+        };
+        while let Some(index) = waiting.iter().position(&mut binds) {
+            bound.push(waiting.remove(index));
         }
+        refusal
     }
 
     /// What `bayplan plan` does, without a process for each question.
