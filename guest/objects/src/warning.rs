@@ -17,12 +17,14 @@ pub enum Warning {
         /// The key of the first.
         example: String,
     },
-    /// A pool requires a label that no instance type has, so it can launch nothing.
+    /// A pool tests a label of the machine that no instance type has.
     UnknownLabel {
         /// The pool.
         pool: String,
         /// The label.
         key: String,
+        /// Whether a node without the label fails the test, so that the pool can launch nothing.
+        is_needed: bool,
     },
     /// A NodePool is ignored, because a Pool has its name.
     ShadowedNodePool(String),
@@ -73,7 +75,7 @@ fn consequence(kind: Kind) -> &'static str {
         Kind::StorageClass => "claims of a missing class are taken to work in any zone",
         Kind::RuntimeClass => "a missing class adds no overhead",
         Kind::PriorityClass => "pods of a missing class get priority 0",
-        Kind::Pool => "nodes of a missing pool have nothing to be compared with or replaced from",
+        Kind::Pool => "its nodes are planned without its requirements, limits and budgets",
         _ => "the plan does without",
     }
 }
@@ -87,7 +89,12 @@ impl fmt::Display for Warning {
             Self::Missing { kind, count, example } => {
                 write!(f, "{kind} {example} and {} more are not in the input: {}", count - 1, consequence(*kind))
             }
-            Self::UnknownLabel { pool, key } => write!(
+            Self::UnknownLabel { pool, key, is_needed: false } => write!(
+                f,
+                "pool {pool} excludes by the label {key}, which no instance type of the catalog has, so that \
+                 excludes nothing"
+            ),
+            Self::UnknownLabel { pool, key, is_needed: true } => write!(
                 f,
                 "pool {pool} requires the label {key}, which no instance type of the catalog has, so it can launch \
                  nothing; drop the requirement, or supply InstanceTypes that have the label"

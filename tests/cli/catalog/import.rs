@@ -107,6 +107,9 @@ fn spot_takes_the_latest_linux_price_and_only_on_demand_is_discounted() {
 #[test]
 fn offerings_confine_types_to_their_zones_and_missing_prices_are_reported() {
     let files = Files::new();
+    let mut types = instance_types();
+    types[0]["EbsInfo"] = json!({"MaximumEbsAttachments": 27});
+    files.write("types.json", json!({"InstanceTypes": types}).to_string());
     let offered = json!({"InstanceType": "m5.large", "LocationType": "availability-zone", "Location": "eu-west-1c"});
     files.write("offerings.json", json!({"InstanceTypeOfferings": [offered]}).to_string());
     let outcome = files.import("--offerings offerings.json --max-pods 110 --disk-size 100 -o json");
@@ -114,6 +117,7 @@ fn offerings_confine_types_to_their_zones_and_missing_prices_are_reported() {
     let spec = spec_of(&outcome, "m5.large");
     assert_eq!(spec["offerings"], json!([{"zone": "eu-west-1c", "capacityType": "on-demand"}]));
     assert_eq!([&spec["capacity"]["pods"], &spec["capacity"]["ephemeral-storage"]], ["110", "100Gi"]);
+    assert_eq!(spec["capacity"]["attachable-volumes/ebs.csi.aws.com"], "26");
     assert!(outcome.stderr.contains("no on-demand price is known (see --prices) for m5.large"), "{}", outcome.stderr);
 }
 

@@ -141,6 +141,7 @@ impl Ec2Machine {
             ("generation", generation),
             ("family", family.to_owned()),
             ("size", size.to_owned()),
+            ("capability-flex", family.contains("-flex").to_string()),
             ("cpu", self.vcpus.to_string()),
             ("cpu-manufacturer", self.cpu_manufacturer.clone()),
             ("memory", self.memory_mib.to_string()),

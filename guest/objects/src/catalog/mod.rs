@@ -44,9 +44,9 @@ impl Prices {
 }
 
 /// Every built-in type, by name, offered on demand and as spot in each of `zones`.
-pub(crate) fn builtin(zones: &[&str], spot_discount: f64) -> Vec<InstanceType> {
+pub(crate) fn builtin(zones: &[&str], spot_discount: f64, disk_gib: u32) -> Vec<InstanceType> {
     let region = common_region(zones);
-    let ec2 = ec2::listed().map(|(machine, price)| (machine.record(DEFAULT_DISK_GIB), Some(price)));
+    let ec2 = ec2::listed().map(|(machine, price)| (machine.record(disk_gib), Some(price)));
     let mut types = Vec::new();
     for (mut instance_type, price) in ec2.chain(tpu::hosts().map(|host| (host, None))) {
         let spot = price.map(|price| (price * (1.0 - spot_discount) * 1e6).round() / 1e6);

@@ -13,7 +13,7 @@ const HOSTS: [(&str, &str, i64, u32, i64); 9] = [
     ("ct5p-hightpu-4t", "tpu-v5p-slice", 4, 208, 448),
     ("ct6e-standard-1t", "tpu-v6e-slice", 1, 44, 176),
     ("ct6e-standard-4t", "tpu-v6e-slice", 4, 180, 720),
-    ("ct6e-standard-8t", "tpu-v6e-slice", 8, 180, 1440),
+    ("ct6e-standard-8t", "tpu-v6e-slice", 8, 360, 1440),
     ("tpu7x-standard-4t", "tpu7x", 4, 224, 960),
 ];
 

@@ -6,7 +6,7 @@ mod workloads;
 
 use std::sync::Arc;
 
-use bayplan_contract::{Pairs, set_pair};
+use bayplan_contract::{Pairs, keys, set_pair};
 use rustc_hash::FxHashMap;
 
 use crate::catalog::default_pool;
@@ -51,6 +51,10 @@ impl Cluster {
         self.is_offline = true;
         if self.pools.is_empty() && self.node_pools.is_empty() {
             let is_builtin = self.instance_types.is_empty();
+            // Our nodes beside a built-in catalog come from a dump, so a real pool of that name exists.
+            if is_builtin && self.nodes.values().any(|node| node.meta.label(keys::POOL) == Some("default")) {
+                expansion.absences.note(Kind::Pool, "default");
+            }
             let pool = if is_builtin { default_pool() } else { Pool::new("default", PoolSpec::default()) };
             self.insert(Object::Pool(Arc::new(pool)));
         }

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use bayplan_contract::{InstanceType, Resources, keys};
+use bayplan_contract::{InstanceType, Resources, amount, keys};
 
 use super::Sources;
-use crate::catalog::{PRICE_LIST, PRICED_REGION, Prices, builtin, named_zones, region_of};
+use crate::catalog::{DEFAULT_DISK_GIB, PRICE_LIST, PRICED_REGION, Prices, builtin, named_zones, region_of};
+use crate::model::pool::NODE_POOL;
 use crate::{Cluster, History, Options, Warning, aliases};
 
 /// Sets one amount of a sorted list.
@@ -39,7 +40,10 @@ impl Sources<'_> {
             let abroad = zones.iter().find(|zone| region_of(zone).is_some_and(|region| region != PRICED_REGION));
             warnings.extend(abroad.map(|zone| Warning::OtherRegion((*zone).to_owned())));
             let discount = self.options.spot_discount;
-            (builtin(&zones, discount), Prices { list: Some(PRICE_LIST), spot_discount: Some(discount) })
+            (
+                builtin(&zones, discount, self.disk_gib()),
+                Prices { list: Some(PRICE_LIST), spot_discount: Some(discount) },
+            )
         } else {
             supplied.values_mut().for_each(|each| aliases::complete(&mut each.labels));
             (supplied.into_values().collect(), Prices::default())
@@ -58,6 +62,18 @@ impl Sources<'_> {
             }
         }
         (types, prices)
+    }
+
+    /// The root volume is a setting of the node class, which we do not read, so the smallest disk of
+    /// the nodes that pools have made stands in for it.
+    fn disk_gib(&self) -> u32 {
+        let pooled = self
+            .cluster
+            .nodes
+            .values()
+            .filter(|node| node.meta.label(keys::POOL).or(node.meta.label(NODE_POOL)).is_some());
+        let disks = pooled.map(|node| amount(&node.capacity, keys::EPHEMERAL_STORAGE) >> 30).filter(|gib| *gib > 0);
+        disks.min().and_then(|gib| u32::try_from(gib).ok()).unwrap_or(0).max(DEFAULT_DISK_GIB)
     }
 
     /// A type that states no attach limit gets the lowest that its nodes report or, if it has no

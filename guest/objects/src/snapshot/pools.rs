@@ -8,7 +8,7 @@ use bayplan_contract::{
 };
 use jiff::tz::TimeZone;
 
-use super::Sources;
+use super::{Sources, capacity_type_of};
 use crate::model::pool::{NODE_POOL, duration_or_never};
 use crate::quantity::to_resources;
 use crate::selector::equals;
@@ -26,14 +26,18 @@ fn describes_machine(key: &str) -> bool {
         || key == "node.kubernetes.io/windows-build"
 }
 
-/// The requirements of a pool that only a label of the launch's own could meet.
-fn open_requirements<'a>(pool: &'a Pool, types: &[InstanceType]) -> Vec<&'a Requirement> {
+/// The labels that a pool tests and that nothing sets, each with whether the pool needs it present.
+fn unset_labels<'a>(pool: &'a Pool, types: &[InstanceType]) -> BTreeMap<&'a str, bool> {
     let is_set = |key: &str| {
         IMPLIED.contains(&key)
             || lookup(&pool.labels, key).is_some()
             || types.iter().any(|each| lookup(&each.labels, key).is_some())
     };
-    pool.requirements.iter().filter(|requirement| !requirement.admits(None) && !is_set(&requirement.key)).collect()
+    let mut unset = BTreeMap::new();
+    for requirement in pool.requirements.iter().filter(|requirement| !is_set(&requirement.key)) {
+        *unset.entry(requirement.key.as_str()).or_default() |= !requirement.admits(None);
+    }
+    unset
 }
 
 impl BudgetSpec {
@@ -49,10 +53,25 @@ impl BudgetSpec {
 impl Sources<'_> {
     /// The pools, without what [`Self::finish_pools`] adds.
     pub(super) fn pools(&self, builtin_catalog: bool) -> Vec<Pool> {
-        self.pools.values().map(|pool| self.pool(pool, builtin_catalog)).collect()
+        // Built-in spot prices are estimates, so a Pool has to ask for spot, unless it has spot nodes
+        // that would then count as drifted. A NodePool means what it means to Karpenter.
+        let spot_nodes =
+            self.cluster.nodes.values().filter(|node| capacity_type_of(&node.meta.labels) == capacity::SPOT);
+        let with_spot: BTreeSet<&str> = spot_nodes.filter_map(|node| node.meta.label(keys::POOL)).collect();
+        let records = self.pools.iter().map(|(name, pool)| {
+            let mut record = self.pool(pool);
+            let is_silent = record.requirements.iter().all(|each| each.key != keys::CAPACITY_TYPE);
+            if builtin_catalog && is_silent && lookup(&record.labels, NODE_POOL).is_none() && !with_spot.contains(name)
+            {
+                let spot = equals(keys::CAPACITY_TYPE, capacity::SPOT);
+                record.requirements.push(Requirement { operator: "NotIn".to_owned(), ..spot });
+            }
+            record
+        });
+        records.collect()
     }
 
-    fn pool(&self, pool: &crate::Pool, builtin_catalog: bool) -> Pool {
+    fn pool(&self, pool: &crate::Pool) -> Pool {
         let (name, spec) = (&pool.meta.name, &pool.spec);
         let node = &spec.template.spec;
         let mut labels: Pairs = spec.template.metadata.labels.clone().into_iter().collect();
@@ -66,12 +85,6 @@ impl Sources<'_> {
         // A label that the machine decides can only be had by asking for such a machine.
         let decided = [keys::ZONE, keys::CAPACITY_TYPE, keys::INSTANCE_TYPE, keys::ARCH, keys::OS];
         requirements.extend(decided.into_iter().filter_map(|key| Some(equals(key, lookup(&labels, key)?))));
-        // Built-in spot prices are estimates, so a Pool has to ask for spot. A NodePool means what it does to Karpenter.
-        let is_silent = requirements.iter().all(|each| each.key != keys::CAPACITY_TYPE);
-        if builtin_catalog && is_silent && lookup(&labels, NODE_POOL).is_none() {
-            let (key, values) = (keys::CAPACITY_TYPE.to_owned(), vec![capacity::SPOT.to_owned()]);
-            requirements.push(Requirement { key, operator: "NotIn".to_owned(), values });
-        }
         let mut min_values = BTreeMap::new();
         for (each, least) in node.requirements.iter().filter_map(|each| Some((each, each.min_values?))) {
             let most = min_values.entry(aliases::canonical(&each.key).into_owned()).or_insert(least);
@@ -114,17 +127,21 @@ impl Sources<'_> {
         for (record, pool) in snapshot.pools.iter_mut().zip(self.pools.values()) {
             let (total, leaving) = sizes.get(record.name.as_str()).copied().unwrap_or_default();
             record.budgets = self.node_budgets(pool, total, leaving);
-            let open: BTreeSet<&str> =
-                open_requirements(record, &snapshot.instance_types).into_iter().map(|each| &*each.key).collect();
             let mut choices = Vec::new();
-            // A slice takes its topology from its leader.
-            for key in open.into_iter().filter(|key| *key != keys::TPU_TOPOLOGY) {
-                if describes_machine(key) {
-                    warnings.push(Warning::UnknownLabel { pool: record.name.clone(), key: key.to_owned() });
+            for (key, is_needed) in unset_labels(record, &snapshot.instance_types) {
+                // A slice takes its topology from its leader.
+                if key == keys::TPU_TOPOLOGY {
                     continue;
                 }
-                let rules = snapshot.groups.iter().flat_map(|group| &group.shape.node_rules);
-                choices.push((key.to_owned(), label_values(key, record, rules.flat_map(|rule| &rule.terms).flatten())));
+                if describes_machine(key) {
+                    warnings.push(Warning::UnknownLabel { pool: record.name.clone(), key: key.to_owned(), is_needed });
+                } else if is_needed {
+                    let rules = snapshot.groups.iter().flat_map(|group| &group.shape.node_rules);
+                    choices.push((
+                        key.to_owned(),
+                        label_values(key, record, rules.flat_map(|rule| &rule.terms).flatten()),
+                    ));
+                }
             }
             record.label_choices = choices;
         }

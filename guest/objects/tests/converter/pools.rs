@@ -1,6 +1,6 @@
 use std::collections::BTreeSet;
 
-use bayplan_contract::{InstanceType, OfferedLabels, lookup};
+use bayplan_contract::{InstanceType, OfferedLabels, amount, lookup};
 use bayplan_objects::{Built, History, Options, Pool, PoolSpec, build};
 
 use crate::support::{Inspect, NOW, bare_cluster, built, cluster, live, offline, options, prepared, texts};
@@ -40,12 +40,14 @@ fn only_labels_of_the_pools_own_become_choices() {
          {key: tenant, operator: Exists}, {key: optional, operator: NotIn, values: [x]},
          {key: kubernetes.io/arch, operator: In, values: [amd64]},
          {key: topology.ebs.csi.aws.com/zone, operator: In, values: [a]},
+         {key: karpenter.k8s.aws/instance-size, operator: NotIn, values: [metal]},
          {key: karpenter.k8s.aws/instance-local-nvme, operator: Gt, values: [100]}",
     );
     let built = live(&[&pool, "Pod a: spec: {nodeSelector: {tenant: acme}}"]);
     let choices = built.pool("main").label_choices.iter().map(|(key, values)| format!("{key}: {}", values.join(" ")));
     assert_eq!(choices.collect::<Vec<_>>(), ["team: b a", "tenant: acme main"]);
-    assert_eq!(built.warnings.len(), 1);
+    assert_eq!(built.warnings.len(), 2);
+    built.assert_warns("pool main excludes by the label karpenter.k8s.aws/instance-size");
     built.assert_warns("pool main requires the label karpenter.k8s.aws/instance-local-nvme, which no instance type");
 }
 
@@ -179,4 +181,20 @@ fn the_built_in_catalog_is_offered_in_the_zones_that_the_input_names() {
         let warned = texts(&built.warnings).iter().any(|warning| warning.contains("built-in list for us-east-1"));
         assert_eq!(warned, region != "us-east-1");
     }
+}
+
+#[test]
+fn a_pools_nodes_show_its_disk_size_and_that_it_buys_spot() {
+    let node = |name, labels, disk| {
+        format!("Node {name}: metadata: {{labels: {{{labels}}}}}, status: {{capacity: {{ephemeral-storage: {disk}}}}}")
+    };
+    let nodes = [
+        node("a", "bayplan.dev/pool: default, karpenter.sh/capacity-type: spot", "100Gi"),
+        node("b", "karpenter.sh/nodepool: other", "200Gi"),
+        node("foreign", "", "30Gi"),
+    ];
+    let built = prepared(bare_cluster(&["Pool default", &nodes[0], &nodes[1], &nodes[2]]));
+    assert_eq!(amount(&built.snapshot.instance_types[0].allocatable, "ephemeral-storage"), 89 << 30);
+    assert_eq!(ways_to_buy(&built, "m5.large"), ["on-demand", "spot"].into());
+    prepared(bare_cluster(&[&nodes[0]])).assert_warns("Pool default is not in the input");
 }

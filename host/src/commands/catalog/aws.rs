@@ -52,6 +52,8 @@ pub(super) struct Described {
     memory_info: Memory,
     network_info: Network,
     #[serde(default)]
+    ebs_info: Ebs,
+    #[serde(default)]
     gpu_info: Devices,
     #[serde(default)]
     neuron_info: Devices,
@@ -103,6 +105,12 @@ struct Efa {
 }
 
 #[derive(Default, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Ebs {
+    maximum_ebs_attachments: Option<u32>,
+}
+
+#[derive(Default, Deserialize)]
 struct Devices {
     #[serde(rename = "Gpus", alias = "NeuronDevices", default)]
     devices: Vec<Device>,
@@ -132,6 +140,11 @@ impl Described {
     /// Whether it can be bought as `on-demand` or as `spot`.
     pub(super) fn is_sold(&self, capacity_type: &str) -> bool {
         self.supported_usage_classes.as_ref().is_none_or(|classes| classes.iter().any(|each| each == capacity_type))
+    }
+
+    /// How many EBS volumes it can attach beside its root volume, if the API says.
+    pub(super) fn attachable_volumes(&self) -> Option<u32> {
+        self.ebs_info.maximum_ebs_attachments?.checked_sub(1)
     }
 
     /// Its figures, but for pod ENIs, which the API does not give. None if it cannot be a Linux node, like a Mac.

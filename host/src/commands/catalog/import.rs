@@ -5,12 +5,14 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use bayplan_contract::words::capacity;
-use bayplan_contract::{InstanceType, Offering, keys, set_pair};
+use bayplan_contract::{InstanceType, Offering, add_resources, keys, set_pair};
 use bayplan_objects::catalog::{DEFAULT_DISK_GIB, Ec2Machine, REGION_LABEL, common_region};
 
 use super::aws::{self, Described, Place};
 use super::{manifests, parse_discount, price_table};
 use crate::commands::output;
+
+const EBS_ATTACHMENTS: &str = "attachable-volumes/ebs.csi.aws.com";
 
 const EXAMPLES: &str = "\
 Example:
@@ -117,11 +119,12 @@ pub(super) fn execute(args: &Args) -> Result<()> {
         if let Some(region) = common_region(&market.zones) {
             set_pair(&mut record.labels, REGION_LABEL, region);
         }
-        for (_, slots) in
-            record.capacity.iter_mut().chain(&mut record.allocatable).filter(|(name, _)| name == keys::PODS)
-        {
-            *slots = args.max_pods.map_or(*slots, i64::from);
-        }
+        let more_pods =
+            args.max_pods.map(|most| (keys::PODS.to_owned(), i64::from(most) - i64::from(machine.max_pods)));
+        let volumes = described.attachable_volumes().map(|count| (EBS_ATTACHMENTS.to_owned(), count.into()));
+        let adjustments = Vec::from_iter(more_pods.into_iter().chain(volumes));
+        add_resources(&mut record.capacity, &adjustments, 1);
+        add_resources(&mut record.allocatable, &adjustments, 1);
         types.push(record);
     }
     ensure!(!types.is_empty(), "none of the {} types is offered for Linux in the zones given", described.len());
