@@ -2,6 +2,7 @@
 
 pub(crate) mod guests;
 pub(crate) mod karmada;
+pub(crate) mod registry;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
