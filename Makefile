@@ -8,7 +8,7 @@ SCRIPTS = $(shell git grep -lE '^.!/(usr/)?bin/(env )?(ba)?sh' -- ':!*.md' ':!*.
 
 POLICY = host/assets/default.wasm
 
-.PHONY: test tools lint policies components python-policy gateway demo tutorial
+.PHONY: test test-karpenter tools lint policies components python-policy gateway demo tutorial
 
 # Installs what is missing, then runs every check.
 test: lint components python-policy
@@ -17,6 +17,10 @@ test: lint components python-policy
 	cargo test --package bayplan --lib --test cli
 	cargo test --package bayplan --doc
 	cargo test --package bayplan --test system -- --test-threads 2
+
+# Runs the Karpenter provider against the real Karpenter. Needs Go.
+test-karpenter: tools
+	tests/karpenter/run
 
 tools:
 	scripts/install-tools tools python node

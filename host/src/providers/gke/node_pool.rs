@@ -95,7 +95,7 @@ impl NodePool {
 
 /// A node pool's name starts with a letter and has at most 40 characters.
 fn name(id: &str) -> String {
-    let start: String = id.chars().take(28).collect();
+    let start: String = id.chars().take(28).map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).collect();
     format!("bp-{}-{}", start.trim_end_matches('-'), hex::encode(&Sha256::digest(id)[..4]))
 }
 

@@ -131,7 +131,7 @@ impl<'a> Nodes<'a> {
             };
             match created.map_err(|error| api_error(&format!("register Node {name}"), &error)) {
                 Ok(node) => self.hosts.catch_up(version_of(&node)).await?,
-                // As with a real kubelet whose Node is refused, the machine never joins.
+                // Trying again would not help. Left without Nodes, the machine is then taken away.
                 Err(Error::Rejected(cause)) => tracing::warn!(cause, "a simulated machine cannot join"),
                 Err(error) => return Err(error),
             }

@@ -164,7 +164,12 @@ async fn the_cluster_api_provider_conforms_and_scales_once_on_v1beta2() {
 }
 
 #[tokio::test]
-async fn the_cluster_api_provider_conforms_and_scales_once_on_v1beta1() {
+async fn the_cluster_api_provider_conforms_and_scales_once_on_v1beta1_and_from_another_cluster() {
     let api_server = ApiServer::start();
-    Management::start(&api_server, Version("v1beta1")).await.check().await;
+    let management = Management::start(&api_server, Version("v1beta1")).await;
+    management.check().await;
+
+    let own_cluster = ApiServer::shared();
+    let managed = Leader::start(&own_cluster.with_crds(Vec::new()).await, &management.flags()).await;
+    assert!(managed.machine("third").await.is_some());
 }

@@ -64,7 +64,6 @@ async fn the_gke_provider_conforms_and_asks_for_what_the_leader_selects() {
     provider.buy(&request).await.unwrap();
     provider.joined("reserved").await;
     let pool = gke.cloud.lock().unwrap().pools.values().next().unwrap().clone();
-    eprintln!("{pool}");
     let labels = json!({
         "bayplan.dev/machine": "reserved", keys::POOL: "tpu", keys::CAPACITY_TYPE: "on-demand",
         "bayplan.dev/slice-namespace": "lab", "bayplan.dev/slice-jobset": "train", "bayplan.dev/slice-job": "reserved",

@@ -137,7 +137,7 @@ pub(crate) fn condition(kind: &str, status: &str, message: &str) -> Value {
 }
 
 /// A CRD that serves only `version`: the real one if a folder of them is named, else one that takes anything.
-fn crd(group: &str, version: &str, kind: &str, scope: &str, subresources: Value) -> Value {
+pub(crate) fn crd(group: &str, version: &str, kind: &str, scope: &str, subresources: Value) -> Value {
     let plural = format!("{}s", kind.to_lowercase());
     let real = std::env::var_os(REAL_CRDS).map(|folder| Path::new(&folder).join(format!("{group}_{plural}.yaml")));
     if let Some(file) = real.filter(|file| file.exists()) {
