@@ -148,3 +148,35 @@ impl TaintChange {
 fn has(taints: &[Taint], like: &Taint) -> bool {
     taints.iter().any(|taint| (&taint.key, &taint.value, &taint.effect) == (&like.key, &like.value, &like.effect))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sandbox::{Limits, Sandbox};
+
+    fn taint(key: &str, added_at: Timestamp) -> Taint {
+        Taint { key: key.into(), effect: NO_EXECUTE.into(), added_at: Some(added_at), ..Taint::default() }
+    }
+
+    fn cluster(taints: &[Taint]) -> MemberCluster {
+        MemberCluster { name: "east".into(), taints: taints.to_vec(), ..MemberCluster::default() }
+    }
+
+    #[test]
+    fn a_policy_cannot_backdate_a_taint() {
+        let change = TaintChange::between(&cluster(&[taint("old", 50)]), &[taint("old", 1), taint("new", 1)], 100);
+        assert_eq!(change.result, [taint("old", 50), taint("new", 100)]);
+    }
+
+    #[test]
+    fn a_change_is_made_again_on_top_of_somebody_elses() {
+        let policy = Sandbox::new(Limits::default()).unwrap().builtin().unwrap();
+        let context = Context { now: 100, settings: "{}".into(), ..Context::default() };
+        let (ours, theirs) = (taint("cluster.karmada.io/unreachable", 100), taint("example.com/drained", 70));
+        let change = TaintChange::between(&cluster(&[]), std::slice::from_ref(&ours), 100);
+
+        let redone = change.redo(&policy, &context, &cluster(std::slice::from_ref(&theirs))).unwrap().unwrap();
+        assert_eq!(redone.result, [theirs, ours]);
+        assert!(change.redo(&policy, &context, &cluster(&redone.result)).unwrap().is_none());
+    }
+}

@@ -8,7 +8,8 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
-use crate::control_plane::{ControlPlane, Running, assert_stays, wait_for, wait_until};
+use crate::control_plane::account::NAMESPACE;
+use crate::control_plane::{ControlPlane, Running, assert_stays, succeed, wait_for, wait_until};
 use crate::support::karmada::{UNREACHABLE, binding, member, ready_status};
 
 const CLUSTERS: &str = "clusters.cluster.karmada.io";
@@ -149,15 +150,21 @@ fn nothing_is_evicted_in_a_dry_run_or_a_widespread_failure_and_then_only_at_the_
 }
 
 #[test]
-fn an_older_karmada_gets_its_own_spelling_and_a_busy_object_is_retried() {
+fn once_a_pause_ends_even_a_busy_binding_of_an_older_karmada_is_evicted() {
     let plane = federation();
     plane.delete("customresourcedefinitions", BINDINGS);
     wait_until("the CRD is gone", || plane.get("customresourcedefinitions", BINDINGS).is_none());
     plane.apply_crds(&binding_crd("ResourceBinding", "Namespaced", &["Graciously", "Immediately"]).to_string());
     plane.create(BINDINGS, &binding("web", &["east"], Some(0)));
-    let _running = run(&plane, &[]);
+    let running = run(&plane, &[]);
+    let steer = |command| succeed(plane.bayplan().args([command, "--removals", "--state-namespace", NAMESPACE]), "");
 
+    steer("pause");
+    running.wait_for_log("held back: removals are paused");
     report(&plane, "east", "Unknown");
+    assert_stays("web is on east", MOMENT, || task(&plane, BINDINGS, "web").is_none());
+
+    steer("resume");
     let mut edits = 0;
     let written = wait_for("web is evicted", || {
         for _ in 0..20 {
