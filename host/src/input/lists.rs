@@ -137,7 +137,8 @@ impl<'a> Lists<'a> {
             _ if json.starts_with('{') => self.open_object(json, line, &Header::of(json, line)?, implied, depth),
             _ => {
                 let start: String = json.chars().take(40).collect();
-                let message = format!("expected a Kubernetes object in YAML or JSON, found {start}");
+                let hint = if json.starts_with("\"//") { "; JSON has no comments" } else { "" };
+                let message = format!("expected a Kubernetes object in YAML or JSON, found {start}{hint}");
                 (self.sink)(Found::Stray(Fault::new(line, message)))
             }
         }

@@ -156,6 +156,7 @@ impl Input {
             // Among manifests, an object with no kind is a mistake. Alone, it is some other tool's file.
             Some(fault) if self.objects > objects_before => return Err(anyhow!("{name}:{fault}")),
             Some(fault) => self.doubt(format!("skipped {name}:{fault}")),
+            None if self.objects == objects_before && !in_folder => self.doubt(format!("{name} holds no object")),
             None => {}
         }
         Ok(())

@@ -29,6 +29,9 @@ pub(super) fn find(document: &Document<'_>) -> Option<Slip> {
         (true, _) if UNREAD.contains(&document.kind) => None,
         (true, Some(advice)) => Some(Slip::Certain(advice)),
         (true, None) => Some(Slip::Certain(format!("{unknown}; its own are Pool, InstanceType, Launch and Policy"))),
+        (false, None) if !document.kind.bytes().all(|byte| byte.is_ascii_alphanumeric()) => {
+            Some(Slip::Likely(format!("{unknown}; a kind has only ASCII letters and digits")))
+        }
         (false, advice) => advice.map(Slip::Likely),
     }
 }

@@ -125,6 +125,10 @@ fn common_slips_get_a_way_out() {
         (format!("{POD}{POD}"), "file0:9: apiVersion: given twice; if a new object starts here, put `---`"),
         (POD.replace("  containers", "\tcontainers"), "indent with spaces"),
         (POD.replace("{name: web}", "\n  name: {{ .Release.Name }}"), "helm template"),
+        (POD.replace("      requests", "\u{a0}\u{a0}requests"), "file0:8: the text has no-break spaces"),
+        (POD.replace("cpu: ", "cpu:\u{a0}"), "file0:8: the text has no-break spaces"),
+        (format!("```yaml\n{POD}```"), "code fence"),
+        (format!("// exported\n{}", only(POD)), "JSON has no comments"),
         (POD.replace("kind: Pod\n", ""), "file0:1: kind: missing"),
         ("NAME   READY\nweb    1/1\n".to_owned(), "expected a Kubernetes object"),
         ("{\"kind\": \"List\", \"items\": [\n{\"kind\":".to_owned(), "file0:2: the JSON stops"),
@@ -152,6 +156,11 @@ fn unknown_kinds_are_counted_and_near_misses_pointed_out() {
         input.doubts(),
         ["file0:8: v1 Deployment is not a kind that Bayplan reads; did you mean apps/v1 Deployment?"]
     );
+}
+
+#[test]
+fn an_empty_file_among_others_is_pointed_out() {
+    assert_eq!(read(&[POD, ""]).unwrap().doubts(), ["file1 holds no object"]);
 }
 
 #[test]

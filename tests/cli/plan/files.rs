@@ -35,6 +35,15 @@ fn order_and_repetition_do_not_change_a_byte() {
 }
 
 #[test]
+fn a_manifest_changes_a_live_workload_without_doubling_its_pods() {
+    let mut mailer = deployment("mailer", 5, "250m");
+    mailer["metadata"]["namespace"] = "bookings".into();
+    let plan = plan_objects(&[mailer], &["-f", "examples/eks-dump.yaml", "-o", "json"]).json();
+    let is_new = |pod: &&str| pod.strip_prefix("bookings/mailer-").is_some_and(|index| index.parse::<u32>().is_ok());
+    assert_eq!(placed(&plan).into_iter().filter(is_new).count(), 3);
+}
+
+#[test]
 fn an_unplaced_pod_fails_only_under_strict() {
     let objects = [instance_type("c2", 2, Some(0.1)), pod("big", "64")];
     assert_eq!(plan_objects(&objects, &[]).code, Some(0));

@@ -22,20 +22,30 @@ const MERGE_KEY: &str = "<<";
 const TEMPLATE_HINT: &str =
     "this looks like a Helm template; render it first: `helm template CHART | bayplan ... -f -`";
 
+/// Web pages and chat put these in place of spaces. YAML takes them for letters, so fields would be lost.
+const NO_BREAK_SPACE: char = '\u{a0}';
+const NO_BREAK_HINT: &str = "the text has no-break spaces (U+00A0); replace them with ordinary ones";
+/// What a text that holds one of these probably is, if it fails to parse.
+const LIKELY_CAUSES: [(&str, &str); 4] = [
+    ("```", "take the Markdown code fence away"),
+    ("\u{a0}", NO_BREAK_HINT),
+    ("\n\t", "indent with spaces"),
+    ("{{", TEMPLATE_HINT),
+];
+
 pub(super) fn is_valid(text: &str) -> bool {
     Parser::new_from_str(text).all(|event| event.is_ok())
 }
 
 pub(super) fn read(mut text: Text<'_>, position: &Position, lists: &mut Lists<'_>) -> Result<(), Fault> {
-    let is_template = text.head().contains("{{");
+    let hint = LIKELY_CAUSES.iter().find(|(sign, _)| text.head().contains(sign)).map(|(_, hint)| *hint);
     let characters = iter::from_fn(|| {
         text.next_char().map_err(|error| ErrorKind::InputDecoding { message: error.to_string() }).transpose()
     });
     let mut options = granit_parser::Options::default();
     options.set_emit_comments(false);
     let mut events = Parser::new_from_fallible_iter_with_options(characters, options);
-    let mut reader =
-        Reader { events: &mut events, position, lists, is_template, anchors: HashMap::new(), alias_bytes: 0 };
+    let mut reader = Reader { events: &mut events, position, lists, hint, anchors: HashMap::new(), alias_bytes: 0 };
     loop {
         match reader.next()? {
             (Event::StreamEnd, _) => return Ok(()),
@@ -49,7 +59,8 @@ struct Reader<'a, 'b> {
     events: &'a mut dyn Iterator<Item = Result<(Event<'static>, Span), ScanError>>,
     position: &'a Position,
     lists: &'a mut Lists<'b>,
-    is_template: bool,
+    /// One of [`LIKELY_CAUSES`].
+    hint: Option<&'static str>,
     anchors: HashMap<usize, Node>,
     alias_bytes: usize,
 }
@@ -99,8 +110,7 @@ impl Reader<'_, '_> {
                 "indent with spaces"
             }
             ErrorKind::UnknownAnchor => "define the anchor earlier in the same document",
-            _ if self.is_template => TEMPLATE_HINT,
-            _ => "check the indentation, quotes and brackets here and just above",
+            _ => self.hint.unwrap_or("check the indentation, quotes and brackets here and just above"),
         };
         let column = error.marker().col() + 1;
         Fault::new(error.marker().line(), format!("not valid YAML at column {column}: {}; {hint}", error.info()))
@@ -160,7 +170,8 @@ impl Reader<'_, '_> {
                 Value::Plain(key) | Value::Text(key) => Ok(Some((key, line))),
                 _ => Err(Fault::new(line, "this alias is used as a key, but is not a string")),
             },
-            (_, line) if self.is_template => Err(Fault::new(line, TEMPLATE_HINT)),
+            // `{{ .Values.name }}` parses, as a mapping whose key is a mapping.
+            (Event::MappingStart(..), line) => Err(Fault::new(line, TEMPLATE_HINT)),
             (_, line) => Err(Fault::new(line, "a key must be a string; put quotes round it")),
         }
     }
@@ -172,6 +183,9 @@ impl Reader<'_, '_> {
         }
         let (node, anchor) = match event {
             Event::Alias(anchor) => return self.alias(anchor, line),
+            Event::Scalar(text, ScalarStyle::Plain, ..) if hides_syntax(&text) => {
+                return Err(Fault::new(line, NO_BREAK_HINT));
+            }
             Event::Scalar(text, style, anchor, tag) => {
                 let tag = tag.as_ref().and_then(|tag| tag.core_suffix());
                 let is_plain =
@@ -264,6 +278,11 @@ fn measure<'a>(parts: impl Iterator<Item = (usize, &'a Node)>, line: usize) -> R
         ));
     }
     if height > limits::DEPTH { Err(too_deep(line)) } else { Ok((size, height)) }
+}
+
+/// Whether an unquoted scalar has a no-break space where a space would have been syntax.
+fn hides_syntax(text: &str) -> bool {
+    text.split_once(NO_BREAK_SPACE).is_some_and(|(before, _)| matches!(before, "" | "-") || before.ends_with(':'))
 }
 
 fn too_deep(line: usize) -> Fault {
