@@ -70,6 +70,8 @@ bench:
 	scripts/install-tools python
 	$(if $(HAS_GO),go build -C tests/peer -o $(CURDIR)/target/peer .,@echo "Go is missing, so Karpenter is not measured" >&2)
 	cargo bench --package bayplan --bench planner -- $(if $(HAS_GO),--peer target/peer) $(BENCH)
+	scripts/install-tools tools
+	PATH="$(BIN):$$PATH" cargo test --release --test system controller::services -- --ignored --nocapture
 
 # Shows the loop on a throwaway control plane.
 demo:

@@ -155,7 +155,7 @@ spec:
                   such a Launch.
                 type: boolean
               batch:
-                description: Names the pass that decided it. The nodes of one pass open together.
+                description: The time of the pass that decided it. The nodes of one pass open together.
                 type: string
               hosts:
                 description: "How many nodes it stands for: 1, or the size of the slice."
@@ -348,6 +348,11 @@ spec:
                     default: ""
                     description: Names the move.
                     type: string
+                  jobOver:
+                    description: >-
+                      True for a slice whose JobSet no longer runs, so that none of its pods is
+                      protected.
+                    type: boolean
                   launches:
                     default: 0
                     description: How many Launches the move removes. If fewer carry it, it is undone.

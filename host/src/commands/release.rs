@@ -107,8 +107,12 @@ fn node_patch(node: &Node) -> Option<Value> {
         .map(|map| map.keys().filter(|key| is_ours(key)).map(|key| (key.clone(), Value::Null)).collect::<Map<_, _>>());
     let taints = node.spec.iter().flat_map(|spec| spec.taints.iter().flatten());
     let (our_taints, taints): (Vec<_>, Vec<_>) = taints.partition(|taint| is_ours(&taint.key));
+    let mut spec = json!({"taints": taints});
+    if annotations.contains_key(crate::controller::launch::CORDONED) {
+        spec["unschedulable"] = false.into();
+    }
     (labels.len() + annotations.len() + our_taints.len() > 0)
-        .then(|| json!({"metadata": {"labels": labels, "annotations": annotations}, "spec": {"taints": taints}}))
+        .then(|| json!({"metadata": {"labels": labels, "annotations": annotations}, "spec": spec}))
 }
 
 fn launch_patch(launch: &Launch) -> Option<Value> {

@@ -20,6 +20,8 @@ pub(super) struct Args {
     #[command(flatten)]
     operations: operations::Args,
     #[command(flatten)]
+    karmada: crate::karmada::Args,
+    #[command(flatten)]
     cluster: ClusterArgs,
 }
 
@@ -40,6 +42,7 @@ async fn run(args: Args) -> Result<()> {
     let settings = Arc::new(Settings::new(args.controller)?);
     let client = args.cluster.client().await?;
     let loop_client = args.cluster.client_without_retries().await?;
+    let karmada = args.karmada.connect(dry_run).await?;
     let operations = Operations::start(args.operations, client.clone(), dry_run).await?;
     let outcome = async {
         while let Some(term) = operations.lead().await {
@@ -54,6 +57,7 @@ async fn run(args: Args) -> Result<()> {
                 biased;
                 () = term.ended() => operations.set_synced(false),
                 outcome = lead => outcome?,
+                () = karmada.serve(&operations) => {}
             }
         }
         Ok(())

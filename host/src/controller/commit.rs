@@ -17,6 +17,9 @@ use super::request::node_class;
 use super::reservations::{Reservation, Target};
 use super::{Controller, now};
 
+/// For this long after its node has opened, a pod gets no other while pods are still being bound.
+const SETTLING: Timestamp = 45_000;
+
 /// A DNS label that starts like `prefix`, is never used again, and leaves room for an attempt's suffix.
 fn fresh_name(prefix: &str) -> String {
     // No vowels, so no words.
@@ -40,9 +43,12 @@ impl Controller {
         if step.slice.is_some() && self.records.launches().any(holds) {
             return false;
         }
-        let on_its_way = |key: &str| match self.reservations.of(key).map(|reservation| &reservation.target) {
-            Some(Target::Launch(name, _)) => self.records.get(name).is_some_and(|launch| launch.in_flight()),
-            _ => false,
+        let landing = self.schedule.is_landing(tokio::time::Instant::now());
+        let on_its_way = |key: &str| {
+            self.reservations.of(key).is_some_and(|Reservation { target, renewed_at, .. }| {
+                let in_flight = |name| self.records.get(name).is_some_and(|launch| launch.in_flight());
+                matches!(target, Target::Launch(name, _) if in_flight(name)) || landing && now() < renewed_at + SETTLING
+            })
         };
         let needs_node = |key: &String| {
             let pod = self.cache.pod(key).filter(|pod| is_live(pod));

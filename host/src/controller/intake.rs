@@ -10,6 +10,7 @@ use tokio::time::Instant;
 use super::cache::{Standing, is_live, is_waiting};
 use super::fleet::node_of;
 use super::jobs::{Subject, then};
+use super::nodes::see_through_cordon;
 use super::watch::{Source, Update, version};
 use super::{Controller, now};
 
@@ -83,7 +84,10 @@ impl Controller {
         self.stirred = true;
     }
 
-    fn put(&mut self, object: Object) {
+    fn put(&mut self, mut object: Object) {
+        if let Object::Node(node) = &mut object {
+            see_through_cordon(node);
+        }
         if !self.cache.has_seen(&object) {
             self.change(object.kind(), &object.key(), Some(object));
         }
@@ -153,6 +157,10 @@ impl Controller {
     /// Keeps the reservations in step with a pod.
     fn follow_pod(&mut self, key: &str, pod: Option<&Pod>) {
         self.stirred |= !self.reservations.is_empty() || !self.drains.is_empty();
+        let ours = |pod: &Pod| pod.node.is_empty() && !pod.status.nominated_node.is_empty();
+        if self.reservations.of(key).is_some() && !pod.is_some_and(ours) {
+            self.opening.scheduler_active_at = now();
+        }
         match pod.filter(|pod| is_live(pod)) {
             None => self.reservations.vacate(key, now()),
             Some(pod) if pod.node.is_empty() => self.reservations.inherit(key, || pod.likeness(), now()),
@@ -167,7 +175,8 @@ impl Controller {
     fn pod_mattered(&mut self, pod: &Pod, heard: Instant) {
         let key = pod.key();
         let unplanned = self.cache.pod(&key).is_some_and(|pod| is_waiting(pod) && !pod.is_node_bound())
-            && self.reservations.of(&key).is_none();
+            && self.reservations.of(&key).is_none()
+            && !self.memory.told.contains_key(&key);
         if unplanned && self.settings.scope.admits(pod) {
             self.schedule.demand(heard);
         } else {

@@ -1,51 +1,20 @@
-//! Gets planned pods onto their nodes: nominates them, and then opens the nodes.
-//!
-//! When any node opens, kube-scheduler tries every waiting pod again. A pod whose own node is still
-//! closed then loses its nomination, or takes room elsewhere. So the nodes of a batch open together.
+//! Looks after reservations: takes them up after a restart, expires them, and reports pods that did not land.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::Arc;
+use std::collections::HashMap;
 
-use bayplan_contract::words::effect;
-use bayplan_contract::{Timestamp, keys};
+use bayplan_contract::Timestamp;
 use bayplan_objects::Pod;
-use kube::runtime::events::EventType;
 use tokio::time::Instant;
 
+use super::Controller;
 use super::cache::{is_live, is_waiting};
 use super::fleet::node_of;
-use super::jobs::{Subject, then};
 use super::launch::{Launch, Phase, PlannedPod};
-use super::records::instant;
 use super::reservations::{Reservation, Target};
-use super::watch::status_code;
-use super::{Controller, api};
 use crate::operations::Workload;
 
 /// How long room is kept for a pod that nothing keeps from taking it.
 const LANDING_TIME: Timestamp = 90_000;
-/// The scheduler clears a nomination each time that it fails to place the pod.
-const MOST_NOMINATIONS: u32 = 5;
-
-/// What we have told the scheduler about one pod.
-pub(super) struct Nomination {
-    node: String,
-    times: u32,
-}
-
-#[derive(Default)]
-pub(super) struct Landing {
-    /// By pod key.
-    nominations: HashMap<String, Nomination>,
-    /// Since when each Launch that has yet to open has had all its nodes Ready.
-    up_since: HashMap<String, Timestamp>,
-}
-
-impl Landing {
-    pub(super) fn is_idle(&self) -> bool {
-        self.nominations.is_empty()
-    }
-}
 
 pub(super) fn workload(pod: &Pod) -> Workload {
     let (kind, name) = pod.meta.owner.as_ref().map_or(("Pod", &pod.meta.name), |owner| (&owner.kind, &owner.name));
@@ -148,128 +117,5 @@ impl Controller {
             let decided_at = launch.spec.batch.parse().map_or(launch.created_at(), jiff::Timestamp::as_millisecond);
             self.operations.did_not_land(&workload(pod), decided_at);
         }
-    }
-
-    pub(super) fn land_pods(&mut self, now: Timestamp) {
-        let waves = self.waves(now);
-        let opening: HashSet<&String> = waves.iter().flatten().flat_map(|launch| launch.nodes()).collect();
-        let (mut unprepared, mut wanted) = (HashSet::new(), Vec::new());
-        for (key, reservation) in self.reservations.held() {
-            let Some(pod) = self.cache.pod(key).filter(|pod| is_waiting(pod)) else { continue };
-            let Some(node) = node_of(&self.records, &reservation.target) else { continue };
-            let (current, told) = (&pod.status.nominated_node, self.landing.nominations.get(key));
-            // A nomination that is not ours comes from preemption.
-            let ours = current.is_empty() || told.is_some_and(|told| told.node == *current);
-            if current == node || !ours || !(opening.contains(node) || self.is_open(node)) {
-                continue;
-            }
-            let times = told.filter(|told| told.node == *node).map_or(0, |told| told.times);
-            if times == 0 {
-                unprepared.insert(node.clone());
-            }
-            let mode = std::env::var("BAYPLAN_SPREAD").unwrap_or_default();
-            let most = if pod.has_hard_spread() { mode.parse().unwrap_or(1) } else { MOST_NOMINATIONS };
-            if most == 0 {
-                continue;
-            }
-            if times < most {
-                wanted.push((Arc::clone(pod), node.clone(), times));
-            }
-        }
-        for (pod, node, times) in wanted {
-            self.nominate(pod, Some(Nomination { node, times: times + 1 }));
-        }
-        self.withdraw_nominations();
-        for wave in &waves {
-            if !wave.iter().flat_map(|launch| launch.nodes()).any(|node| unprepared.contains(node)) {
-                wave.iter().for_each(|launch| self.mark_open(launch, now));
-            }
-        }
-    }
-
-    /// Clears our nominations of pods that no longer have a reservation, as they would keep room for ever.
-    fn withdraw_nominations(&mut self) {
-        let mut stale = Vec::new();
-        self.landing.nominations.retain(|key, told| {
-            let Some(pod) = self.cache.pod(key).filter(|pod| is_waiting(pod)) else { return false };
-            let (reserved, stands) = (self.reservations.of(key).is_some(), pod.status.nominated_node == told.node);
-            stale.extend((stands && !reserved).then(|| Arc::clone(pod)));
-            reserved || stands
-        });
-        stale.into_iter().for_each(|pod| self.nominate(pod, None));
-    }
-
-    fn nominate(&mut self, pod: Arc<Pod>, nomination: Option<Nomination>) {
-        let (client, key) = (self.client.clone(), pod.key());
-        self.jobs.start(Subject::Pod(key.clone()), async move {
-            let answer = api::nominate(client, &pod, nomination.as_ref().map(|each| each.node.as_str())).await;
-            // A nomination is only a hint, so a refusal must not keep a node closed.
-            let patched = match answer.as_ref().map_err(status_code) {
-                Ok(_) | Err(None | Some(429 | 500..)) => Some(answer?),
-                Err(Some(404 | 409 | 422)) => None,
-                Err(Some(code)) => {
-                    tracing::warn!(pod = key, code, "the API server refuses a nomination");
-                    None
-                }
-            };
-            then(move |controller| {
-                match nomination {
-                    Some(nomination) => controller.landing.nominations.insert(key, nomination),
-                    None => controller.landing.nominations.remove(&key),
-                };
-                patched.into_iter().for_each(|pod| controller.put_written(pod));
-            })
-        });
-    }
-
-    /// The Launches that may open now, in groups that open together.
-    fn waves(&mut self, now: Timestamp) -> Vec<Vec<Arc<Launch>>> {
-        let mut batches = BTreeMap::<&str, Vec<&Arc<Launch>>>::new();
-        let mut up_since = HashMap::new();
-        for launch in self.records.launches().filter(|launch| launch.in_flight()) {
-            let (name, spec) = (launch.name(), &launch.spec);
-            let alone = spec.slice.is_some() || spec.batch.is_empty();
-            let batch = spec.replaces.as_deref().unwrap_or(if alone { name } else { &spec.batch });
-            batches.entry(batch).or_default().push(launch);
-            if launch.phase() == Phase::Registered && self.fleet.is_up(launch) {
-                up_since.insert(name.to_owned(), self.landing.up_since.get(name).copied().unwrap_or(now));
-            }
-        }
-        let patience = self.settings.open_wait;
-        let waited = |launch: &Launch| up_since.get(launch.name()).is_some_and(|since| now - since >= patience);
-        let clear = |launch: &Launch| up_since.contains_key(launch.name()) && self.has_shed_taints(launch);
-        let waves = batches.into_iter().filter_map(|(batch, launches)| {
-            let due = launches.iter().all(|launch| clear(launch)) || launches.iter().any(|launch| waited(launch));
-            let wave = launches.into_iter().filter(|launch| clear(launch) || waited(launch));
-            (due && self.lets_replacements_open(batch, now)).then(|| wave.cloned().collect())
-        });
-        let waves = waves.collect();
-        self.landing.up_since = up_since;
-        waves
-    }
-
-    /// Whether only our own taint keeps its pods off it.
-    fn has_shed_taints(&self, launch: &Launch) -> bool {
-        self.fleet.hosts(launch).iter().flat_map(|node| &node.taints).all(|taint| {
-            taint.key == keys::STARTING
-                || taint.effect == effect::PREFER_NO_SCHEDULE
-                || launch.spec.taints.iter().any(|lasting| lasting.key == taint.key)
-                || self.catalog_taint(launch, &taint.key)
-        })
-    }
-
-    /// Clouds taint accelerator nodes with the name of the resource, for good.
-    fn catalog_taint(&self, launch: &Launch, key: &str) -> bool {
-        let listed = launch.offering().and_then(|offer| self.catalog.get(&offer.instance_type));
-        listed.is_some_and(|listed| bayplan_contract::amount(&listed.capacity, key) > 0)
-    }
-
-    pub(super) fn mark_open(&mut self, launch: &Launch, now: Timestamp) {
-        self.enter(launch, Phase::Ready, now, "");
-        self.records.edit(launch.name(), |status| status.opened_at = instant(now));
-        self.report(launch, EventType::Normal, "Ready", format!("opening {}", launch.nodes().join(", ")));
-        self.operations.metrics().launch("ready");
-        self.schedule.landing(Instant::now());
-        self.schedule.change(Instant::now());
     }
 }

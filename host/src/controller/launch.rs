@@ -15,6 +15,8 @@ use serde::{Deserialize, Serialize};
 pub(crate) const FINALIZER: &str = "bayplan.dev/machine";
 /// The label on a Node that names its Launch.
 pub(crate) const LAUNCH_LABEL: &str = "bayplan.dev/launch";
+/// The annotation that marks a Node's cordon as ours, and holds its time.
+pub(crate) const CORDONED: &str = "bayplan.dev/cordoned";
 pub(super) const MOST_OFFERINGS: usize = 64;
 
 /// What was decided. It is written before the provider is called, and never changes.

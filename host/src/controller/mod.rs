@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! watches -> intake -> cache -> pass (policy, guard) -> commit -> records and reservations
-//!                        '----> round: lifecycle, strays, drain, landing, nodes -> jobs -> API server, provider
+//!                        '----> round: lifecycle, strays, drain, opening, nodes -> jobs -> API server, provider
 //! ```
 //!
 //! One task owns all state. A *pass* asks the policy what to do. A *round* compares what is recorded
@@ -22,6 +22,8 @@ pub(crate) mod launch;
 mod lifecycle;
 mod no_provider;
 mod nodes;
+mod nominations;
+mod opening;
 mod pass;
 mod records;
 mod request;
@@ -74,7 +76,9 @@ struct Controller {
     /// Launches that we have read, and whose reservations we have yet to take up.
     unreserved: Vec<String>,
     reservations: reservations::Reservations,
-    landing: landing::Landing,
+    /// By pod key.
+    nominations: HashMap<String, nominations::Nomination>,
+    opening: opening::Opening,
     /// By removal id.
     drains: BTreeMap<String, drain::Drain>,
     backoffs: drain::Backoffs,
@@ -128,7 +132,8 @@ pub(crate) async fn run(
         records: Default::default(),
         unreserved: Vec::new(),
         reservations: Default::default(),
-        landing: Default::default(),
+        nominations: HashMap::new(),
+        opening: Default::default(),
         drains: BTreeMap::new(),
         backoffs: Default::default(),
         catalog: Default::default(),
@@ -229,13 +234,13 @@ impl Controller {
         self.gather_drains();
         self.tend_drains(now);
         self.expire_reservations(now);
-        self.land_pods(now);
-        self.tend_nodes();
+        self.open_nodes(now);
+        self.tend_nodes(now);
         self.save_records();
 
         let settled = self.records.launches().all(|launch| launch.phase() == Phase::Ready)
             && self.reservations.is_empty()
-            && self.landing.is_idle()
+            && self.nominations.is_empty()
             && self.doubts.is_empty();
         if !settled {
             self.round_by(Instant::now() + BUSY_TICK);

@@ -1,19 +1,42 @@
 //! Keeps the labels and taints of our Nodes as their Launches call for.
+//!
+//! Few DaemonSets tolerate the starting taint, so other pods could take their room when it is lifted.
+//! All of them tolerate a cordon. Where that matters, a Ready node trades the taint for a cordon until it opens.
+
+use std::sync::Arc;
 
 use bayplan_contract::words::effect;
-use bayplan_contract::{Taint, keys};
+use bayplan_contract::{Taint, Timestamp, keys};
 use bayplan_objects::{NODE_CLASS_ANNOTATION, Node};
 use serde_json::{Map, Value, json};
 use tokio::time::Instant;
 
 use super::cache::has_taint;
 use super::jobs::{Subject, then};
-use super::launch::{LAUNCH_LABEL, Launch, Phase};
+use super::launch::{CORDONED, LAUNCH_LABEL, Launch, Phase};
 use super::records::instant;
 use super::{Controller, api};
 
+fn no_schedule(key: &str) -> Taint {
+    Taint { key: key.to_owned(), effect: effect::NO_SCHEDULE.to_owned(), ..Taint::default() }
+}
+
+pub(super) fn cordoned_at(node: &Node) -> Option<Timestamp> {
+    node.meta.annotation(CORDONED).map(|time| time.parse().map_or(0, jiff::Timestamp::as_millisecond))
+}
+
+/// Reads a cordon of ours as the starting taint that it stands in for.
+pub(super) fn see_through_cordon(node: &mut Arc<Node>) {
+    if cordoned_at(node).is_some() {
+        let node = Arc::make_mut(node);
+        node.cordoned = false;
+        node.taints.retain(|taint| taint.key != keys::UNSCHEDULABLE && taint.key != keys::STARTING);
+        node.taints.push(no_schedule(keys::STARTING));
+    }
+}
+
 impl Controller {
-    pub(super) fn tend_nodes(&mut self) {
+    pub(super) fn tend_nodes(&mut self, now: Timestamp) {
         for (name, node) in self.cache.cluster.nodes().clone().iter() {
             let launch = self.launch_of(name).cloned();
             if let Some(offer) = launch.as_deref().and_then(Launch::offering)
@@ -22,9 +45,9 @@ impl Controller {
             {
                 self.schedule.change(Instant::now());
             }
-            let Some(patch) = patch_for(node, launch.as_deref()) else { continue };
+            let Some(patch) = patch_for(node, launch.as_deref(), self.memory.daemons_wait, now) else { continue };
             // A Node with no Launch may only seem so, until the provider has tied it to its machine.
-            if launch.is_none() && !self.doubts.has_lasted(&format!("node/{name}"), 5000, super::now()) {
+            if launch.is_none() && !self.doubts.has_lasted(&format!("node/{name}"), 5000, now) {
                 continue;
             }
             let (client, name) = (self.client.clone(), name.to_owned());
@@ -37,14 +60,16 @@ impl Controller {
 }
 
 /// The merge patch that the node needs, if any. One of ours that has lost its Launch is left usable.
-fn patch_for(node: &Node, launch: Option<&Launch>) -> Option<Value> {
+fn patch_for(node: &Node, launch: Option<&Launch>, daemons_wait: bool, now: Timestamp) -> Option<Value> {
     if node.meta.deleted_at.is_some() || launch.is_none() && node.meta.label(keys::POOL).is_none() {
         return None;
     }
     let phase = launch.map(Launch::phase);
     let leaving = phase > Some(Phase::Ready);
     let opens = phase.map_or(node.is_ready(), |phase| phase == Phase::Ready) && has_taint(node, keys::STARTING);
-    let retaint = opens || leaving != has_taint(node, keys::LEAVING);
+    let whole = phase == Some(Phase::Registered) && node.is_ready() && has_taint(node, keys::STARTING);
+    let cordons = daemons_wait && whole && !node.cordoned && cordoned_at(node).is_none();
+    let retaint = opens || cordons || leaving != has_taint(node, keys::LEAVING);
 
     let (mut labels, mut annotations) = (Map::new(), Map::new());
     if let Some(launch) = launch {
@@ -66,16 +91,21 @@ fn patch_for(node: &Node, launch: Option<&Launch>) -> Option<Value> {
 
     let mut patch = json!({"metadata": {"uid": node.meta.uid, "labels": labels, "annotations": annotations}});
     if retaint {
-        let kept =
-            node.taints.iter().filter(|each| each.key != keys::LEAVING && !(opens && each.key == keys::STARTING));
-        let added = Taint { key: keys::LEAVING.into(), effect: effect::NO_SCHEDULE.into(), ..Taint::default() };
+        let lifted = |taint: &Taint| taint.key == keys::LEAVING || taint.key == keys::STARTING && (opens || cordons);
+        let mut taints: Vec<Taint> = node.taints.iter().filter(|taint| !lifted(taint)).cloned().collect();
+        taints.extend(leaving.then(|| no_schedule(keys::LEAVING)));
+        taints.extend(cordons.then(|| no_schedule(keys::UNSCHEDULABLE)));
         let written = |taint: &Taint| {
             let added_at = taint.added_at.and_then(instant);
             json!({"key": taint.key, "value": taint.value, "effect": taint.effect, "timeAdded": added_at})
         };
         // The list is replaced whole, so it must be the one that we read.
         patch["metadata"]["resourceVersion"] = node.meta.resource_version.as_str().into();
-        patch["spec"] = json!({"taints": kept.chain(leaving.then_some(&added)).map(written).collect::<Vec<_>>()});
+        patch["spec"] = json!({"taints": taints.iter().map(written).collect::<Vec<_>>()});
+        if cordons || cordoned_at(node).is_some() {
+            patch["spec"]["unschedulable"] = cordons.into();
+            patch["metadata"]["annotations"][CORDONED] = json!(instant(now).filter(|_| cordons));
+        }
     }
     Some(patch)
 }

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
-use bayplan_contract::{PodNote, Timestamp};
+use bayplan_contract::words::effect;
+use bayplan_contract::{PodNote, Taint, Timestamp, keys};
 use bayplan_objects::{Cluster, History, Options};
 use bayplan_pass::{Outcome, Plan, PodReason, Prepared, Scene};
 use kube::runtime::events::EventType;
@@ -24,7 +25,9 @@ pub(super) struct Memory {
     /// Each slice's owner state, and when we first saw it so.
     slice_owners: HashMap<String, (String, Timestamp)>,
     /// What each waiting pod was last told, so that it is told only of changes.
-    told: BTreeMap<String, String>,
+    pub(super) told: BTreeMap<String, String>,
+    /// Whether the starting taint keeps any DaemonSet off a node.
+    pub(super) daemons_wait: bool,
     warnings: BTreeSet<String>,
     printed: String,
 }
@@ -161,6 +164,8 @@ impl Controller {
         planned.warnings.difference(&self.memory.warnings).for_each(|warning| tracing::warn!("{warning}"));
         self.memory.warnings.clone_from(&planned.warnings);
         let (snapshot, outcome) = (&planned.scene.snapshot, &planned.outcome);
+        let starting = [Taint { key: keys::STARTING.into(), effect: effect::NO_SCHEDULE.into(), ..Taint::default() }];
+        self.memory.daemons_wait = snapshot.daemon_sets.iter().any(|each| each.shape.untolerated(&starting).is_some());
         let waiting = snapshot.pods.iter().filter(|pod| pod.node.is_none()).count();
         tracing::debug!(waiting, moves = outcome.accepted.len(), took = ?planned.took, "planned");
         if self.settings.dry_run {
@@ -168,7 +173,11 @@ impl Controller {
         } else {
             self.tell_pods(&planned);
             let wanted = outcome.accepted.iter().filter(|step| self.is_still_wanted(step, &planned.scene));
-            let admitted = self.operations.admit(snapshot, wanted.cloned().collect()).await;
+            let wanted: Vec<_> = wanted.cloned().collect();
+            if wanted.len() < outcome.accepted.len() && self.schedule.is_landing(Instant::now()) {
+                self.schedule.change(Instant::now());
+            }
+            let admitted = self.operations.admit(snapshot, wanted).await;
             admitted.iter().for_each(|step| self.commit(step, &inputs, &planned.scene));
         }
 

@@ -52,7 +52,7 @@ fn a_crash_at_any_step_ends_with_exactly_the_nodes_needed() {
     let launch = wait_for_launch(&cluster, "Requested");
     controller.kill();
     cluster.patch_status("launches", &name(&launch), &json!({"status": {"phase": "Recorded"}}));
-    controller = run(&cluster, &["--open-wait", "1h"]);
+    controller = run(&cluster, &["--open-wait", "1h", "--simulated-device-delay", "1h"]);
     assert_one_node_each(&cluster, 3);
 
     // Registered, and not yet open: a startup taint holds it there.

@@ -65,29 +65,48 @@ fn deployments_get_the_planned_nodes_and_keep_them_when_their_records_are_delete
 }
 
 #[test]
+fn a_daemon_set_takes_its_room_before_any_other_pod_can() {
+    let cluster = ControlPlane::start();
+    let mut agent = build::deployment("agent", 0, "500m", "1Gi");
+    agent["kind"] = "DaemonSet".into();
+    agent["spec"].as_object_mut().unwrap().remove("replicas");
+    let web = build::deployment("web", 12, "500m", "1Gi");
+    cluster.apply_objects([build::instance_type("c2", 2, 8, 0.1), lasting_pool("default"), agent, web]);
+    wait_until_unschedulable(&cluster, 12);
+    let _controller = run(&cluster, &[]);
+    wait_until_settled(&cluster, 12 + 4);
+    wait_until("no node is cordoned", || {
+        cluster.list("nodes").iter().all(|node| node["spec"]["unschedulable"] != true)
+    });
+    assert_eq!(cluster.list("nodes").len(), 4);
+}
+
+#[test]
 fn a_stock_out_and_a_node_that_never_joins_give_way_to_the_next_offering() {
     let cluster = ControlPlane::start();
     let mut pool = lasting_pool("default");
     pool["spec"]["template"]["spec"]["requirements"] =
         json!([{"key": "topology.kubernetes.io/zone", "operator": "In", "values": ["a"]}]);
-    cluster.apply_objects([build::catalog(), vec![pool, build::deployment("web", 1, "1", "1Gi")]].concat());
+    let types = [("scarce", 0.10), ("broken", 0.11), ("sound", 0.12)];
+    let types = types.map(|(name, price)| build::instance_type(name, 2, 8, price));
+    cluster.apply_objects(types.into_iter().chain([pool, build::deployment("web", 1, "2", "1Gi")]));
     let _controller =
-        run(&cluster, &["--simulated-stock-out", "c2", "--simulated-never-join", "c4", "--join-timeout", "8s"]);
+        run(&cluster, &["--simulated-stock-out", "scarce", "--simulated-never-join", "broken", "--join-timeout", "8s"]);
 
     wait_until_settled(&cluster, 1);
     let launches = cluster.list("launches");
     assert_eq!(launches.len(), 1, "{launches:?}");
-    assert_eq!(launches[0]["spec"]["offerings"][0]["instanceType"], "c2");
-    assert_eq!(launches[0]["status"]["offering"]["instanceType"], "c8");
-    assert!(wait_for_event(&cluster, "default-", "StockOut").contains("c2 in a is sold out"));
+    assert_eq!(launches[0]["spec"]["offerings"][0]["instanceType"], "scarce");
+    assert_eq!(launches[0]["status"]["offering"]["instanceType"], "sound");
+    assert!(wait_for_event(&cluster, "default-", "StockOut").contains("scarce in a is sold out"));
     assert!(wait_for_event(&cluster, "default-", "NeverJoined").contains("did not join"));
 
     // The next plan avoids both from the start.
-    cluster.apply_objects([build::deployment("next", 8, "1", "1Gi")]);
-    wait_until_settled(&cluster, 9);
+    cluster.scale("web", 2);
+    wait_until_settled(&cluster, 2);
     let first_choices =
         cluster.list("launches").into_iter().map(|it| text(&it["spec"]["offerings"][0]["instanceType"]));
-    assert_eq!(first_choices.collect::<BTreeSet<_>>(), ["c2".to_owned(), "c8".to_owned()].into());
+    assert_eq!(first_choices.collect::<BTreeSet<_>>(), ["scarce".to_owned(), "sound".to_owned()].into());
 }
 
 #[test]

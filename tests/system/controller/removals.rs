@@ -129,6 +129,10 @@ fn a_drain_is_undone_when_it_cannot_finish_and_resumed_after_a_crash() {
     cluster.apply_objects([build::instance_type("c4", 4, 16, 0.21)]);
     dear.wait_until_stalled(5);
     assert!(wait_for_event(&cluster, "web-", "Evicted").contains(&dear.launch));
+    let protect = |value: Value| json!({"metadata": {"annotations": {"karpenter.sh/do-not-disrupt": value}}});
+    // Otherwise the moved pod may be sent back whenever the drain is undone.
+    let replacement = names(&cluster, "nodes").into_iter().find(|node| *node != dear.launch).unwrap();
+    cluster.patch("nodes", &replacement, &protect("true".into()));
     controller.kill();
     controller = run(&cluster, &["--drain-timeout", "5s"]);
     assert!(dear.wait_until_undone().contains("did not finish in time"));
@@ -147,7 +151,6 @@ fn a_drain_is_undone_when_it_cannot_finish_and_resumed_after_a_crash() {
     succeed(cluster.bayplan().arg("resume").args(namespace), "");
 
     dear.wait_until_stalled(3);
-    let protect = |value: Value| json!({"metadata": {"annotations": {"karpenter.sh/do-not-disrupt": value}}});
     let protected = name(&dear.pods()[0]);
     cluster.patch("pods", &protected, &protect("true".into()));
     assert!(dear.wait_until_undone().contains("do-not-disrupt"));
