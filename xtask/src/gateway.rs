@@ -86,3 +86,35 @@ fn identity(digest: &str) -> Result<Vec<u8>> {
             (export "bayplan:gateway/identity@1.0.0" (instance $identity)))"#
     ))?)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn socket() -> Vec<u8> {
+        wat::parse_str(r#"(component (import "a:b/one" (instance)) (import "a:b/two" (instance)))"#).unwrap()
+    }
+
+    fn exporting(name: &str) -> Vec<u8> {
+        wat::parse_str(format!(r#"(component (instance $empty) (export "a:b/{name}" (instance $empty)))"#)).unwrap()
+    }
+
+    fn imports(component: &[u8]) -> Vec<String> {
+        let mut graph = CompositionGraph::new();
+        let package = register(&mut graph, "composed", component).unwrap();
+        graph.types()[graph[package].ty()].imports.keys().cloned().collect()
+    }
+
+    #[test]
+    fn the_fallback_fills_what_the_policy_lacks() {
+        let (one, two) = (exporting("one"), exporting("two"));
+        assert_eq!(imports(&plug(&socket(), &[&one], None).unwrap()), ["a:b/two"]);
+        assert!(imports(&plug(&socket(), &[&one], Some(&two)).unwrap()).is_empty());
+    }
+
+    #[test]
+    fn a_component_that_fills_nothing_is_not_quietly_replaced_by_the_fallback() {
+        let error = plug(&socket(), &[&exporting("other")], Some(&exporting("one"))).unwrap_err();
+        assert_eq!(error.to_string(), "the component exports none of a:b/one, a:b/two");
+    }
+}
