@@ -30,6 +30,11 @@ pub enum Warning {
     ShadowedNodePool(String),
     /// The built-in prices are for another region than this zone's.
     OtherRegion(String),
+    /// A waiting pod needs more ephemeral storage than the built-in EC2 types leave it.
+    SmallDisk {
+        /// The size of their disk.
+        gib: u32,
+    },
 }
 
 impl Warning {
@@ -100,6 +105,11 @@ impl fmt::Display for Warning {
                  nothing; drop the requirement, or supply InstanceTypes that have the label"
             ),
             Self::ShadowedNodePool(name) => write!(f, "NodePool {name} is ignored, because a Pool has the same name"),
+            Self::SmallDisk { gib } => write!(
+                f,
+                "a pod needs more ephemeral storage than the {gib} GiB disk of the built-in EC2 types leaves; \
+                 give your nodes' size to `plan` or `catalog import` with --disk-size"
+            ),
             Self::OtherRegion(zone) => write!(
                 f,
                 "zone {zone} is priced from the built-in list for us-east-1; \

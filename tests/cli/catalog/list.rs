@@ -64,3 +64,15 @@ fn bad_arguments_are_refused_with_the_cause() {
     std::fs::write(folder.path().join("other.yaml"), "{apiVersion: v1, kind: Namespace, metadata: {name: a}}").unwrap();
     run(folder.path(), "catalog list -f other.yaml").assert_refused("the input has no InstanceType");
 }
+
+#[test]
+fn a_larger_disk_applies_to_listing_and_planning() {
+    assert_eq!(names(&list("m5.large --min ephemeral-storage=80Gi --disk-size 100")), ["m5.large"]);
+    let folder = tempfile::tempdir().unwrap();
+    let pod = "{apiVersion: v1, kind: Pod, metadata: {name: a},
+        spec: {containers: [{resources: {requests: {ephemeral-storage: 80Gi}}}]}}";
+    std::fs::write(folder.path().join("pod.yaml"), pod).unwrap();
+    let assumed = run(folder.path(), "plan -f pod.yaml --strict");
+    assert!(assumed.code == Some(1) && assumed.stderr.contains("--disk-size"), "{}", assumed.stderr);
+    run(folder.path(), "plan -f pod.yaml --strict --disk-size 100").succeeded();
+}

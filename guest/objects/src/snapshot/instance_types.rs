@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use bayplan_contract::{InstanceType, Resources, amount, keys};
+use bayplan_contract::{InstanceType, Resources, Snapshot, amount, keys};
 
 use super::Sources;
 use crate::catalog::{DEFAULT_DISK_GIB, PRICE_LIST, PRICED_REGION, Prices, builtin, named_zones, region_of};
@@ -64,9 +64,23 @@ impl Sources<'_> {
         (types, prices)
     }
 
+    /// Says so if a waiting pod needs more disk than the built-in EC2 types leave it, since their disk is an assumption.
+    pub(super) fn disk_warning(&self, snapshot: &Snapshot) -> Option<Warning> {
+        let disk = |resources: &Resources| amount(resources, keys::EPHEMERAL_STORAGE);
+        let is_ec2 = |resources: &Resources| amount(resources, keys::TPU) == 0;
+        let ec2 = snapshot.instance_types.iter().find(|each| is_ec2(&each.capacity))?;
+        let waiting = snapshot.pods.iter().filter(|pod| pod.node.is_none());
+        let mut requests = waiting.map(|pod| &snapshot.groups[pod.group as usize].shape.requests);
+        let is_short = requests.any(|requests| is_ec2(requests) && disk(requests) > disk(&ec2.allocatable));
+        is_short.then(|| Warning::SmallDisk { gib: self.disk_gib() })
+    }
+
     /// The root volume is a setting of the node class, which we do not read, so the smallest disk of
     /// the nodes that pools have made stands in for it.
     fn disk_gib(&self) -> u32 {
+        if let Some(gib) = self.options.disk_gib {
+            return gib;
+        }
         let pooled = self
             .cluster
             .nodes

@@ -78,6 +78,7 @@ pub fn build(cluster: &Cluster, options: &Options, history: &History, set_aside:
     (pods, snapshot.pods) = sources.pods(&snapshot, set_aside, &mut absences);
     sources.group(&pods, &mut snapshot, &mut absences);
     sources.finish_pools(&mut snapshot, &mut warnings);
+    warnings.extend(prices.list.and_then(|_| sources.disk_warning(&snapshot)));
     warnings.extend(absences.warnings());
     Built { snapshot, pods: pods.into_iter().cloned().collect(), prices, warnings }
 }

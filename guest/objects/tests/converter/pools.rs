@@ -198,3 +198,11 @@ fn a_pools_nodes_show_its_disk_size_and_that_it_buys_spot() {
     assert_eq!(ways_to_buy(&built, "m5.large"), ["on-demand", "spot"].into());
     prepared(bare_cluster(&[&nodes[0]])).assert_warns("Pool default is not in the input");
 }
+
+#[test]
+fn a_pod_that_outgrows_the_assumed_disk_gets_a_way_out() {
+    let cluster = bare_cluster(&["Pod a: spec: {containers: [{resources: {requests: {ephemeral-storage: 30Gi}}}]}"]);
+    built(&cluster, &History::default()).assert_warns("than the 20 GiB disk of the built-in EC2 types leaves");
+    let options = Options { disk_gib: Some(40), ..options() };
+    assert_eq!(build(&cluster, &options, &History::default(), &BTreeSet::new()).warnings, []);
+}

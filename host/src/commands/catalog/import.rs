@@ -9,7 +9,7 @@ use bayplan_contract::{InstanceType, Offering, add_resources, keys, set_pair};
 use bayplan_objects::catalog::{DEFAULT_DISK_GIB, Ec2Machine, REGION_LABEL, common_region};
 
 use super::aws::{self, Described, Place};
-use super::{manifests, parse_discount, price_table};
+use super::{DiskArgs, manifests, parse_discount, price_table};
 use crate::commands::output;
 
 const EBS_ATTACHMENTS: &str = "attachable-volumes/ebs.csi.aws.com";
@@ -45,9 +45,8 @@ pub(super) struct Args {
     /// The share to take off on-demand prices, such as 0.25 for a savings plan
     #[arg(long, value_name = "SHARE", value_parser = parse_discount, default_value_t = 0.0, requires = "prices")]
     discount: f64,
-    /// The size of a node's root volume
-    #[arg(long, value_name = "GIB", default_value_t = DEFAULT_DISK_GIB, value_parser = clap::value_parser!(u32).range(2..))]
-    disk_size: u32,
+    #[command(flatten)]
+    disk: DiskArgs,
     /// The kubelet's maxPods [default: as many as a type's network interfaces have addresses for]
     #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(u32).range(1..))]
     max_pods: Option<u32>,
@@ -115,7 +114,7 @@ pub(super) fn execute(args: &Args) -> Result<()> {
             continue;
         };
         let machine = Ec2Machine { pod_enis: pod_enis.get(name).copied().unwrap_or(0), ..machine };
-        let mut record = InstanceType { offerings, ..machine.record(args.disk_size) };
+        let mut record = InstanceType { offerings, ..machine.record(args.disk.gib.unwrap_or(DEFAULT_DISK_GIB)) };
         if let Some(region) = common_region(&market.zones) {
             set_pair(&mut record.labels, REGION_LABEL, region);
         }

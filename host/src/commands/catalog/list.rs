@@ -9,7 +9,7 @@ use bayplan_objects::catalog::{DEFAULT_SPOT_DISCOUNT, PRICE_LIST};
 use bayplan_objects::{History, Options, Quantity, Selector};
 use comfy_table::{CellAlignment, Table, presets};
 
-use super::{manifests, parse_discount, parse_price};
+use super::{DiskArgs, manifests, parse_discount, parse_price};
 use crate::commands::output;
 use crate::input::Input;
 
@@ -47,6 +47,8 @@ pub(super) struct Args {
     /// The share of the list price that the built-in catalog takes off for spot
     #[arg(long, value_name = "SHARE", value_parser = parse_discount, default_value_t = DEFAULT_SPOT_DISCOUNT)]
     spot_discount: f64,
+    #[command(flatten)]
+    disk: DiskArgs,
     /// What to sort by, lowest first
     #[arg(long, value_enum, value_name = "KEY", default_value = "name")]
     sort: SortKey,
@@ -125,7 +127,7 @@ impl Args {
                 "the input has no InstanceType; leave out -f to list the built-in catalog"
             );
         }
-        let options = Options { spot_discount: self.spot_discount, ..Options::default() };
+        let options = Options { spot_discount: self.spot_discount, disk_gib: self.disk.gib, ..Options::default() };
         Ok(input.cluster.catalog(&options, &History::default()))
     }
 

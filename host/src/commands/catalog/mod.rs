@@ -24,6 +24,13 @@ enum Action {
     Import(import::Args),
 }
 
+#[derive(Debug, clap::Args)]
+pub(super) struct DiskArgs {
+    /// The root volume of EC2 nodes that are not given as InstanceTypes [default: 20, or that of the pools' nodes]
+    #[arg(long = "disk-size", value_name = "GIB", value_parser = clap::value_parser!(u32).range(2..))]
+    pub(super) gib: Option<u32>,
+}
+
 pub(super) fn execute(args: Args) -> Result<ExitCode> {
     match args.action {
         Action::List(args) => list::execute(&args)?,

@@ -59,6 +59,8 @@ pub(super) struct Args {
     #[arg(long, value_name = "SHARE", value_parser = parse_share, default_value_t = DEFAULT_SPOT_DISCOUNT)]
     spot_discount: f64,
     #[command(flatten)]
+    disk: super::catalog::DiskArgs,
+    #[command(flatten)]
     policy: PolicyArgs,
     #[command(flatten)]
     cluster: ClusterArgs,
@@ -172,6 +174,7 @@ impl Args {
             now,
             group_by: loaded.needs.group_by.clone(),
             spot_discount: self.spot_discount,
+            disk_gib: self.disk.gib,
             adopt_karpenter_nodes: true,
         };
         let context = loaded.context(now, true);
