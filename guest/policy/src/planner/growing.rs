@@ -10,7 +10,7 @@ use super::placing::{self, Style};
 use super::{moves, nominations, slices};
 
 /// The packer's steps for each unit of effort.
-const STEPS_PER_EFFORT: u64 = 400_000;
+const STEPS_PER_EFFORT: u64 = 1_500_000;
 
 /// Returns, by node, whether it is spoken for: pods are coming to it or fleeing from it.
 pub(super) fn plan(fleet: &mut Fleet<'_, '_>, withheld: &[PodNote], outcome: &mut Outcome) -> Vec<bool> {

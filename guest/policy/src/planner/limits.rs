@@ -44,6 +44,17 @@ impl<'w, 'a> Limits<'w, 'a> {
         }
     }
 
+    /// Counts an existing node out of its pool's limits as it leaves, or with -1 in again.
+    pub(super) fn release(&mut self, node: usize, nodes: i64) {
+        let node = &self.world.snapshot.nodes[node];
+        for (pool, headroom) in self.world.snapshot.pools.iter().zip(&mut self.headroom) {
+            for ((name, _), left) in pool.limits.iter().zip(headroom).filter(|_| node.pool.as_ref() == Some(&pool.name))
+            {
+                *left = left.saturating_add(claim_of(&node.capacity, name).saturating_mul(nodes));
+            }
+        }
+    }
+
     /// The limit that `nodes` more of `offer` would exceed, as an index into its pool's.
     pub(super) fn exceeded(&self, offer: usize, nodes: i64) -> Option<usize> {
         let headroom = &self.headroom[self.world.facts[offer].pool];

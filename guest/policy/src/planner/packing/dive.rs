@@ -1,21 +1,24 @@
 //! From the linear program to whole machines: solve, buy what is most certain, and solve again for the rest.
+//!
+//! Pods that are pinned to zones would multiply the rows and slow the search badly. So a first, loose
+//! dive treats a type's zones as one and picks a zone only as it loads each machine. What that leaves
+//! goes to an exact dive.
 
 use rustc_hash::FxHashMap;
 
-use super::Bin;
 use super::knapsack::{Demand, Knapsack, Search};
 use super::problem::Problem;
 use super::rows::{self, Row};
 use super::simplex::{Column, Simplex};
 use super::stock::Stock;
+use super::{Bin, columns};
 
 /// Each round buys at least this share of the remaining cost, so rounds are few.
-const SHARE_PER_ROUND: f64 = 0.25;
+const SHARE_PER_ROUND: f64 = 0.35;
 /// A machine that real pieces fill to less than this share of its planned worth is not bought.
 const FAITHFUL: f64 = 0.97;
-/// The search for columns stops after this many sweeps in a row that gain less than `STALLED`.
-const PATIENCE: u32 = 3;
-const STALLED: f64 = 2e-4;
+/// The loose dive is stricter, as the exact one is there to do better.
+const FAITHFUL_WHEN_LOOSE: f64 = 0.99;
 
 pub(super) struct Packed {
     pub(super) bins: Vec<Bin>,
@@ -23,14 +26,28 @@ pub(super) struct Packed {
     pub(super) prices: FxHashMap<usize, f64>,
 }
 
-/// Packs the `wanted` (piece, copies), each piece listed once, spending about `steps` on finding columns.
+/// Packs the `wanted` (piece, copies), each piece listed once, spending about `steps` on the first program.
 pub(super) fn dive(problem: &Problem<'_>, wanted: &[(usize, u32)], steps: u64, search: &mut Search) -> Packed {
     let copies: FxHashMap<usize, u32> = wanted.iter().copied().collect();
     let mut packed = Packed { bins: Vec::new(), prices: FxHashMap::default() };
     let batches = rows::gather(problem, wanted);
     for rows in &batches {
-        let stock = Stock::new(problem, rows, |piece| copies[&piece]);
-        Dive { problem, rows, stock, known: Vec::new(), packed: &mut packed }.run(steps / batches.len() as u64, search);
+        let mut dive = Dive {
+            problem,
+            rows,
+            stock: Stock::new(problem, rows, |piece| copies[&piece]),
+            bundles: rows::bundle(problem, rows),
+            known: Vec::new(),
+            steps: (steps / batches.len() as u64) as f64,
+            first_cost: None,
+            share: 1.0,
+            packed: &mut packed,
+        };
+        if dive.is_loose() {
+            dive.run(search);
+            (dive.bundles, dive.known) = ((0..rows.len()).map(|row| vec![row]).collect(), Vec::new());
+        }
+        dive.run(search);
     }
     packed
 }
@@ -39,66 +56,86 @@ struct Dive<'a> {
     problem: &'a Problem<'a>,
     rows: &'a [Row],
     stock: Stock<'a>,
-    /// The columns of earlier rounds, by the rows' lasting indexes.
+    /// The rows that make up each row of the linear program.
+    bundles: Vec<Vec<usize>>,
+    /// The columns of earlier rounds, by bundle.
     known: Vec<Column>,
+    steps: f64,
+    first_cost: Option<f64>,
+    /// The share of `steps` that the next round gets.
+    share: f64,
     packed: &'a mut Packed,
 }
 
-/// One solved linear program over the rows that are left.
+/// One solved linear program over the bundles that are left.
 struct Round<'a> {
-    /// The lasting index of each of its rows.
+    /// The bundle of each of its rows.
     ids: Vec<usize>,
     demands: Vec<Demand<'a>>,
     simplex: Simplex,
+    dearest_first: Vec<usize>,
 }
 
 impl<'a> Dive<'a> {
-    fn run(mut self, steps: u64, search: &mut Search) {
-        let mut first_cost = None;
-        let mut share = 1.0;
-        while let Some(round) = self.solve((steps as f64 * share) as u64, search) {
+    fn is_loose(&self) -> bool {
+        self.bundles.len() < self.rows.len()
+    }
+
+    fn run(&mut self, search: &mut Search) {
+        while let Some(round) = self.solve(search) {
             let cost = round.simplex.cost();
-            if first_cost.is_none() {
+            if self.first_cost.is_none() {
                 for (&id, &price) in round.ids.iter().zip(&round.simplex.prices) {
-                    self.packed.prices.extend(self.rows[id].pieces.iter().map(|&piece| (piece, price)));
+                    let pieces = self.bundles[id].iter().flat_map(|&row| &self.rows[row].pieces);
+                    self.packed.prices.extend(pieces.map(|&piece| (piece, price)));
                 }
             }
             let bought = self.buy(&round);
             // Effort follows the money that is still at stake.
-            share = 0.3 * ((cost - bought) / *first_cost.get_or_insert(cost)).clamp(0.02, 1.0);
+            self.share = 0.5 * ((cost - bought) / *self.first_cost.get_or_insert(cost)).clamp(0.01, 1.0);
+            if self.is_loose() && bought < 0.1 * cost {
+                return;
+            }
             self.remember(round);
         }
     }
 
-    fn solve(&mut self, steps: u64, search: &mut Search) -> Option<Round<'a>> {
+    fn solve(&mut self, search: &mut Search) -> Option<Round<'a>> {
         loop {
-            let (ids, demands) = self.stock.demands();
-            let kinds = self.problem.kinds.iter().enumerate();
-            let mut knapsacks: Vec<Knapsack> =
-                kinds.filter_map(|(index, kind)| Knapsack::new(index, kind, &demands, search)).collect();
+            let left =
+                self.bundles.iter().enumerate().filter_map(|(id, bundle)| Some((id, self.stock.demand(bundle)?)));
+            let (ids, demands): (Vec<usize>, Vec<Demand<'a>>) = left.unzip();
+            if ids.is_empty() {
+                return None;
+            }
+            let kinds = &self.problem.kinds;
+            let knapsack = |kind: usize| {
+                let twins = if self.is_loose() { &kinds[kind].twins[..] } else { &[kind] };
+                Knapsack::new(kinds, twins, &demands, search)
+            };
+            let mut knapsacks: Vec<Knapsack> = (0..kinds.len()).filter_map(knapsack).collect();
             let mut singles = vec![None; demands.len()];
             knapsacks.iter().for_each(|knapsack| knapsack.improve_singles(&mut singles));
             if let Some(row) = singles.iter().position(Option::is_none) {
                 // Each piece fits some machine, though the mean of several may fit none.
-                self.stock.begin_with(ids[row]);
-                self.stock.load(ids[row], u32::MAX);
+                self.stock.begin_with(&self.bundles[ids[row]]);
+                self.stock.load(&self.bundles[ids[row]], u32::MAX);
                 self.packed.bins.extend(self.stock.finish());
                 continue;
-            }
-            if ids.is_empty() {
-                return None;
             }
             let counts: Vec<u32> = demands.iter().map(|demand| demand.count).collect();
             let mut simplex = Simplex::new(&counts, singles.into_iter().flatten().collect());
             self.recall(&ids, &demands, &mut simplex);
-            generate_columns(&mut simplex, &mut knapsacks, &demands, steps, search);
-            return Some(Round { ids, demands, simplex });
+            columns::generate(&mut simplex, &mut knapsacks, &demands, (self.steps * self.share) as u64, search);
+            let mut dearest_first: Vec<usize> = (0..ids.len()).collect();
+            dearest_first.sort_by(|&a, &b| simplex.prices[b].total_cmp(&simplex.prices[a]));
+            return Some(Round { ids, demands, simplex, dearest_first });
         }
     }
 
     /// Gives a new round the earlier columns, cut down to what is left.
     fn recall(&mut self, ids: &[usize], demands: &[Demand<'_>], simplex: &mut Simplex) {
-        let mut rows = vec![None; self.rows.len()];
+        let mut rows = vec![None; self.bundles.len()];
         ids.iter().enumerate().for_each(|(row, &id)| rows[id] = Some(row));
         for mut column in self.known.drain(..) {
             let cut = |&(id, copies): &(usize, u32)| rows[id].map(|row| (row, copies.min(demands[row].per_machine)));
@@ -120,48 +157,44 @@ impl<'a> Dive<'a> {
     /// Buys the whole part of every column, then the largest fractions. Returns the worth of what was packed.
     fn buy(&mut self, round: &Round<'_>) -> f64 {
         let prices = &round.simplex.prices;
-        let mut dearest_first: Vec<usize> = (0..prices.len()).collect();
-        dearest_first.sort_by(|&a, &b| prices[b].total_cmp(&prices[a]));
         let mut solution: Vec<(Column, f64)> =
             round.simplex.solution().map(|(column, amount)| (column.clone(), amount + 1e-4)).collect();
         solution.iter_mut().for_each(|(column, _)| column.load.sort_by(|a, b| prices[b.0].total_cmp(&prices[a.0])));
 
         let (mut bought, before) = (0.0, self.packed.bins.len());
+        let faithful = if self.is_loose() { FAITHFUL_WHEN_LOOSE } else { FAITHFUL };
         for (column, amount) in &solution {
-            let machines = (0..*amount as u32).map_while(|_| self.load(round, column, &dearest_first, FAITHFUL));
-            bought += machines.sum::<f64>();
+            bought += (0..*amount as u32).map_while(|_| self.load(round, column, faithful)).sum::<f64>();
         }
         solution.sort_by(|a, b| b.1.fract().total_cmp(&a.1.fract()));
         let goal = SHARE_PER_ROUND * round.simplex.cost();
-        for faithful in [FAITHFUL, 0.0] {
-            if faithful == 0.0 && self.packed.bins.len() > before {
-                break;
-            }
+        for faithful in [faithful, 0.0] {
             for (column, _) in &solution {
                 if bought < goal {
-                    bought += self.load(round, column, &dearest_first, faithful).unwrap_or(0.0);
+                    bought += self.load(round, column, faithful).unwrap_or(0.0);
                 }
             }
+            if self.is_loose() || self.packed.bins.len() > before {
+                return bought;
+            }
         }
-        if self.packed.bins.len() == before {
-            self.stock.begin_with(round.ids[dearest_first[0]]);
-            self.top_up(round, &dearest_first);
-            self.packed.bins.extend(self.stock.finish());
-        }
+        self.stock.begin_with(&self.bundles[round.ids[round.dearest_first[0]]]);
+        self.top_up(round);
+        self.packed.bins.extend(self.stock.finish());
         bought
     }
 
     /// Buys one machine after `column`, if real pieces fill it well enough. Returns their worth.
-    fn load(&mut self, round: &Round<'_>, column: &Column, dearest_first: &[usize], faithful: f64) -> Option<f64> {
-        self.stock.begin(column.kind);
+    fn load(&mut self, round: &Round<'_>, column: &Column, faithful: f64) -> Option<f64> {
+        self.stock.begin(if self.is_loose() { self.neediest_twin(round, column) } else { column.kind });
         let (mut worth, mut as_planned) = (0.0, true);
         for &(row, copies) in &column.load {
-            let loaded = self.stock.load(round.ids[row], copies);
+            let loaded = self.stock.load(&self.bundles[round.ids[row]], copies);
             worth += round.simplex.prices[row] * f64::from(loaded);
-            as_planned &= loaded == copies && round.demands[row].row.uniform;
+            as_planned &= loaded == copies && round.demands[row].uniform;
         }
         if !as_planned {
-            worth += self.top_up(round, dearest_first);
+            worth += self.top_up(round);
         }
         if worth < faithful * column.worth(&round.simplex.prices) {
             self.stock.abandon();
@@ -171,51 +204,24 @@ impl<'a> Dive<'a> {
         Some(worth)
     }
 
-    fn top_up(&mut self, round: &Round<'_>, dearest_first: &[usize]) -> f64 {
+    /// The twin of a column's kind that has most of the column's pieces waiting for it.
+    fn neediest_twin(&self, round: &Round<'_>, column: &Column) -> usize {
+        let waiting = |twin: usize| -> f64 {
+            let of_row = |row: usize| f64::from(self.stock.available(&self.bundles[round.ids[row]], twin));
+            column.load.iter().map(|&(row, _)| round.simplex.prices[row] * of_row(row)).sum()
+        };
+        let twins = self.problem.kinds[column.kind].twins.iter().map(|&twin| (twin, waiting(twin)));
+        twins.max_by(|a, b| a.1.total_cmp(&b.1)).map_or(column.kind, |(twin, _)| twin)
+    }
+
+    fn top_up(&mut self, round: &Round<'_>) -> f64 {
         let mut worth = 0.0;
-        for &row in dearest_first {
+        for &row in &round.dearest_first {
             if self.stock.has_room_for(&round.demands[row]) {
-                worth += round.simplex.prices[row] * f64::from(self.stock.load(round.ids[row], u32::MAX));
+                worth +=
+                    round.simplex.prices[row] * f64::from(self.stock.load(&self.bundles[round.ids[row]], u32::MAX));
             }
         }
         worth
     }
-}
-
-/// Sweeps the machines for loads that lower the cost, until that stalls or `steps` are spent.
-fn generate_columns(
-    simplex: &mut Simplex,
-    knapsacks: &mut [Knapsack],
-    demands: &[Demand<'_>],
-    steps: u64,
-    search: &mut Search,
-) {
-    let start = search.steps;
-    let enough_to_pivot = 200 * (demands.len() as u64).pow(2) + 10_000;
-    simplex.optimise(enough_to_pivot);
-    let warm_up = simplex.steps;
-    let (mut cost, mut stalls) = (simplex.cost(), 0);
-    for sweep in 0.. {
-        // Most machines are never near the best, so they get a turn only now and then.
-        knapsacks.sort_by(|a, b| b.promise.total_cmp(&a.promise));
-        let favourites = if sweep == 0 { knapsacks.len() } else { (knapsacks.len() / 8).max(12) };
-        for (rank, knapsack) in knapsacks.iter_mut().enumerate() {
-            let turns = if sweep > 0 && rank < favourites {
-                3
-            } else {
-                usize::from(sweep == 0 || search.sequence.below(6) == 0)
-            };
-            for _ in 0..turns {
-                let column = knapsack.fill(demands, &simplex.prices, search);
-                simplex.offer(column);
-            }
-        }
-        simplex.optimise(simplex.steps + enough_to_pivot);
-        let before = std::mem::replace(&mut cost, simplex.cost());
-        stalls = if before - cost < STALLED * cost { stalls + 1 } else { 0 };
-        if stalls == PATIENCE || demands.len() == 1 || search.steps - start + simplex.steps - warm_up >= steps {
-            break;
-        }
-    }
-    search.steps += simplex.steps;
 }

@@ -11,9 +11,11 @@ const ROUNDING: f64 = 1e-12;
 
 type Shares = [f64; LANES];
 
-/// What is left of a row in one round of a dive.
+/// What is left of a bundle of rows in one round of a dive: one row of its linear program.
 pub(super) struct Demand<'a> {
+    /// One of the bundle's rows, to stand for it.
     pub(super) row: &'a Row,
+    pub(super) uniform: bool,
     pub(super) count: u32,
     /// The mean need of its pieces.
     pub(super) need: Vec<f64>,
@@ -75,10 +77,14 @@ impl Candidate {
 }
 
 impl Knapsack {
-    pub(super) fn new(index: usize, kind: &Kind, demands: &[Demand<'_>], search: &mut Search) -> Option<Self> {
+    /// For the first of `twins`, which takes the rows that any of them takes.
+    pub(super) fn new(kinds: &[Kind], twins: &[usize], demands: &[Demand<'_>], search: &mut Search) -> Option<Self> {
+        let index = *twins.first()?;
+        let kind = &kinds[index];
         let room: Vec<f64> = kind.room.iter().map(|&room| room as f64).collect();
         let takes = |demand: &Demand<'_>| {
-            kind.serves.has(demand.row.set) && demand.need.iter().zip(&room).all(|(need, room)| need <= room)
+            twins.iter().any(|&twin| kinds[twin].serves.has(demand.row.set))
+                && demand.need.iter().zip(&room).all(|(need, room)| need <= room)
         };
         let rows: Vec<usize> = (0..demands.len()).filter(|&row| takes(&demands[row])).collect();
         let mut lanes: Vec<usize> = (0..room.len()).filter(|&lane| room[lane] > 0.0).collect();

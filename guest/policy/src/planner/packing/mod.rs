@@ -1,10 +1,11 @@
 //! Packs items into the cheapest set of machines. Nothing here knows about Kubernetes.
 //!
 //! This is the cutting-stock method. Alike items form the `rows` of a linear program whose columns
-//! are ways to load one machine. `simplex` prices the rows, `knapsack` finds loads that are worth
+//! are ways to load one machine. `simplex` prices the rows, `columns` has `knapsack` find loads worth
 //! more than their machine costs at those prices, `dive` turns the fractional answer into whole
 //! machines, and `polish` repacks the worst of them. All effort is counted in steps, never in time.
 
+mod columns;
 mod dive;
 mod knapsack;
 mod polish;

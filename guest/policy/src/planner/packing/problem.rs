@@ -25,6 +25,8 @@ pub(super) struct Kind {
     pub(super) cost: f64,
     pub(super) room: Vec<i64>,
     pub(super) serves: Bits,
+    /// The kinds of the same cost and room, such as one type in several zones. Only the first of them has this list.
+    pub(super) twins: Vec<usize>,
 }
 
 pub(super) struct Problem<'a> {
@@ -33,6 +35,8 @@ pub(super) struct Problem<'a> {
     pub(super) kinds: Vec<Kind>,
     /// How many counters the pieces' marks and caps refer to.
     pub(super) counters: usize,
+    /// By set: a number that it shares with the sets that differ from it only in which twins they allow.
+    pub(super) families: Vec<usize>,
 }
 
 impl<'a> Problem<'a> {
@@ -86,12 +90,17 @@ impl<'a> Problem<'a> {
             }
             if !kinds.iter().rev().any(|kind| fits(&room, &kind.room) && kind.serves.covers(&serves)) {
                 let cost = machines[machine].cost + COST_OF_A_MACHINE;
-                kinds.push(Kind { machine, cost, room: room.clone(), serves: serves.clone() });
+                let index = kinds.len();
+                kinds.push(Kind { machine, cost, room: room.clone(), serves: serves.clone(), twins: Vec::new() });
+                let alike =
+                    kinds.iter_mut().rev().take_while(|kind| kind.cost == cost).filter(|kind| kind.room == room);
+                alike.last().into_iter().for_each(|first| first.twins.push(index));
             }
         }
         pieces.retain(|piece| kinds.iter().any(|kind| kind.takes(piece)));
         let counters = keep_binding_counters(&mut pieces);
-        Self { pieces, kinds, counters }
+        let families = families(&kinds, sets.len());
+        Self { pieces, kinds, counters, families }
     }
 
     /// The cheapest kind that holds a load, caps aside.
@@ -119,6 +128,16 @@ impl Kind {
     pub(super) fn takes(&self, piece: &Piece<'_>) -> bool {
         fits(piece.need, &self.room) && self.serves.has(piece.set)
     }
+}
+
+fn families(kinds: &[Kind], sets: usize) -> Vec<usize> {
+    let mut ids: FxHashMap<Bits, usize> = FxHashMap::default();
+    let family = |set: usize| {
+        let served =
+            Bits::from_fn(kinds.len(), |first| kinds[first].twins.iter().any(|&twin| kinds[twin].serves.has(set)));
+        *ids.entry(served).or_insert(set)
+    };
+    (0..sets).map(family).collect()
 }
 
 /// Drops caps that all the pieces together could not exceed, and numbers the other counters from zero.

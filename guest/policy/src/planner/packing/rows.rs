@@ -23,6 +23,8 @@ pub(super) struct Row {
     pub(super) caps: Vec<(u32, u32)>,
     /// Whether any one of its pieces can stand for any other.
     pub(super) uniform: bool,
+    /// What its pieces have in common besides their set.
+    likeness: Vec<u64>,
 }
 
 #[derive(Clone, Copy)]
@@ -47,6 +49,20 @@ pub(super) fn gather(problem: &Problem<'_>, wanted: &[(usize, u32)]) -> Vec<Vec<
     }
     batches.push(rows);
     batches
+}
+
+/// Bundles the rows that differ only in which twins they allow, each bundle's choosiest rows first.
+pub(super) fn bundle(problem: &Problem<'_>, rows: &[Row]) -> Vec<Vec<usize>> {
+    let mut ids = FxHashMap::default();
+    let mut bundles: Vec<Vec<usize>> = Vec::new();
+    for (index, row) in rows.iter().enumerate() {
+        let id = *ids.entry((problem.families[row.set], &row.likeness)).or_insert(bundles.len());
+        bundles.resize(bundles.len().max(id + 1), Vec::new());
+        bundles[id].push(index);
+    }
+    let choices = |row: &usize| problem.kinds.iter().filter(|kind| kind.serves.has(rows[*row].set)).count();
+    bundles.iter_mut().for_each(|bundle| bundle.sort_by_cached_key(choices));
+    bundles
 }
 
 /// The counter whose cap alone forces the most machines.
@@ -92,7 +108,14 @@ fn at_resolution(problem: &Problem<'_>, wanted: &[(usize, u32)], at: Resolution,
         if id == rows.len() {
             ids.insert(key.clone(), id);
             let (marks, caps) = (marks().collect(), caps().collect());
-            rows.push(Row { pieces: Vec::new(), set: piece.set, marks, caps, uniform: true });
+            rows.push(Row {
+                pieces: Vec::new(),
+                set: piece.set,
+                marks,
+                caps,
+                uniform: true,
+                likeness: key[1..].to_vec(),
+            });
         }
         let row = &mut rows[id];
         row.pieces.push(index);

@@ -61,12 +61,14 @@ impl Simplex {
         self.solution().map(|(column, amount)| column.cost * amount).sum()
     }
 
-    /// Takes `column` into the basis if that lowers the cost.
-    pub(super) fn offer(&mut self, column: Column) {
-        if column.worth(&self.prices) > column.cost * (1.0 + WORTHWHILE) {
+    /// Takes `column` into the basis if that lowers the cost. Returns the share by which its worth exceeds its cost.
+    pub(super) fn offer(&mut self, column: Column) -> f64 {
+        let gain = column.worth(&self.prices) / column.cost - 1.0;
+        if gain > WORTHWHILE {
             self.columns.push(column);
             self.enter(self.columns.len() - 1);
         }
+        gain
     }
 
     /// Pivots among the known columns until none helps, or `steps` reaches `limit`.
@@ -122,15 +124,13 @@ impl Simplex {
         self.amounts.iter_mut().zip(&self.direction).for_each(|(held, rate)| *held -= amount * rate);
         (self.amounts[leaving], self.basis[leaving]) = (amount, entering);
 
-        let moving = self.direction.iter().copied().enumerate().filter(|(_, rate)| rate.abs() > 1e-12);
-        let moving: Vec<(usize, f64)> = moving.collect();
         for (entries, price) in self.inverse.chunks_exact_mut(size).zip(&mut self.prices) {
             let factor = entries[leaving] / rate;
             if factor.abs() > 1e-13 {
-                moving.iter().for_each(|&(position, rate)| entries[position] -= factor * rate);
+                entries.iter_mut().zip(&self.direction).for_each(|(entry, rate)| *entry -= factor * rate);
                 entries[leaving] = factor;
                 *price += reduced_cost * factor;
-                self.steps += moving.len() as u64 / 6;
+                self.steps += size as u64 / 12;
             }
         }
     }

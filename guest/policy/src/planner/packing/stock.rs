@@ -13,6 +13,8 @@ pub(super) struct Stock<'a> {
     rows: &'a [Row],
     /// For each row, its (piece, copies left), next to be taken last.
     shelves: Vec<Vec<(usize, u32)>>,
+    /// For each row, the copies on its shelf.
+    counts: Vec<u32>,
     crowding: Crowding,
     kind: usize,
     room: Vec<i64>,
@@ -24,28 +26,34 @@ impl<'a> Stock<'a> {
     pub(super) fn new(problem: &'a Problem<'a>, rows: &'a [Row], copies: impl Fn(usize) -> u32) -> Self {
         let shelf = |row: &Row| row.pieces.iter().rev().map(|&piece| (piece, copies(piece))).collect();
         let (shelves, crowding) = (rows.iter().map(shelf).collect(), Crowding::new(problem.counters));
-        Self { problem, rows, shelves, crowding, kind: 0, room: Vec::new(), loaded: Vec::new() }
+        let counts = rows.iter().map(|row| row.pieces.iter().map(|&piece| copies(piece)).sum()).collect();
+        Self { problem, rows, shelves, counts, crowding, kind: 0, room: Vec::new(), loaded: Vec::new() }
     }
 
-    /// The rows that have pieces left, with their indexes.
-    pub(super) fn demands(&self) -> (Vec<usize>, Vec<Demand<'a>>) {
-        let stocked = self.shelves.iter().enumerate().filter(|(_, shelf)| !shelf.is_empty());
-        stocked.map(|(index, shelf)| (index, self.demand(&self.rows[index], shelf))).unzip()
-    }
-
-    fn demand(&self, row: &'a Row, shelf: &[(usize, u32)]) -> Demand<'a> {
-        let pieces = || shelf.iter().map(|&(piece, copies)| (&self.problem.pieces[piece], copies));
-        let count: u32 = shelf.iter().map(|(_, copies)| copies).sum();
-        let mut need: Vec<f64> = self.problem.pieces[shelf[0].0].need.iter().map(|&need| need as f64).collect();
+    /// What is left of a bundle of rows, if anything.
+    pub(super) fn demand(&self, bundle: &[usize]) -> Option<Demand<'a>> {
+        let shelved =
+            |&row: &usize| self.shelves[row].iter().map(|&(piece, copies)| (&self.problem.pieces[piece], copies));
+        let pieces = || bundle.iter().flat_map(shelved);
+        let mut need: Vec<f64> = pieces().next()?.0.need.iter().map(|&need| need as f64).collect();
+        let count: u32 = bundle.iter().map(|&row| self.counts[row]).sum();
+        let first_need = |row: usize| self.problem.pieces[self.rows[row].pieces[0]].need;
+        let uniform = bundle.iter().all(|&row| self.rows[row].uniform && first_need(row) == first_need(bundle[0]));
         let mut per_machine = count;
-        if !row.uniform {
+        if !uniform {
             for (lane, mean) in need.iter_mut().enumerate() {
                 let total: f64 = pieces().map(|(piece, copies)| piece.need[lane] as f64 * f64::from(copies)).sum();
                 *mean = total / f64::from(count);
             }
             per_machine /= pieces().map(|(piece, copies)| piece.machines_for(copies)).fold(1, u32::max);
         }
-        Demand { row, count, need, per_machine }
+        Some(Demand { row: &self.rows[bundle[0]], uniform, count, need, per_machine })
+    }
+
+    /// How many pieces of a bundle a kind could choose from.
+    pub(super) fn available(&self, bundle: &[usize], kind: usize) -> u32 {
+        let served = bundle.iter().filter(|&&row| self.problem.kinds[kind].serves.has(self.rows[row].set));
+        served.map(|&row| self.counts[row]).sum()
     }
 
     /// Starts to load an empty machine.
@@ -56,16 +64,21 @@ impl<'a> Stock<'a> {
         self.loaded.clear();
     }
 
-    /// Starts on the cheapest machine for the next piece of `row`, and loads that piece.
-    pub(super) fn begin_with(&mut self, row: usize) {
-        let next = self.shelves[row].last().map(|&(piece, _)| &self.problem.pieces[piece]);
-        let kind = next.and_then(|piece| self.problem.kinds.iter().position(|kind| kind.takes(piece)));
-        self.begin(kind.unwrap_or(0));
-        self.load(row, 1);
+    /// Starts on the cheapest machine for the next piece of a bundle, and loads that piece.
+    pub(super) fn begin_with(&mut self, bundle: &[usize]) {
+        let Some((row, &(piece, _))) = bundle.iter().find_map(|&row| Some((row, self.shelves[row].last()?))) else {
+            return;
+        };
+        self.begin(self.problem.kinds.iter().position(|kind| kind.takes(&self.problem.pieces[piece])).unwrap_or(0));
+        self.load_row(row, 1);
     }
 
-    /// Loads up to `wanted` pieces of `row`, and returns how many went in.
-    pub(super) fn load(&mut self, row: usize, wanted: u32) -> u32 {
+    /// Loads up to `wanted` pieces of a bundle, and returns how many went in.
+    pub(super) fn load(&mut self, bundle: &[usize], wanted: u32) -> u32 {
+        bundle.iter().fold(0, |total, &row| total + self.load_row(row, wanted - total))
+    }
+
+    fn load_row(&mut self, row: usize, wanted: u32) -> u32 {
         if !self.problem.kinds[self.kind].serves.has(self.rows[row].set) {
             return 0;
         }
@@ -87,6 +100,7 @@ impl<'a> Stock<'a> {
             self.crowding.add(&piece.marks, &piece.caps, copies);
             self.loaded.push((row, index, copies));
             total += copies;
+            self.counts[row] -= copies;
             shelf[at].1 -= copies;
             if copies == left {
                 shelf.remove(at);
@@ -109,6 +123,7 @@ impl<'a> Stock<'a> {
     /// Puts back what was loaded.
     pub(super) fn abandon(&mut self) {
         for (row, piece, copies) in self.loaded.drain(..).rev() {
+            self.counts[row] += copies;
             match self.shelves[row].iter_mut().rev().take(2 * MISSES).find(|(each, _)| *each == piece) {
                 Some((_, left)) => *left += copies,
                 None => self.shelves[row].push((piece, copies)),

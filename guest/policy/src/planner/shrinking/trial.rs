@@ -49,7 +49,11 @@ impl Shrinker<'_, '_, '_> {
     /// Closes the nodes and takes their pods off them.
     fn vacate(&mut self, batch: &[&Candidate]) -> (Mark, Vec<u32>) {
         let start = self.fleet.mark();
-        batch.iter().for_each(|candidate| self.fleet.hosts[candidate.node].open = false);
+        for candidate in batch {
+            self.fleet.hosts[candidate.node].open = false;
+            // Otherwise a pool at its limit could never replace a node.
+            self.fleet.limits.release(candidate.node, 1);
+        }
         let pods: Vec<u32> = batch.iter().flat_map(|candidate| &candidate.pods).copied().collect();
         pods.iter().for_each(|&pod| self.fleet.lift(pod));
         (start, pods)
@@ -57,7 +61,10 @@ impl Shrinker<'_, '_, '_> {
 
     fn undo(&mut self, batch: &[&Candidate], start: Mark) {
         self.fleet.roll_back(start);
-        batch.iter().for_each(|candidate| self.fleet.hosts[candidate.node].open = candidate.compulsion.is_none());
+        for candidate in batch {
+            self.fleet.hosts[candidate.node].open = candidate.compulsion.is_none();
+            self.fleet.limits.release(candidate.node, -1);
+        }
     }
 
     /// Removes a node if its pods fit on the others.
