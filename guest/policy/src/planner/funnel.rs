@@ -72,6 +72,9 @@ impl<'f, 'w, 'a> Funnel<'f, 'w, 'a> {
     fn labels_and_taints(&mut self) {
         let world = self.fleet.world;
         let shape = &world.group(self.group).shape;
+        self.narrow(&world.without_idle_tpus(self.group, self.offers.clone()), "have a pool offer other types", |_| {
+            ("its need of no TPU".into(), "the pools offer only TPU hosts, and it requests no TPU".into())
+        });
         for rule in shape.node_rules.iter().filter(|rule| rule.weight == 0) {
             let remedy = "change that rule, or have a pool offer such nodes";
             let describe = |test: String| {

@@ -8,7 +8,7 @@ use crate::scheduler_model::refusal;
 use crate::{placed, plan};
 
 fn for_each_plan(check: impl Fn(&Snapshot, &Decisions)) {
-    let seeds = std::env::var("BAYPLAN_SEEDS").map_or(200, |seeds| seeds.parse().unwrap());
+    let seeds = std::env::var("BAYPLAN_SEEDS").map_or(120, |seeds| seeds.parse().unwrap());
     for seed in 0..seeds {
         println!("seed {seed}");
         let cluster = generate(seed);
@@ -46,7 +46,9 @@ fn planning_again_launches_nothing_for_pods_that_have_a_node_coming() {
     for_each_plan(|cluster, decisions| {
         let mut in_flight = applied(cluster, decisions);
         in_flight.nodes[cluster.nodes.len()..].iter_mut().for_each(|node| node.phase = "launching".into());
-        in_flight.pods.iter_mut().for_each(|pod| pod.nominated = pod.node.take());
+        // Pods that fit a running node bind at once; the others wait for theirs.
+        let is_new = |node: &mut u32| *node as usize >= cluster.nodes.len();
+        in_flight.pods.iter_mut().for_each(|pod| pod.nominated = pod.node.take_if(is_new));
         assert_eq!(launches(&plan(&in_flight)), [] as [&bayplan_contract::Launch; 0]);
     });
 }

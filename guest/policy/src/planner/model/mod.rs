@@ -12,7 +12,7 @@ use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use bayplan_contract::{Pairs, PodGroup, Shape, Snapshot, Timestamp, offered};
+use bayplan_contract::{Pairs, PodGroup, Shape, Snapshot, Timestamp, amount, keys, offered};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::PlannerSettings;
@@ -46,6 +46,7 @@ pub(super) struct World<'a> {
     /// The offers that are in stock and whose pool is open.
     pub(super) for_sale: Bits,
     pub(super) accelerated: Bits,
+    pub(super) tpu_hosts: Bits,
     /// The offers of each pool weight, weightiest first.
     pub(super) tiers: Vec<Bits>,
     /// By node: the offer that it would be if it were bought again.
@@ -84,6 +85,7 @@ impl<'a> World<'a> {
         let on_sale = |offer: &Offer<'_>| offer.offering.available && offer.pool.closed.is_none();
         let for_sale = Bits::from_fn(offers.len(), |offer| on_sale(&offers[offer]));
         let accelerated = Bits::from_fn(offers.len(), |offer| facts[offer].accelerated);
+        let tpu_hosts = accelerated.filter(|offer| amount(&offers[offer].instance_type.capacity, keys::TPU) > 0);
         let weights: BTreeSet<i32> = snapshot.pools.iter().map(|pool| pool.weight).collect();
         let tier = |weight: i32| Bits::from_fn(offers.len(), |offer| offers[offer].pool.weight == weight);
         let tiers = weights.into_iter().rev().map(tier).collect();
@@ -103,6 +105,7 @@ impl<'a> World<'a> {
             crews: Vec::new(),
             for_sale,
             accelerated,
+            tpu_hosts,
             tiers,
             offer_of_node,
             tenants,
@@ -140,6 +143,11 @@ impl<'a> World<'a> {
     pub(super) fn daemons_on(&self, site: usize) -> impl Iterator<Item = usize> {
         let running = self.daemon_sites.iter().enumerate().filter(move |(_, sites)| sites.has(site));
         running.map(|(daemon, _)| self.snapshot.groups.len() + daemon)
+    }
+
+    /// Drops TPU hosts unless the group requests TPUs: their cloud taints them against all other pods.
+    pub(super) fn without_idle_tpus(&self, group: usize, offers: Bits) -> Bits {
+        if amount(&self.group(group).shape.requests, keys::TPU) > 0 { offers } else { offers.without(&self.tpu_hosts) }
     }
 
     pub(super) fn room_of(&self, allocatable: &[(String, i64)]) -> Vec<i64> {

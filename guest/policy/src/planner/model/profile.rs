@@ -71,7 +71,7 @@ impl<'a> World<'a> {
     }
 
     fn permitted_sites(&self, group: usize) -> Bits {
-        let mut sites = self.sites.admitting(&self.group(group).shape);
+        let mut sites = self.without_idle_tpus(group, self.sites.admitting(&self.group(group).shape));
         let vetoes = self.hooks.vetoes(self.group(group), &self.sites.offers);
         if !vetoes.is_empty() {
             let mut vetoed = Bits::empty(self.facts.len());

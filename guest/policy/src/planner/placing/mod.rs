@@ -64,7 +64,9 @@ pub(super) fn place(fleet: &mut Fleet<'_, '_>, pods: &[u32], style: Style) -> Ve
     pods.sort_by_key(|pod| Reverse(priority(pod)));
     let levels: Vec<&[u32]> = pods.chunk_by(|a, b| priority(a) == priority(b)).collect();
     let style = Style { steps: style.steps / levels.len() as u64, ..style };
-    levels.into_iter().flat_map(|level| place_together(fleet, level, style).0).collect()
+    let left: Vec<u32> = levels.into_iter().flat_map(|level| place_together(fleet, level, style).0).collect();
+    // Some may have been waiting for the company of a lower priority.
+    place_together(fleet, &left, style).0
 }
 
 /// Returns the pods that got no node, and whether a pool's limit was in the way.
