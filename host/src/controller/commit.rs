@@ -17,9 +17,6 @@ use super::request::node_class;
 use super::reservations::{Reservation, Target};
 use super::{Controller, now};
 
-/// For this long after its node has opened, a pod gets no other while pods are still being bound.
-const SETTLING: Timestamp = 45_000;
-
 /// A DNS label that starts like `prefix`, is never used again, and leaves room for an attempt's suffix.
 fn fresh_name(prefix: &str) -> String {
     // No vowels, so no words.
@@ -43,18 +40,18 @@ impl Controller {
         if step.slice.is_some() && self.records.launches().any(holds) {
             return false;
         }
-        let landing = self.schedule.is_landing(tokio::time::Instant::now());
         let on_its_way = |key: &str| {
-            self.reservations.of(key).is_some_and(|Reservation { target, renewed_at, .. }| {
-                let in_flight = |name| self.records.get(name).is_some_and(|launch| launch.in_flight());
-                matches!(target, Target::Launch(name, _) if in_flight(name)) || landing && now() < renewed_at + SETTLING
+            self.reservations.of(key).is_some_and(|reservation| {
+                let launch = self.launch_for(&reservation.target);
+                launch.is_some_and(|launch| launch.in_flight()) || self.is_settling(reservation, now())
             })
         };
         let needs_node = |key: &String| {
             let pod = self.cache.pod(key).filter(|pod| is_live(pod));
             pod.is_some_and(|pod| pod.node.is_empty() || self.is_doomed(&pod.node)) && !on_its_way(key)
         };
-        step.launches.is_empty() || step.launches.iter().any(|launch| names(scene, &launch.pods).any(needs_node))
+        let placed = step.placements.iter().filter(|_| step.launches.is_empty()).map(|it| &it.pods);
+        step.launches.iter().map(|it| &it.pods).chain(placed).flat_map(|pods| names(scene, pods)).any(needs_node)
     }
 
     /// The Launches that the move removes, with a removal of each. None unless each can go, and goes whole.

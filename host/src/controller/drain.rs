@@ -157,7 +157,8 @@ impl Controller {
         }
         // Once a pod has been evicted, its successor needs the replacement.
         for name in drain.removal.replacements.iter().filter(|_| drain.removal.evicting_since.is_none()) {
-            if let Some(launch) = self.records.get(name).filter(|it| it.in_flight() && !self.is_busy(it)).cloned() {
+            let own = self.records.get(name).filter(|it| it.spec.replaces.as_ref() == Some(&drain.removal.id));
+            if let Some(launch) = own.filter(|it| it.in_flight() && !self.is_busy(it)).cloned() {
                 self.enter(&launch, Phase::Removing, now, "the removal that it was for is off");
             }
         }
@@ -183,14 +184,21 @@ impl Controller {
         let open = |node: &String| self.is_coming(&Target::Node(node.clone()), now) == Some(false);
         let prepared = drain.removal.replacements.iter().all(up) && self.destinations(drain).all(open);
         let movable: Vec<_> = self.residents(drain).filter(|pod| is_movable(pod)).cloned().collect();
-        if movable.is_empty() && (prepared || drain.removal.evicting_since.is_some()) {
+        if movable.is_empty() {
             if !self.residents(drain).any(|pod| is_departing(pod, now)) {
                 self.look_again(drain);
             }
         } else if prepared && drain.removal.evicting_since.is_none() {
             self.look_again(drain);
         } else if prepared {
-            movable.into_iter().for_each(|pod| self.evict(drain, pod));
+            // Evictions that race for one budget are retried inside the API server, past our calling them off.
+            let evicting = movable.iter().filter(|pod| self.jobs.is_running(&Subject::Pod(pod.key())));
+            let mut owners: HashSet<_> = evicting.map(|pod| pod.meta.owner.clone()).collect();
+            for pod in movable {
+                if self.jobs.can_start(&Subject::Pod(pod.key())) && owners.insert(pod.meta.owner.clone()) {
+                    self.evict(drain, pod);
+                }
+            }
         }
     }
 

@@ -1,6 +1,6 @@
 //! Matches Launches, the provider's machines and Nodes to each other.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use bayplan_contract::keys;
@@ -22,6 +22,8 @@ pub(super) struct Fleet {
     hosts: HashMap<String, Vec<Arc<Node>>>,
     /// The name of each Node's Launch.
     launches: HashMap<String, String>,
+    /// The Nodes of machines that have no Launch and are on their way out.
+    pub(super) discarded: HashSet<String>,
 }
 
 impl Launch {
@@ -49,7 +51,8 @@ impl Fleet {
             let nodes = hosts.get(&launch.machine_id()).into_iter().flatten();
             launches.extend(nodes.map(|node| (node.meta.name.clone(), launch.name().to_owned())));
         }
-        Self { machines: machines.into_iter().map(|each| (each.id.clone(), each)).collect(), hosts, launches }
+        let machines = machines.into_iter().map(|each| (each.id.clone(), each)).collect();
+        Self { machines, hosts, launches, discarded: HashSet::new() }
     }
 
     pub(super) fn hosts_of_machine(&self, id: &str) -> &[Arc<Node>] {
@@ -84,14 +87,15 @@ impl Controller {
     }
 
     pub(super) fn is_leaving(&self, node: &str) -> bool {
-        self.launch_of(node).is_some_and(|launch| launch.phase() > Phase::Ready)
+        self.launch_of(node).is_some_and(|launch| launch.phase() > Phase::Ready) || self.fleet.discarded.contains(node)
     }
 
     /// Whether the node's pods will have to leave it.
     pub(super) fn is_doomed(&self, node: &str) -> bool {
-        let evicts = |node: &Arc<Node>| node.taints.iter().any(|taint| taint.effect == effect::NO_EXECUTE);
-        let lasting = |launch: &Arc<Launch>| launch.spec.taints.iter().any(|taint| taint.effect == effect::NO_EXECUTE);
-        self.is_leaving(node) || self.cache.node(node).is_some_and(evicts) && !self.launch_of(node).is_some_and(lasting)
+        let lasting = self.launch_of(node).map_or(&[][..], |launch| &launch.spec.taints);
+        let mut taints = self.cache.node(node).into_iter().flat_map(|node| &node.taints);
+        self.is_leaving(node)
+            || taints.any(|taint| taint.effect == effect::NO_EXECUTE && !lasting.iter().any(|it| it.key == taint.key))
     }
 
     pub(super) fn is_busy(&self, launch: &Launch) -> bool {

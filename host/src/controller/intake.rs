@@ -166,7 +166,9 @@ impl Controller {
             Some(pod) if pod.node.is_empty() => self.reservations.inherit(key, || pod.likeness(), now()),
             Some(pod) if self.reservations.of(key).is_some() && !self.is_doomed(&pod.node) => {
                 self.reservations.land(key, |target| node_of(&self.records, target) == Some(&pod.node));
-                self.schedule.landing(Instant::now());
+                if let Some(launch) = self.launch_of(&pod.node).cloned() {
+                    self.note_landing(&launch, now());
+                }
             }
             Some(_) => {}
         }

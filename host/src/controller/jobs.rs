@@ -92,13 +92,14 @@ impl Jobs {
         match outcome {
             Ok(sequel) => Ok((subject, Some(sequel))),
             Err(error) => {
-                // The object changed or went under us, which the watch is about to say.
-                if matches!(status_code(&error), Some(404 | 409)) && failures < 5 {
+                // The server is busy, or the object changed under us, which the watch is about to say.
+                if matches!(status_code(&error), Some(404 | 409 | 429)) && failures < 5 {
                     tracing::debug!(?subject, "will try again: {error:#}");
                 } else {
                     tracing::warn!(?subject, "will try again: {error:#}");
                 }
-                let pause = (Duration::from_millis(50) * (1 << failures.min(10))).min(LONGEST_BACKOFF);
+                let least = Duration::from_millis(if status_code(&error) == Some(429) { 1000 } else { 50 });
+                let pause = (least * (1 << failures.min(10))).min(LONGEST_BACKOFF);
                 self.resting.insert(subject.clone(), (Instant::now() + pause, failures.saturating_add(1)));
                 Ok((subject, None))
             }

@@ -1,6 +1,7 @@
 //! Looks after reservations: takes them up after a restart, expires them, and reports pods that did not land.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use bayplan_contract::Timestamp;
 use bayplan_objects::Pod;
@@ -15,6 +16,9 @@ use crate::operations::Workload;
 
 /// How long room is kept for a pod that nothing keeps from taking it.
 const LANDING_TIME: Timestamp = 90_000;
+/// A batch has settled when none of its pods has been bound for this long.
+const SETTLED_AFTER: Timestamp = 8000;
+const LONGEST_SETTLING: Timestamp = 300_000;
 
 pub(super) fn workload(pod: &Pod) -> Workload {
     let (kind, name) = pod.meta.owner.as_ref().map_or(("Pod", &pod.meta.name), |owner| (&owner.kind, &owner.name));
@@ -62,6 +66,26 @@ impl Controller {
         }
     }
 
+    pub(super) fn launch_for(&self, target: &Target) -> Option<&Arc<Launch>> {
+        match target {
+            Target::Launch(name, _) => self.records.get(name),
+            Target::Node(node) => self.launch_of(node),
+        }
+    }
+
+    /// Notes that a Launch has opened, or that a planned pod has been bound to it.
+    pub(super) fn note_landing(&mut self, launch: &Launch, now: Timestamp) {
+        self.landed_at.insert(launch.spec.batch.clone(), now);
+        self.schedule.landing(Instant::now());
+    }
+
+    /// Whether the scheduler is still working through the batch that keeps this room. Pods that it leaves
+    /// over are planned for together afterwards, which costs less than one by one.
+    pub(super) fn is_settling(&self, reservation: &Reservation, now: Timestamp) -> bool {
+        let landed_at = self.launch_for(&reservation.target).and_then(|launch| self.landed_at.get(&launch.spec.batch));
+        landed_at.is_some_and(|at| now < at + SETTLED_AFTER) && now < reservation.renewed_at + LONGEST_SETTLING
+    }
+
     /// Whether the target has yet to take pods. None if it never will.
     pub(super) fn is_coming(&self, target: &Target, now: Timestamp) -> Option<bool> {
         if let Target::Launch(name, _) = target {
@@ -89,7 +113,7 @@ impl Controller {
             if coming == Some(true) || bound.is_some() {
                 reservation.renewed_at = now;
             }
-            let expired = now >= reservation.renewed_at + LANDING_TIME;
+            let expired = now >= reservation.renewed_at + LANDING_TIME && !self.is_settling(reservation, now);
             stranded.extend(holder.filter(|_| expired).map(|key| (key.to_owned(), target.clone())));
             let keep = coming.is_some() && !expired && bound.is_none_or(|pod| self.is_doomed(&pod.node));
             dropped |= !keep;
@@ -97,7 +121,9 @@ impl Controller {
         });
         self.reservations = reservations;
         stranded.iter().for_each(|(pod, target)| self.did_not_land(pod, target));
-        if dropped {
+        let batches = self.landed_at.len();
+        self.landed_at.retain(|_, at| now < *at + SETTLED_AFTER);
+        if dropped || self.landed_at.len() < batches && !self.reservations.is_empty() {
             self.schedule.change(Instant::now());
         }
     }

@@ -79,6 +79,8 @@ struct Controller {
     /// By pod key.
     nominations: HashMap<String, nominations::Nomination>,
     opening: opening::Opening,
+    /// When a planned pod was last bound to a node of each batch that has yet to settle.
+    landed_at: HashMap<String, Timestamp>,
     /// By removal id.
     drains: BTreeMap<String, drain::Drain>,
     backoffs: drain::Backoffs,
@@ -134,6 +136,7 @@ pub(crate) async fn run(
         reservations: Default::default(),
         nominations: HashMap::new(),
         opening: Default::default(),
+        landed_at: HashMap::new(),
         drains: BTreeMap::new(),
         backoffs: Default::default(),
         catalog: Default::default(),

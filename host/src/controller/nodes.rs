@@ -45,9 +45,10 @@ impl Controller {
             {
                 self.schedule.change(Instant::now());
             }
-            let Some(patch) = patch_for(node, launch.as_deref(), self.memory.daemons_wait, now) else { continue };
+            let Some(patch) = self.patch_for(node, launch.as_deref(), now) else { continue };
             // A Node with no Launch may only seem so, until the provider has tied it to its machine.
-            if launch.is_none() && !self.doubts.has_lasted(&format!("node/{name}"), 5000, now) {
+            if launch.is_none() && !self.is_leaving(name) && !self.doubts.has_lasted(&format!("node/{name}"), 5000, now)
+            {
                 continue;
             }
             let (client, name) = (self.client.clone(), name.to_owned());
@@ -57,55 +58,57 @@ impl Controller {
             });
         }
     }
-}
 
-/// The merge patch that the node needs, if any. One of ours that has lost its Launch is left usable.
-fn patch_for(node: &Node, launch: Option<&Launch>, daemons_wait: bool, now: Timestamp) -> Option<Value> {
-    if node.meta.deleted_at.is_some() || launch.is_none() && node.meta.label(keys::POOL).is_none() {
-        return None;
-    }
-    let phase = launch.map(Launch::phase);
-    let leaving = phase > Some(Phase::Ready);
-    let opens = phase.map_or(node.is_ready(), |phase| phase == Phase::Ready) && has_taint(node, keys::STARTING);
-    let whole = phase == Some(Phase::Registered) && node.is_ready() && has_taint(node, keys::STARTING);
-    let cordons = daemons_wait && whole && !node.cordoned && cordoned_at(node).is_none();
-    let retaint = opens || cordons || leaving != has_taint(node, keys::LEAVING);
-
-    let (mut labels, mut annotations) = (Map::new(), Map::new());
-    if let Some(launch) = launch {
-        let ours = [(keys::POOL, launch.spec.pool.as_str()), (LAUNCH_LABEL, launch.name())];
-        let wrong = ours.into_iter().filter(|(key, value)| node.meta.label(key) != Some(value));
-        // The rest are set once, for providers that cannot; after that they are the user's to change.
-        let planned = launch.spec.labels.iter().map(|(key, value)| (key.as_str(), value.as_str()));
-        let missing = planned.filter(|(key, _)| launch.in_flight() && node.meta.label(key).is_none());
-        labels.extend(missing.chain(wrong).map(|(key, value)| (key.to_owned(), value.into())));
-        if let Some(class) = launch.spec.node_class.as_deref()
-            && node.meta.annotation(NODE_CLASS_ANNOTATION).is_none()
-        {
-            annotations.insert(NODE_CLASS_ANNOTATION.to_owned(), class.into());
+    /// The merge patch that the node needs, if any. One of ours that has lost its Launch is left usable.
+    fn patch_for(&self, node: &Node, launch: Option<&Launch>, now: Timestamp) -> Option<Value> {
+        if node.meta.deleted_at.is_some() || launch.is_none() && node.meta.label(keys::POOL).is_none() {
+            return None;
         }
-    }
-    if !retaint && labels.is_empty() && annotations.is_empty() {
-        return None;
-    }
+        let phase = launch.map(Launch::phase);
+        let leaving = self.is_leaving(&node.meta.name);
+        let opens =
+            phase.map_or(node.is_ready() && !leaving, |phase| phase == Phase::Ready) && has_taint(node, keys::STARTING);
+        let whole = phase == Some(Phase::Registered) && node.is_ready() && has_taint(node, keys::STARTING);
+        let cordons = self.memory.daemons_wait && whole && !node.cordoned && cordoned_at(node).is_none();
+        let retaint = opens || cordons || leaving != has_taint(node, keys::LEAVING);
 
-    let mut patch = json!({"metadata": {"uid": node.meta.uid, "labels": labels, "annotations": annotations}});
-    if retaint {
-        let lifted = |taint: &Taint| taint.key == keys::LEAVING || taint.key == keys::STARTING && (opens || cordons);
-        let mut taints: Vec<Taint> = node.taints.iter().filter(|taint| !lifted(taint)).cloned().collect();
-        taints.extend(leaving.then(|| no_schedule(keys::LEAVING)));
-        taints.extend(cordons.then(|| no_schedule(keys::UNSCHEDULABLE)));
-        let written = |taint: &Taint| {
-            let added_at = taint.added_at.and_then(instant);
-            json!({"key": taint.key, "value": taint.value, "effect": taint.effect, "timeAdded": added_at})
-        };
-        // The list is replaced whole, so it must be the one that we read.
-        patch["metadata"]["resourceVersion"] = node.meta.resource_version.as_str().into();
-        patch["spec"] = json!({"taints": taints.iter().map(written).collect::<Vec<_>>()});
-        if cordons || cordoned_at(node).is_some() {
-            patch["spec"]["unschedulable"] = cordons.into();
-            patch["metadata"]["annotations"][CORDONED] = json!(instant(now).filter(|_| cordons));
+        let (mut labels, mut annotations) = (Map::new(), Map::new());
+        if let Some(launch) = launch {
+            let ours = [(keys::POOL, launch.spec.pool.as_str()), (LAUNCH_LABEL, launch.name())];
+            let wrong = ours.into_iter().filter(|(key, value)| node.meta.label(key) != Some(value));
+            // The rest are set once, for providers that cannot; after that they are the user's to change.
+            let planned = launch.spec.labels.iter().map(|(key, value)| (key.as_str(), value.as_str()));
+            let missing = planned.filter(|(key, _)| launch.in_flight() && node.meta.label(key).is_none());
+            labels.extend(missing.chain(wrong).map(|(key, value)| (key.to_owned(), value.into())));
+            if let Some(class) = launch.spec.node_class.as_deref()
+                && node.meta.annotation(NODE_CLASS_ANNOTATION).is_none()
+            {
+                annotations.insert(NODE_CLASS_ANNOTATION.to_owned(), class.into());
+            }
         }
+        if !retaint && labels.is_empty() && annotations.is_empty() {
+            return None;
+        }
+
+        let mut patch = json!({"metadata": {"uid": node.meta.uid, "labels": labels, "annotations": annotations}});
+        if retaint {
+            let lifted =
+                |taint: &Taint| taint.key == keys::LEAVING || taint.key == keys::STARTING && (opens || cordons);
+            let mut taints: Vec<Taint> = node.taints.iter().filter(|taint| !lifted(taint)).cloned().collect();
+            taints.extend(leaving.then(|| no_schedule(keys::LEAVING)));
+            taints.extend(cordons.then(|| no_schedule(keys::UNSCHEDULABLE)));
+            let written = |taint: &Taint| {
+                let added_at = taint.added_at.and_then(instant);
+                json!({"key": taint.key, "value": taint.value, "effect": taint.effect, "timeAdded": added_at})
+            };
+            // The list is replaced whole, so it must be the one that we read.
+            patch["metadata"]["resourceVersion"] = node.meta.resource_version.as_str().into();
+            patch["spec"] = json!({"taints": taints.iter().map(written).collect::<Vec<_>>()});
+            if cordons || cordoned_at(node).is_some() {
+                patch["spec"]["unschedulable"] = cordons.into();
+                patch["metadata"]["annotations"][CORDONED] = json!(instant(now).filter(|_| cordons));
+            }
+        }
+        Some(patch)
     }
-    Some(patch)
 }

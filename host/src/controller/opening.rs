@@ -151,7 +151,7 @@ impl Controller {
         self.records.edit(launch.name(), |status| status.opened_at = instant(now));
         self.report(launch, EventType::Normal, "Ready", format!("opening {}", launch.nodes().join(", ")));
         self.operations.metrics().launch("ready");
-        self.schedule.landing(Instant::now());
+        self.note_landing(launch, now);
         self.schedule.change(Instant::now());
     }
 }

@@ -173,11 +173,7 @@ impl Controller {
         } else {
             self.tell_pods(&planned);
             let wanted = outcome.accepted.iter().filter(|step| self.is_still_wanted(step, &planned.scene));
-            let wanted: Vec<_> = wanted.cloned().collect();
-            if wanted.len() < outcome.accepted.len() && self.schedule.is_landing(Instant::now()) {
-                self.schedule.change(Instant::now());
-            }
-            let admitted = self.operations.admit(snapshot, wanted).await;
+            let admitted = self.operations.admit(snapshot, wanted.cloned().collect()).await;
             admitted.iter().for_each(|step| self.commit(step, &inputs, &planned.scene));
         }
 

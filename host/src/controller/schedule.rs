@@ -43,10 +43,6 @@ impl Schedule {
         self.landed = Some(at);
     }
 
-    pub(super) fn is_landing(&self, now: Instant) -> bool {
-        self.landed.is_some_and(|landed| now < landed + LANDING_QUIET)
-    }
-
     pub(super) fn wake_in(&mut self, wait: Duration, now: Instant) {
         // The floor keeps a policy that always names the past from spinning the loop.
         self.alarm = self.alarm.min(now + wait.min(self.period).max(Duration::from_millis(250)));

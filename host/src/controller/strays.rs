@@ -47,7 +47,7 @@ impl Controller {
         }
         let claimed: HashSet<String> = self.records.launches().map(|launch| launch.machine_id()).collect();
         let machines = self.fleet.machines.values();
-        let strays = machines.filter(|machine| !claimed.contains(&machine.id) && machine.state != State::Leaving);
+        let strays = machines.filter(|machine| !claimed.contains(&machine.id));
         for machine in strays.cloned().collect::<Vec<_>>() {
             let hosts = self.fleet.hosts_of_machine(&machine.id).to_vec();
             let busy = hosts.iter().any(|node| self.cache.is_busy(&node.meta.name));
@@ -55,9 +55,13 @@ impl Controller {
             // An earlier attempt of a Launch that has moved on is not wanted, even if it joins late.
             let superseded = self.records.get(&machine.id).is_some()
                 || machine.id.rsplit_once('-').is_some_and(|(name, _)| self.is_past_first_attempt(name));
-            if !hosts.is_empty() && (busy || !(dead || superseded)) {
+            let leaving = machine.state == State::Leaving;
+            if !leaving && !hosts.is_empty() && (busy || !(dead || superseded)) {
                 self.adopt(&machine, &hosts, now);
-            } else if dead || self.doubts.has_lasted(&machine.id, SKEW, now) {
+                continue;
+            }
+            self.fleet.discarded.extend(hosts.iter().map(|node| node.meta.name.clone()));
+            if !leaving && (dead || superseded || self.doubts.has_lasted(&machine.id, SKEW, now)) {
                 if self.jobs.can_start(&Subject::Machine(machine.id.clone())) {
                     tracing::info!(machine = machine.id, "collecting a machine that has no Launch");
                 }
