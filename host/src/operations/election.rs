@@ -184,7 +184,8 @@ impl Election {
     async fn keep(self, deadline: watch::Sender<Instant>, token: CancellationToken) {
         let cause = token.run_until_cancelled(self.renew_until_lost(&deadline)).await;
         // The term may have noticed its deadline before this task did.
-        if let Some(cause) = cause.or((*deadline.borrow() <= Instant::now()).then_some(TOO_LATE)) {
+        let overdue = *deadline.borrow() <= Instant::now();
+        if let Some(cause) = cause.or(overdue.then_some(TOO_LATE)) {
             deadline.send_replace(Instant::now());
             token.cancel();
             tracing::warn!(cause, "lost the Lease");
