@@ -1,13 +1,11 @@
-//! Lets consolidation run its course: pass after pass through the policy and the guard, on paper.
+//! Works out what consolidation saves once it has run its course, at list prices alone.
 
 use bayplan_contract::{Context, Move, Snapshot, keys};
-use bayplan_pass::{Outcome, Scene, decide};
+use bayplan_pass::{Outcome, Scene};
 
+use crate::operations::repack::consolidate;
 use crate::report::{Cost, PriceBasis, Settled};
 use crate::sandbox::{Error, Policy};
-
-/// With budgets lifted a fleet settles in a few passes. This bounds a policy that never stops.
-const MOST_PASSES: usize = 20;
 
 /// Where the fleet ends up after `outcome`'s waiting pods have their nodes. None if no node is ours.
 pub(super) fn settle(
@@ -22,8 +20,6 @@ pub(super) fn settle(
     let mut start = scene.snapshot.clone();
     let provisioning: Vec<Move> = outcome.accepted.iter().filter(|step| step.removals.is_empty()).cloned().collect();
     start.apply(&provisioning, scene.context.now);
-    start.explain_nodes.clear();
-    lift_budgets(&mut start);
 
     let course = run(policy, &scene.context, start.clone(), prices)?;
     let before = cost(&start, prices);
@@ -50,22 +46,10 @@ struct Course {
 }
 
 fn run(policy: &Policy, context: &Context, mut snapshot: Snapshot, prices: &PriceBasis) -> Result<Course, Error> {
-    let (doubtful_before, mut complete) = (doubtful_nodes(&snapshot, prices), false);
-    for _ in 0..MOST_PASSES {
-        let mut moves = decide(policy, context, &snapshot)?.accepted;
-        // Room that comes free may let more waiting pods in, but that is no part of the saving.
-        moves.retain(|step| !step.removals.is_empty());
-        complete = moves.is_empty();
-        if complete {
-            break;
-        }
-        snapshot.apply(&moves, context.now);
-    }
-    Ok(Course {
-        cost: cost(&snapshot, prices),
-        is_firm: doubtful_nodes(&snapshot, prices) == doubtful_before,
-        complete,
-    })
+    let doubtful_before = doubtful_nodes(&snapshot, prices);
+    let complete = consolidate(policy, context, &mut snapshot)?;
+    let is_firm = doubtful_nodes(&snapshot, prices) == doubtful_before;
+    Ok(Course { cost: cost(&snapshot, prices), is_firm, complete })
 }
 
 fn cost(snapshot: &Snapshot, prices: &PriceBasis) -> Cost {
@@ -79,15 +63,6 @@ fn doubtful_nodes(snapshot: &Snapshot, prices: &PriceBasis) -> Vec<[Option<Strin
     let mut nodes: Vec<_> = doubtful.map(|node| labels.map(|key| node.label(key).map(str::to_owned))).collect();
     nodes.sort_unstable();
     nodes
-}
-
-/// Budgets only pace the moves. A PodDisruptionBudget that allows nothing may never do so, and stays.
-fn lift_budgets(snapshot: &mut Snapshot) {
-    snapshot.pools.iter_mut().for_each(|pool| pool.budgets.clear());
-    let pods = u32::try_from(snapshot.pods.len()).unwrap_or(u32::MAX);
-    for budget in snapshot.disruption_budgets.iter_mut().filter(|budget| budget.allowed > 0) {
-        budget.allowed = pods;
-    }
 }
 
 /// Rules out every move that would buy or give back a node without a list price.
