@@ -25,15 +25,17 @@ fn leaf_commands(path: &[&str]) -> Vec<(String, String)> {
 
 #[test]
 fn the_reference_has_every_command_and_exactly_its_flags() {
-    let (reference, commands) = (page("commands"), leaf_commands(&[]));
-    let mut known = BTreeSet::from(["--version"]);
-    for (command, help) in &commands {
-        assert!(reference.contains(&format!("bayplan {command}")), "docs/commands.md lacks `bayplan {command}`");
-        known.extend(flags(help.split("\nExamples:").next().unwrap()));
+    let reference = page("commands");
+    let section =
+        |title: &str| reference.split("\n## ").find_map(|section| section.strip_prefix(&format!("{title}\n")));
+    let shared = flags(section("Shared flags").unwrap());
+    for (command, help) in leaf_commands(&[]) {
+        let documented =
+            flags(section(&format!("bayplan {command}")).unwrap_or_else(|| panic!("{command} is missing")));
+        let mut real = flags(help.split("\nExample").next().unwrap());
+        real.retain(|flag| *flag != "--help" && (!shared.contains(flag) || documented.contains(flag)));
+        assert_eq!(documented, real, "docs/commands.md and `bayplan {command} --help` differ");
     }
-    let documented = flags(&reference);
-    let differences: Vec<_> = known.symmetric_difference(&documented).collect();
-    assert!(differences.is_empty(), "in only one of --help and docs/commands.md: {differences:?}");
 }
 
 #[test]

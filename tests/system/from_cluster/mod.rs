@@ -18,6 +18,9 @@ fn a_reader_gets_the_same_plan_from_the_cluster_as_from_its_dump() {
     cluster.apply_objects(build::catalog().into_iter().chain([build::pool("general")]));
     cluster.create("serviceaccounts", &json!({"metadata": {"name": "default", "namespace": "default"}}));
     cluster.create("nodes", &build::node("old", "2", "8Gi"));
+    let mut resident = build::pod("resident", "1", "1Gi");
+    resident["spec"]["nodeName"] = "old".into();
+    cluster.create("pods", &resident);
     for index in 0..PODS {
         cluster.create("pods", &build::pod(&format!("web-{index}"), "100m", "100Mi"));
     }
