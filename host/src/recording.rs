@@ -13,6 +13,7 @@ use bayplan_contract::{Context, Decisions, Snapshot};
 use bayplan_pass::{Outcome, PodReason, Scene};
 use serde::{Deserialize, Serialize};
 
+use crate::commands::output;
 use crate::sandbox::{self, Policy};
 
 const VERSION: u64 = 1;
@@ -25,9 +26,9 @@ const MAX_TOTAL_BYTES: u64 = 1 << 30;
 pub(crate) struct Recording {
     pub(crate) scene: Scene,
     /// Of the policy that decided.
-    pub(crate) digest: String,
+    digest: String,
     /// Before the guard.
-    pub(crate) decisions: Decisions,
+    decisions: Decisions,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -75,13 +76,26 @@ impl Recording {
         Ok(Some(Self { scene, digest: document.digest.into_owned(), decisions: document.decisions.into_owned() }))
     }
 
-    /// Has `policy` plan on the recorded snapshot, with the recorded settings unless given others.
-    pub(crate) fn replay(&self, policy: &Policy, settings: Option<String>) -> Result<(Scene, Outcome), sandbox::Error> {
+    /// The recorded scene, with the recorded settings unless given others.
+    pub(crate) fn scene_with(&self, settings: Option<String>) -> Scene {
         let mut scene = self.scene.clone();
         if let Some(settings) = settings {
             scene.context.settings = settings;
         }
+        scene
+    }
+
+    /// Has `policy` plan on [`Self::scene_with`], and tells the user how that compares with what was recorded.
+    pub(crate) fn replay(&self, policy: &Policy, settings: Option<String>) -> Result<(Scene, Outcome), sandbox::Error> {
+        let scene = self.scene_with(settings);
         let outcome = bayplan_pass::decide(policy, &scene.context, &scene.snapshot)?;
+        let (then, now) = (&self.decisions, &outcome.decisions);
+        let same = then.moves == now.moves && then.unplaced == now.unplaced && then.ignored == now.ignored;
+        let author = if policy.digest() == self.digest { "this policy" } else { &self.digest };
+        output::note(format_args!(
+            "the decisions {} those that {author} recorded",
+            if same { "are" } else { "differ from" }
+        ));
         Ok((scene, outcome))
     }
 }

@@ -1,7 +1,5 @@
 //! What the host asks a policy before the plan, seen through the frozen guest and its recording.
 
-use std::fs;
-
 use bayplan::contract::Context;
 use bayplan::sandbox::{Limits, Sandbox};
 use bayplan_objects::{Cluster, History, Kind, Object, Options};
@@ -49,20 +47,17 @@ fn the_policy_sets_pods_aside_across_batches_and_says_when_taints_evict() {
 fn a_v1_recording_replays_exactly_or_under_another_policy() {
     let scratch = Scratch::new();
     scratch.write("pass.json", text("recording_v1.json")).write("frozen.wasm", frozen::guest().bytes());
-    let recording: Value = serde_json::from_slice(&fs::read(scratch.path().join("pass.json")).unwrap()).unwrap();
 
-    let replayed = scratch.run("plan -f pass.json --policy frozen.wasm -o json").json();
-    let moves = recording["decisions"]["moves"].as_array().unwrap();
-    assert_eq!(replayed["launches"].as_array().unwrap().len(), moves.len());
-    for (launch, step) in replayed["launches"].as_array().unwrap().iter().zip(moves) {
-        let recorded = &step["launches"][0];
-        assert_eq!(launch["instanceType"], recorded["choice"]["instance_type"]);
-        assert_eq!(launch["pods"], json!([recording["podNames"][recorded["pods"][0].as_u64().unwrap() as usize]]));
-    }
+    let replayed = scratch.run("plan -f pass.json --policy frozen.wasm -o json");
+    assert!(replayed.stderr.contains("the decisions are those that"), "{replayed:?}");
+    let replayed = replayed.json();
+    assert_eq!(replayed["launches"][1]["pods"], json!(["shop/web-1"]));
     assert_eq!(replayed["hourlyCost"], 0.2);
     assert_eq!(replayed["ignored"], json!([{"pod": "shop/gated", "reason": "example.com/quota"}]));
 
-    let repacked = scratch.run("plan -f pass.json -o json").json();
+    let repacked = scratch.run("plan -f pass.json -o json");
+    assert!(repacked.stderr.contains("the decisions differ from those that sha256:"), "{repacked:?}");
+    let repacked = repacked.json();
     assert_eq!(repacked["launches"][0]["pods"], json!(["shop/web-0", "shop/web-1"]));
     assert_eq!((&repacked["hourlyCost"], &repacked["refused"]), (&json!(0.1), &json!([])));
 }

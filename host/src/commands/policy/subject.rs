@@ -33,18 +33,16 @@ impl Subject {
     /// unless `loaded` has some.
     pub(super) fn plan(&self, loaded: &Loaded, now: Timestamp) -> Result<Plan, sandbox::Error> {
         let Loaded { policy, settings, needs } = loaded;
-        let (scene, outcome) = match &self.0.recording {
-            Some(recording) => recording.replay(policy, (settings != "{}").then(|| settings.clone()))?,
+        let scene = match &self.0.recording {
+            Some(recording) => recording.scene_with((settings != "{}").then(|| settings.clone())),
             None => {
                 let (now, group_by) = (now.as_millisecond(), needs.group_by.clone());
                 let options = Options { now, group_by, adopt_karpenter_nodes: true, ..Options::default() };
                 let context = loaded.context(now, true);
-                let scene =
-                    bayplan_pass::prepare(policy, &self.0.cluster, context, &options, &History::default())?.scene;
-                let outcome = bayplan_pass::decide(policy, &scene.context, &scene.snapshot)?;
-                (scene, outcome)
+                bayplan_pass::prepare(policy, &self.0.cluster, context, &options, &History::default())?.scene
             }
         };
+        let outcome = bayplan_pass::decide(policy, &scene.context, &scene.snapshot)?;
         Ok(Plan::new(&scene, &outcome, policy.digest()))
     }
 }
