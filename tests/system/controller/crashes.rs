@@ -87,9 +87,21 @@ fn a_crash_at_any_step_ends_with_exactly_the_nodes_needed() {
     cluster.scale("web", 16);
     assert_one_node_each(&cluster, 16);
 
-    // A machine whose Launch is lost before its node registers is adopted or collected, and never leaks.
+    // A Launch that is deleted before its node registers takes its machine with it.
     cluster.scale("web", 17);
     let launch = wait_for_launch(&cluster, "Requested");
     cluster.delete("launches", &name(&launch));
     assert_one_node_each(&cluster, 17);
+
+    // A machine that has lost its Launch and never joins is collected.
+    controller.kill();
+    controller = run(&cluster, &["--simulated-never-join", "c2"]);
+    cluster.scale("web", 18);
+    let lost = name(&wait_for_launch(&cluster, "Requested"));
+    controller.kill();
+    cluster.patch("launches", &lost, &json!({"metadata": {"finalizers": null}}));
+    cluster.delete("launches", &lost);
+    assert!(machines(&cluster).contains(&lost));
+    let _controller = run(&cluster, &[]);
+    assert_one_node_each(&cluster, 18);
 }

@@ -31,6 +31,30 @@ fn a_dry_run_needs_no_crd_and_a_scoped_run_serves_only_its_own_pods() {
     assert!(!dry.log().contains("WARN"), "{}", dry.log());
     drop(dry);
 
+    // With no files, the pools are Karpenter's and so are the nodes that could go.
+    cluster.apply_crds(&stand_in_crd("karpenter.sh", "v1", "NodePool", "Cluster"));
+    let mut node_pool = build::pool("theirs");
+    (node_pool["apiVersion"], node_pool["kind"]) = ("karpenter.sh/v1".into(), "NodePool".into());
+    cluster.apply_objects([node_pool]);
+    let mut idle = build::node("idle", "1", "4Gi");
+    idle["metadata"]["labels"]["karpenter.sh/nodepool"] = "theirs".into();
+    cluster.create("nodes", &idle);
+    let dry = cluster.run_with(&["--dry-run"], |command| {
+        command.env("ALL_POD_CHANGES_SIGNIFICANT", "true");
+    });
+    let plan = wait_for("a removal is planned", || last_plan(&dry).filter(|plan| plan["removals"][0].is_object()));
+    assert_eq!((&plan["removals"][0]["node"], &plan["launches"][0]["pool"]), (&json!("idle"), &json!("theirs")));
+
+    // A change that decides nothing counts, as the filter is off.
+    let changes = |result: &str| dry.metric(&format!("bayplan_changes_total{{kind=\"pod\",result=\"{result}\""));
+    let (before, pod) = (changes("significant"), cluster.list("pods").remove(0));
+    cluster.patch_status("pods", &name(&pod), &json!({"status": {"reason": "Noted"}}));
+    wait_until("the change is judged", || changes("significant") > before);
+    assert_eq!(changes("filtered"), 0.0);
+    assert!(!has_taint(&cluster.get("nodes", "idle").unwrap(), LEAVING));
+    drop(dry);
+    cluster.delete("nodes", "idle");
+
     let scoped = run(&cluster, &["--namespace", "default", "--selector", "app in (web, api)"]);
     scoped.wait_for_log("bayplan crds");
     cluster.install_crds();

@@ -29,6 +29,21 @@ fn lasting_pool(name: &str) -> Value {
     pool
 }
 
+/// A CRD that takes any object of the kind.
+fn stand_in_crd(group: &str, version: &str, kind: &str, scope: &str) -> String {
+    let plural = format!("{}s", kind.to_lowercase());
+    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    let crd = json!({
+        "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("{plural}.{group}")},
+        "spec": {
+            "group": group, "scope": scope, "names": {"kind": kind, "plural": plural},
+            "versions": [{"name": version, "served": true, "storage": true, "schema": schema}],
+        },
+    });
+    crd.to_string()
+}
+
 fn text(value: &Value) -> String {
     value.as_str().unwrap_or_default().to_owned()
 }

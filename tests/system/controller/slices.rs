@@ -5,21 +5,6 @@ use std::time::Duration;
 use super::*;
 use crate::control_plane::assert_stays;
 
-const JOB_SET_CRD: &str = "
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: jobsets.jobset.x-k8s.io}
-spec:
-  group: jobset.x-k8s.io
-  scope: Namespaced
-  names: {kind: JobSet, plural: jobsets}
-  versions:
-  - name: v1alpha2
-    served: true
-    storage: true
-    schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}
-";
-
 /// One pod of a Job that needs a 4x4 slice: four hosts of four chips.
 fn worker(restart: u32, index: u32) -> Value {
     let mut pod = build::pod(&format!("train-{restart}-{index}"), "1", "1Gi");
@@ -46,7 +31,7 @@ fn a_slice_comes_whole_outlives_a_restart_of_its_job_set_and_goes_with_it() {
     // The CRD comes after the controller has found it absent.
     let mut controller = run(&cluster, &["--simulated-never-join", "tpu-4/a", "--join-timeout", "10s"]);
     controller.wait_until_ready();
-    cluster.apply_crds(JOB_SET_CRD);
+    cluster.apply_crds(&stand_in_crd("jobset.x-k8s.io", "v1alpha2", "JobSet", "Namespaced"));
     let metadata = json!({"name": "train", "namespace": "default"});
     let job_set = json!({"apiVersion": "jobset.x-k8s.io/v1alpha2", "kind": "JobSet", "metadata": metadata, "spec": {}});
     cluster.apply_objects([job_set, worker(0, 0)]);
