@@ -10,7 +10,7 @@ use rustc_hash::FxHashSet;
 
 use crate::kind::for_each_kind;
 use crate::model::pod_spec::PodSpec;
-use crate::{InstanceType, JobSet, Kind, Node, Object, Owner, Pod, Pool, Scope};
+use crate::{InstanceType, Kind, Node, Object, Owner, Pod, Pool, Scope};
 
 /// The objects of one kind, in the order of their keys.
 #[derive(Debug)]
@@ -142,11 +142,6 @@ impl Cluster {
     /// The InstanceTypes.
     pub fn instance_types(&self) -> &Table<InstanceType> {
         &self.instance_types
-    }
-
-    /// The JobSets.
-    pub fn job_sets(&self) -> &Table<JobSet> {
-        &self.job_sets
     }
 
     /// The pods in scope that are bound to no node, with their keys: those that the predicates judge.

@@ -47,12 +47,8 @@ pub struct History {
     pub nominations: BTreeMap<String, String>,
     /// Offerings that had a recent stock-out.
     pub unavailable: BTreeSet<Choice>,
-    /// Why no pool may launch, as a phrase that follows "it", such as `is paused`.
-    pub all_closed: Option<String>,
-    /// Why single pools may not launch, by pool name.
+    /// Why a pool may not launch, by its name, as a phrase that follows "it", such as `is paused`.
     pub closed_pools: BTreeMap<String, String>,
-    /// Whether no node may be removed. Every pool gets a budget of zero.
-    pub removals_paused: bool,
     /// Pools of which no node may be removed.
     pub frozen_pools: BTreeSet<String>,
     /// What nodes of an instance type really offered, by type name. Replaces the listed resources only.
@@ -88,8 +84,6 @@ pub struct LaunchInFlight {
     pub slice: Option<String>,
     /// When it was asked for.
     pub created_at: Option<Timestamp>,
-    /// The keys of the pods that it is for. They are nominated to it.
-    pub pods: Vec<String>,
 }
 
 /// What a controller knows of one Node.

@@ -7,8 +7,8 @@ mod zones;
 use bayplan_contract::words::capacity;
 use bayplan_contract::{InstanceType, Offering, keys, set_pair};
 pub use ec2::{DEFAULT_DISK_GIB, Ec2Machine};
-pub use zones::{DEFAULT_ZONES, REGION_LABEL, common_region};
 pub(crate) use zones::{PRICED_REGION, named_zones, region_of};
+pub use zones::{REGION_LABEL, common_region};
 
 use crate::{Pool, PoolSpec, RequirementSpec};
 

@@ -8,7 +8,7 @@ use crate::aliases::{canonical, label};
 use crate::{Cluster, Pool};
 
 /// The zones of the built-in catalog when the input names none.
-pub const DEFAULT_ZONES: [&str; 3] = ["us-east-1a", "us-east-1b", "us-east-1c"];
+const DEFAULT_ZONES: [&str; 3] = ["us-east-1a", "us-east-1b", "us-east-1c"];
 
 /// The region label.
 pub const REGION_LABEL: &str = "topology.kubernetes.io/region";

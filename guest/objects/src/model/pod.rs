@@ -5,7 +5,7 @@ use std::mem::take;
 use std::sync::Arc;
 
 use bayplan_contract::words::role;
-use bayplan_contract::{Condition, ContainerState, JobRole, PodState, Resources, Toleration, keys};
+use bayplan_contract::{Condition, ContainerState, JobRole, PodState, Resources, keys};
 use serde::Deserialize;
 use sha1::{Digest, Sha1};
 
@@ -60,11 +60,6 @@ impl Pod {
     /// Its effective requests, without its pod slot and volume attachments.
     pub fn requests(&self) -> Resources {
         self.spec.requests()
-    }
-
-    /// Its tolerations.
-    pub fn tolerations(&self) -> &[Toleration] {
-        &self.spec.tolerations
     }
 
     /// Whether it is Ready.

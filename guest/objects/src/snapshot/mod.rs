@@ -92,10 +92,6 @@ impl<'a> Sources<'a> {
         absences: &mut Absences,
     ) -> (Vec<&'a Arc<Pod>>, Vec<bayplan_contract::Pod>) {
         let nodes: FxHashMap<&str, u32> = snapshot.nodes.iter().map(|node| node.name.as_str()).zip(0..).collect();
-        let mut launches: Vec<_> = self.history.launches.iter().collect();
-        launches.sort_by_key(|launch| &launch.name);
-        let planned: FxHashMap<&str, &str> =
-            launches.iter().flat_map(|launch| launch.pods.iter().map(|pod| (&**pod, &*launch.name))).collect();
         let live = self.cluster.pods.iter().filter(|(_, pod)| !pod.is_done());
         live.filter_map(|(key, pod)| {
             let node = nodes.get(pod.node.as_str()).copied();
@@ -108,7 +104,6 @@ impl<'a> Sources<'a> {
             let nominations = [
                 pod.daemon_node.as_deref(),
                 self.history.nominations.get(key).map(String::as_str),
-                planned.get(key).copied(),
                 node.is_none().then_some(pod.status.nominated_node.as_str()),
             ];
             let nominated = nominations.into_iter().flatten().find_map(|name| nodes.get(name).copied());

@@ -95,7 +95,6 @@ impl Sources<'_> {
             pool.meta.deleted_at.map(|_| "is being deleted"),
             spec.replicas.map(|_| "has a fixed number of nodes"),
             self.history.closed_pools.get(name).map(String::as_str),
-            self.history.all_closed.as_deref(),
         ];
         let policy = spec.disruption.consolidation_policy.as_deref();
         Pool {
@@ -150,7 +149,7 @@ impl Sources<'_> {
     }
 
     fn node_budgets(&self, pool: &crate::Pool, total: u32, leaving: u32) -> Vec<NodeBudget> {
-        if self.history.removals_paused || self.history.frozen_pools.contains(&pool.meta.name) {
+        if self.history.frozen_pools.contains(&pool.meta.name) {
             return vec![NodeBudget { causes: Vec::new(), allowed: 0 }];
         }
         let default = [BudgetSpec::default()];

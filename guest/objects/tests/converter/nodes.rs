@@ -121,16 +121,17 @@ fn history_adds_what_a_node_does_not_say() {
 #[test]
 fn a_launch_in_flight_is_a_node_with_its_pods_nominated() {
     let choice = Choice { instance_type: "small".into(), zone: "b".into(), capacity_type: "on-demand".into() };
-    let launch = |name: &str, pod: &str| LaunchInFlight {
+    let launch = |name: &str| LaunchInFlight {
         name: name.into(),
         pool: Some("main".into()),
         choice: choice.clone(),
-        pods: vec![format!("default/{pod}")],
         ..LaunchInFlight::default()
     };
     let history = History {
-        launches: vec![launch("one", "b"), launch("coming", "a")],
-        nominations: [("default/c".into(), "coming".into()), ("default/d".into(), "gone".into())].into(),
+        launches: vec![launch("one"), launch("coming")],
+        nominations: [("a", "coming"), ("b", "one"), ("c", "coming"), ("d", "gone")]
+            .map(|(pod, node)| (format!("default/{pod}"), node.to_owned()))
+            .into(),
         corrections: [("small".into(), vec![("cpu".into(), 1900)])].into(),
         unavailable: [choice.clone()].into(),
         ..History::default()

@@ -76,7 +76,7 @@ fn budgets_round_up_follow_their_schedules_and_are_net_of_leaving_nodes() {
 #[test]
 fn history_closes_freezes_and_supplies_pools() {
     let supplied = |name| Pool { min_nodes: 2, ..Pool::new(name, PoolSpec::default()) };
-    let mut history = History {
+    let history = History {
         pools: vec![supplied("supplied"), supplied("main")],
         instance_types: vec![InstanceType { name: "theirs".into(), ..InstanceType::default() }],
         closed_pools: [("main".into(), "is paused".into())].into(),
@@ -91,11 +91,6 @@ fn history_closes_freezes_and_supplies_pools() {
         )
     };
     assert_eq!(summary(built(&cluster, &history)), [(0, Some("is paused".into()), 4), (2, None, 0)]);
-    (history.all_closed, history.removals_paused) = (Some("is capped".into()), true);
-    assert_eq!(
-        summary(built(&cluster, &history)),
-        [(0, Some("is paused".into()), 0), (2, Some("is capped".into()), 0)]
-    );
 }
 
 #[test]
