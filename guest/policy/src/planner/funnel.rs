@@ -158,7 +158,7 @@ impl<'f, 'w, 'a> Funnel<'f, 'w, 'a> {
                 let wanted = format!("{} {name}", format_amount(name, need[lane]));
                 let among = if position == 0 { "" } else { " that has the rest" };
                 let reason = match most {
-                    0 => format!("needs {wanted}; no allowed type{among} has any to spare"),
+                    0 => format!("needs {wanted}; no allowed type{among} has any"),
                     _ => format!("needs {wanted}; the largest allowed type{among} has {}", format_amount(name, most)),
                 };
                 (format!("room for {wanted}"), reason)

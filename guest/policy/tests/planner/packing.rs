@@ -65,6 +65,20 @@ fn a_starting_node_keeps_room_for_its_daemon_sets() {
 }
 
 #[test]
+fn a_daemon_set_takes_no_room_on_types_that_lack_its_device() {
+    let mut cluster = catalog().pod(pod("web").cpu(2000)).build();
+    let shape = pod("exporter").cpu(300).request("nvidia.com/gpu", 1).group().shape;
+    cluster.daemon_sets.push(DaemonSet { shape, ..DaemonSet::default() });
+    assert_eq!(types(&plan(&cluster)), ["c2"]);
+}
+
+#[test]
+fn a_tpu_host_is_never_bought_for_a_pod_without_tpus() {
+    let host = instance_type("tpu", 180, 720).resource(keys::TPU, 4).offering("a", "on-demand", 9.0);
+    assert_eq!(plan(&catalog().instance_type(host).pod(pod("huge").cpu(64_000)).build()).moves, []);
+}
+
+#[test]
 fn equal_offers_are_spread_over_zones() {
     assert_eq!(zones(&plan(&catalog().pod(pod("web").cpu(2000).replicas(3)).build())), ["a", "b", "c"]);
 }

@@ -92,7 +92,7 @@ impl<'a> World<'a> {
         let offer_of_node = offers::match_nodes(&offers, &snapshot.nodes);
         let sites = Sites::new(offers, &facts, snapshot);
         let (tenants, counters) = topology::index(&shapes, &resources, &sites);
-        let daemon_sites = snapshot.daemon_sets.iter().map(|daemon| sites.admitting(&daemon.shape)).collect();
+        let daemon_sites = snapshot.daemon_sets.iter().map(|daemon| sites.running(&daemon.shape)).collect();
         let mut world = Self {
             snapshot,
             settings: &call.settings.planner,

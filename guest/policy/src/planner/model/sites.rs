@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use bayplan_contract::words::effect;
-use bayplan_contract::{Node, NodeRule, Requirement, Shape, Snapshot, Taint, Toleration, keys};
+use bayplan_contract::{Node, NodeRule, Requirement, Shape, Snapshot, Taint, Toleration, keys, offered};
 use rustc_hash::FxHashMap;
 
 use super::OfferFacts;
@@ -113,5 +113,16 @@ impl<'a> Sites<'a> {
         let mut sites = Bits::clone(&self.tolerating(shape, false));
         shape.node_rules.iter().filter(|rule| rule.weight == 0).for_each(|rule| sites.keep(&self.passing(rule)));
         sites
+    }
+
+    /// Where a DaemonSet's pod runs. On a site that wholly lacks a resource that it requests, it never will.
+    pub(super) fn running(&self, daemon: &'a Shape) -> Bits {
+        self.admitting(daemon).filter(|site| {
+            let allocatable = match self.offers.get(site) {
+                Some(offer) => &offer.instance_type.allocatable,
+                None => &self.nodes[site - self.offers.len()].allocatable,
+            };
+            daemon.requests.iter().all(|(name, need)| *need <= 0 || offered(allocatable, name) > 0)
+        })
     }
 }
