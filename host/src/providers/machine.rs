@@ -1,6 +1,6 @@
 //! What is asked of a provider, and what it reports.
 
-use bayplan_contract::{Choice, Pairs, Resources, Taint, Timestamp, keys, lookup, set_pair};
+use bayplan_contract::{Choice, Pairs, Resources, Taint, Timestamp, keys, set_pair};
 use serde::{Deserialize, Serialize};
 
 /// The Node label that holds a machine's id, where a provider can set labels.
@@ -91,7 +91,7 @@ pub(crate) struct Machine {
     pub(crate) hosts: u32,
     /// The name of the slice that it is.
     pub(crate) slice: Option<String>,
-    /// The Nodes that the provider knows by name. Ask [`Machine::owns`], which also reads labels.
+    /// Its Nodes, known without our labels. One that has just registered may so far have only [`MACHINE_LABEL`].
     pub(crate) nodes: Vec<String>,
     pub(crate) created_at: Option<Timestamp>,
 }
@@ -109,11 +109,4 @@ pub(crate) enum State {
     NoCapacity(String),
     /// It will not come, for another reason.
     Failed(String),
-}
-
-impl Machine {
-    /// Whether the Node with this name and these labels is one of its hosts.
-    pub(crate) fn owns(&self, node: &str, labels: &[(String, String)]) -> bool {
-        lookup(labels, MACHINE_LABEL) == Some(&self.id) || self.nodes.iter().any(|name| name == node)
-    }
 }

@@ -44,7 +44,7 @@ pub(super) async fn check(server: &Server, cloud: &impl Cloud) {
     provider.buy(&first).await.unwrap();
     let other = provider.joined(&second.id).await;
     assert_eq!(cloud.bought().await, 2);
-    assert!(other.nodes.iter().all(|node| !machine.owns(node, &[])));
+    assert!(other.nodes.iter().all(|node| !machine.nodes.contains(node)));
 
     // List after a restart, even once an uninstall has stripped the Nodes' labels.
     for node in &machine.nodes {
