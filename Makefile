@@ -72,6 +72,7 @@ bench:
 	cargo bench --package bayplan --bench planner -- $(if $(HAS_GO),--peer target/peer) $(BENCH)
 	scripts/install-tools tools
 	PATH="$(BIN):$$PATH" cargo test --release --test system controller::services -- --ignored --nocapture
+	PATH="$(BIN):$$PATH" cargo test --release --test system controller_benchmark -- --ignored --nocapture
 
 # Shows the loop on a throwaway control plane.
 demo:
