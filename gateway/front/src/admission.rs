@@ -70,9 +70,11 @@ fn as_it_will_wait(request: &Value) -> Value {
 }
 
 fn toleration_patch(call: &Checked, pod: &Pod, has_list: bool) -> Result<Vec<Value>, String> {
-    let existing = pod.tolerations();
-    let wanted =
-        only("add-defaults", Plugged.add_defaults(&call.context, "node.kubernetes.io", &[existing.to_vec()])?)?;
+    let existing = pod.state().tolerations;
+    let wanted = only(
+        "add-defaults",
+        Plugged.add_defaults(&call.context, "node.kubernetes.io", std::slice::from_ref(&existing))?,
+    )?;
     let added: Vec<Value> = wanted.iter().filter(|each| !existing.contains(each)).map(to_kubernetes).collect();
     let add = |path, value| json!({ "op": "add", "path": path, "value": value });
     Ok(if has_list || added.is_empty() {

@@ -39,7 +39,12 @@ impl Checked {
 
     fn scene(self, mut cluster: Cluster) -> Result<Scene, String> {
         cluster.prepare().map_err(|error| error.to_string())?;
-        let options = Options { now: self.context.now, group_by: self.group_by, ..Options::default() };
+        let options = Options {
+            now: self.context.now,
+            group_by: self.group_by,
+            adopt_karpenter_nodes: true,
+            ..Options::default()
+        };
         Ok(bayplan_pass::prepare(&Plugged, &cluster, self.context, &options, &History::default())?.scene)
     }
 }
@@ -83,7 +88,7 @@ impl Guest for Front {
     fn eviction_time(call: Call, pod: String, node: String) -> Result<Option<i64>, String> {
         let context = Checked::new(call)?.context;
         let (pod, node) = (input::pod(&input::parse("pod", &pod)?)?, input::node(&input::parse("node", &node)?)?);
-        let exposure = Exposure { taints: node.taints.clone(), tolerations: pod.tolerations().to_vec() };
+        let exposure = Exposure { taints: node.taints.clone(), tolerations: pod.state().tolerations };
         Ok(match only("judge", Plugged.judge(&context, &[exposure])?)? {
             Verdict::Forever => None,
             Verdict::Until(time) => Some(time),
