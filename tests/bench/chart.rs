@@ -8,7 +8,7 @@ const TOP: f64 = 76.0;
 const ROW: f64 = 46.0;
 const BAR: f64 = 16.0;
 const LONGEST_BAR: f64 = 290.0;
-const COST_PANEL: f64 = 140.0;
+const COST_PANEL: f64 = 130.0;
 const TIME_PANEL: f64 = 530.0;
 const COLOURS: [&str; 2] = ["#0b6fb8", "#a5adb5"];
 

@@ -12,7 +12,7 @@ mod workloads;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::{Parser, ValueEnum};
 use fastrand::Rng;
 
@@ -54,7 +54,7 @@ struct Args {
     /// Measure only these parts
     #[arg(long, value_delimiter = ',')]
     only: Vec<Part>,
-    /// Measure only the workloads of these names
+    /// Measure only these workloads; a file goes by its file name
     #[arg(long, value_delimiter = ',', value_name = "NAME")]
     workloads: Vec<String>,
     /// The seed of the generated workloads
@@ -69,7 +69,7 @@ struct Args {
     /// Compare with Karpenter on at most this many of a workload's pods
     #[arg(long, value_name = "N", default_value_t = 10_000)]
     peer_pods: usize,
-    /// Keep the generated inputs in this folder
+    /// Keep the generated inputs and the chart in this folder
     #[arg(long, value_name = "DIR")]
     keep: Option<PathBuf>,
     /// Rewrite the figures in docs/benchmarks.md, and its chart
@@ -139,8 +139,10 @@ fn main() -> Result<()> {
     let figures = session.measure()?;
     let text = report::markdown(&figures, session.args.seed);
     println!("{text}");
+    let chart = chart::svg(&figures.workloads);
+    std::fs::write(session.inputs.join("chart.svg"), &chart)?;
     if session.args.publish {
-        report::publish(&text, &chart::svg(&figures.workloads))?;
+        report::publish(&text, &chart)?;
     }
     Ok(())
 }
@@ -158,12 +160,13 @@ impl Session {
         let mut figures = Figures::default();
         if [Part::Cost, Part::Peer, Part::Native].into_iter().any(|part| self.wants(part)) {
             let mut inputs = Vec::new();
-            for (name, generator) in FAMILIES {
+            for (name, generator) in FAMILIES.into_iter().filter(|(name, _)| self.wants_workload(name)) {
                 inputs.push((name.to_owned(), self.generate(name, generator, FAMILY_PODS)?));
             }
-            let named = |path: &PathBuf| (path.file_stem().unwrap_or_default().display().to_string(), path.clone());
-            inputs.extend(self.args.inputs.iter().map(named));
-            for (name, path) in inputs.into_iter().filter(|(name, _)| self.wants_workload(name)) {
+            let named = |path: &PathBuf| (path.file_name().unwrap_or_default().display().to_string(), path.clone());
+            inputs.extend(self.args.inputs.iter().map(named).filter(|(name, _)| self.wants_workload(name)));
+            ensure!(!inputs.is_empty(), "no workload has one of those names");
+            for (name, path) in inputs {
                 figures.workloads.push(self.workload(name, &path).with_context(|| path.display().to_string())?);
             }
         }
@@ -173,7 +176,7 @@ impl Session {
                 figures.scale.push((name, small?, large?));
             }
         }
-        if self.wants(Part::Hard) {
+        if self.wants(Part::Hard) && self.args.workloads.is_empty() {
             figures.hard = Some(self.hard()?);
         }
         Ok(figures)

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
-use anyhow::{Context as _, Result, anyhow, ensure};
+use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use bayplan::contract::Context;
 use bayplan::sandbox::{Limits, Policy, Sandbox};
 use bayplan_objects::{Cluster, History, Kind, Object, Options};
@@ -76,6 +76,8 @@ pub(crate) struct Process {
 pub(crate) struct PeerRun {
     pub(crate) time: Time,
     pub(crate) cost: f64,
+    /// A claim may leave its zone open, so the zone that the driver picks can break an affinity.
+    pub(crate) broken_rule: Option<String>,
 }
 
 pub(crate) struct Bench {
@@ -132,7 +134,9 @@ impl Bench {
         command.args(["plan", "-o", "json", "--now", NOW, "-f"]).arg(input);
         let (time, peak) = Time::of(|| stdout_of(&mut command))?;
         let plan = serde_json::from_slice(&std::fs::read(output)?)?;
-        validity::check(problem, &plan).context("Bayplan's plan is not valid")?;
+        if let Some(rule) = validity::broken_rule(problem, &plan).context("Bayplan's plan is not valid")? {
+            bail!("in Bayplan's plan, {rule}");
+        }
         Ok(Process { plan, seconds: time.wall, peak_bytes: String::from_utf8(peak)?.trim().parse()? })
     }
 }
@@ -167,8 +171,8 @@ pub(crate) fn parse(input: &Path) -> Result<Cluster> {
 pub(crate) fn run_peer(peer: &Path, input: &Path, problem: &Problem) -> Result<PeerRun> {
     let output = stdout_of(Command::new(peer).arg(input))?;
     let plan: Plan = serde_json::from_slice(&output)?;
-    validity::check(problem, &plan).context("Karpenter's plan is not valid")?;
-    Ok(PeerRun { time: serde_json::from_slice(&output)?, cost: plan.hourly_cost })
+    let broken_rule = validity::broken_rule(problem, &plan).context("Karpenter's plan is not valid")?;
+    Ok(PeerRun { time: serde_json::from_slice(&output)?, cost: plan.hourly_cost, broken_rule })
 }
 
 pub(crate) fn stdout_of(command: &mut Command) -> Result<Vec<u8>> {

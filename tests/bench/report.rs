@@ -25,6 +25,7 @@ pub(crate) fn markdown(figures: &Figures, seed: u64) -> String {
             "Workload | Pods | Bayplan's cost | Karpenter's | Ratio | Bayplan's time | Karpenter's | Times faster",
             workloads.iter().filter_map(peer_row),
         ),
+        workloads.iter().filter_map(peer_caveat).collect(),
         table(
             "The component against native code",
             "Workload | Component | Native | Times slower",
@@ -129,6 +130,11 @@ fn peer_row(workload: &Workload) -> Option<Vec<String>> {
         time(theirs.time),
         ratio(theirs.time, ours.plan_time),
     ])
+}
+
+fn peer_caveat(workload: &Workload) -> Option<String> {
+    let rule = workload.against_peer.as_ref()?.1.broken_rule.as_ref()?;
+    Some(format!("\nKarpenter's plan for `{}` is priced as it stands, though {rule}.\n", workload.name))
 }
 
 fn native_row(workload: &Workload) -> Option<Vec<String>> {

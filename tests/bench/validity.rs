@@ -58,8 +58,9 @@ struct Host<'a> {
     pods: Vec<&'a Pod>,
 }
 
-/// Fails on the first fault: a pod lost or doubled, a wrong price, an overfull node or a broken rule.
-pub(crate) fn check(problem: &Problem, plan: &Plan) -> Result<()> {
+/// Fails if a pod is lost or doubled, a price is wrong, a node is overfull or a taint is ignored.
+/// Otherwise returns the first spread or affinity rule that is broken, if any is.
+pub(crate) fn broken_rule(problem: &Problem, plan: &Plan) -> Result<Option<String>> {
     let mut hosts = hosts(problem, plan)?;
     let launched = plan.launches.iter().map(|launch| (&launch.name, &launch.pods));
     let mut planned = BTreeMap::new();
@@ -84,7 +85,7 @@ pub(crate) fn check(problem: &Problem, plan: &Plan) -> Result<()> {
         let tolerated = pool.is_none_or(|pool| pods.iter().all(|pod| pool.admits(&pod.spec)));
         ensure!(tolerated, "{name} has a taint that one of its pods does not tolerate");
     }
-    check_topology(problem, &hosts)
+    Ok(check_topology(problem, &hosts).err().map(|fault| fault.to_string()))
 }
 
 fn hosts<'a>(problem: &'a Problem, plan: &'a Plan) -> Result<BTreeMap<&'a str, Host<'a>>> {
