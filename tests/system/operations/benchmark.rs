@@ -44,6 +44,17 @@ fn fill(cluster: &ControlPlane, deployments: u32) {
     }
 }
 
+/// Rewrites the status of up to 1,000 pods with a new probe time, and returns their count.
+fn refresh_probe_times(cluster: &ControlPlane) -> f64 {
+    let mut pods = cluster.running_pods();
+    pods.truncate(1000);
+    for pod in &mut pods {
+        pod["status"]["conditions"][0]["lastProbeTime"] = "2030-01-01T00:00:00Z".into();
+        cluster.patch_status("pods", pod["metadata"]["name"].as_str().unwrap(), &json!({"status": pod["status"]}));
+    }
+    pods.len() as f64
+}
+
 /// From the creation of a pod that fits nowhere until its Launch is in the API server.
 fn lone_pod(cluster: &ControlPlane, running: &Running, name: &str) -> Duration {
     let recorded = || running.metric("bayplan_launches_total{step=\"recorded\"}");
@@ -81,7 +92,13 @@ fn controller_benchmark() {
     println!("pods: {} on {} nodes", deployments * PODS_A_DEPLOYMENT, cluster.list("nodes").len());
     println!("resident memory: {:.0} MiB, at most {:.0}", memory(&running, "VmRSS"), memory(&running, "VmHWM"));
     let updates = filtered + significant;
-    println!("pod updates filtered while filling: {:.1}% of {updates}", 100.0 * filtered / updates);
+    println!("pod updates filtered while filling: {:.1}% of {updates}", 100.0 * filtered.abs() / updates);
+
+    // Each step of a pod's start is significant. What the filter is for is updates that say nothing new.
+    let refreshed = refresh_probe_times(&cluster);
+    wait_until("they are judged", || changes("filtered") + changes("significant") >= updates + refreshed);
+    let share = (changes("filtered") - filtered) / refreshed;
+    println!("updates of a probe time alone filtered: {:.1}% of {refreshed}", 100.0 * share);
 
     std::thread::sleep(BATCH_WINDOW * 10);
     let before = processor_seconds(&running);

@@ -115,3 +115,36 @@ fn pauses_and_stops_outlive_a_restart_and_show_in_status_and_dump() {
     command(&cluster, &["pause", "--removals", "--for", "1s"]);
     wait_until("the pause runs out and they go", || fleet(&cluster) == [0; 3]);
 }
+
+#[test]
+fn a_workload_whose_pods_keep_not_landing_is_stopped() {
+    let cluster = cluster();
+    let running = run(&cluster, &["--no-leader-election"]);
+    // No scheduler binds this pod, and each node that opens for it is cordoned, so it always needs another.
+    let mut pod = build::pod("lost", "2", "1Gi");
+    pod["spec"]["schedulerName"] = "nobody".into();
+    cluster.create("pods", &pod);
+    let unschedulable = json!({"type": "PodScheduled", "status": "False", "reason": "Unschedulable"});
+    cluster.patch_status("pods", "lost", &json!({"status": {"conditions": [unschedulable]}}));
+    let cordon_open_nodes = || {
+        let mut open = cluster.list("launches");
+        open.retain(|launch| launch["status"]["phase"] == "Ready");
+        for launch in &open {
+            let node = launch["status"]["nodes"][0].as_str().unwrap();
+            cluster.patch("nodes", node, &json!({"spec": {"unschedulable": true}}));
+        }
+        open.len()
+    };
+    wait_until("the breaker trips", || {
+        cordon_open_nodes();
+        running.metric("bayplan_breakers_tripped{breaker=\"workload\"}") == 1.0
+    });
+    wait_until_tripped(&cluster, "default/Pod/lost");
+    // The pass that finds the third miss may already have decided on a fourth node.
+    let bought = cluster.list("launches").len();
+    assert!((3..=4).contains(&bought), "{bought} launches");
+    wait_until("they are all cordoned", || cordon_open_nodes() == bought);
+    stays_at(&cluster, bought);
+    command(&cluster, &["resume", "--breaker", "default/Pod/lost"]);
+    wait_until("it gets another node", || cluster.list("launches").len() > bought);
+}

@@ -24,6 +24,8 @@ const CAP_TIME: SignedDuration = SignedDuration::from_mins(5);
 const STRIKES: u32 = 3;
 /// How long a strike counts, and a workload stays stopped.
 const WORKLOAD_TIME: SignedDuration = SignedDuration::from_mins(30);
+/// A strike is often found by the pass that decides the next launch, which is then this much older at most.
+const PASS_TIME: SignedDuration = SignedDuration::from_secs(10);
 /// Keeps the state well inside a ConfigMap.
 const MOST_WORKLOADS: usize = 500;
 
@@ -70,8 +72,18 @@ pub(crate) struct Breakers {
     pub(crate) tripped: BTreeMap<String, Trip>,
     /// When launches were let through in the last minute, and how many, oldest first.
     launches: Vec<(Timestamp, usize)>,
-    /// How often each workload has failed to land, and when it last did.
-    strikes: BTreeMap<String, (u32, Timestamp)>,
+    /// By workload.
+    strikes: BTreeMap<String, Strikes>,
+}
+
+/// How often a workload has failed to land.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Strikes {
+    count: u32,
+    last: Timestamp,
+    /// When the launch that failed last was decided.
+    launched_at: Timestamp,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -129,23 +141,26 @@ impl Breakers {
         admission
     }
 
-    /// Counts a strike, unless the launch was made before the last one: a batch fails only once.
+    /// Counts a strike, unless the launch was already under way at the last one: a batch fails only once.
     pub(super) fn did_not_land(&mut self, workload: &Workload, launched_at: Timestamp, now: Timestamp) {
-        let name = workload.to_string();
-        let (count, last) = self.strikes.get(&name).copied().unwrap_or((0, Timestamp::MIN));
-        // A Launch's creation time is in whole seconds.
-        let next_batch = launched_at.as_second() >= last.as_second();
-        if !next_batch || self.tripped.contains_key(&name) {
+        let (name, former) = (workload.to_string(), self.strikes.get(&workload.to_string()));
+        let is_new =
+            |former: &Strikes| launched_at > former.launched_at && after(launched_at, PASS_TIME) >= former.last;
+        if !former.is_none_or(is_new) || self.tripped.contains_key(&name) {
             return;
         }
-        let count = count.saturating_add(1);
-        self.strikes.insert(name.clone(), (count, next_second(now, launched_at)));
+        let count = former.map_or(1, |former| former.count.saturating_add(1));
+        self.strikes.insert(name.clone(), Strikes { count, last: now, launched_at });
         if count >= STRIKES {
             let reason = format!("its pods got nodes {STRIKES} times and did not land on them");
             self.trip(&name, reason, now, after(now, WORKLOAD_TIME));
         }
         if self.strikes.len() > MOST_WORKLOADS {
-            let oldest = self.strikes.iter().min_by_key(|(_, strikes)| **strikes).map(|(name, _)| name.clone());
+            let oldest = self
+                .strikes
+                .iter()
+                .min_by_key(|(_, strikes)| (strikes.count, strikes.last))
+                .map(|(name, _)| name.clone());
             oldest.iter().for_each(|name| self.reset(name));
         }
     }
@@ -153,7 +168,7 @@ impl Breakers {
     pub(super) fn expire(&mut self, now: Timestamp) {
         self.tripped.retain(|_, trip| now < trip.until);
         self.launches.retain(|(time, _)| now < after(*time, RATE_WINDOW));
-        self.strikes.retain(|_, (_, last)| now < after(*last, WORKLOAD_TIME));
+        self.strikes.retain(|_, strikes| now < after(strikes.last, WORKLOAD_TIME));
     }
 
     /// Forgets what `name` has counted. A cap trips again if it is still reached.
@@ -180,11 +195,6 @@ pub(super) fn kind(name: &str) -> &'static str {
 
 fn after(time: Timestamp, wait: SignedDuration) -> Timestamp {
     time.checked_add(wait).unwrap_or(Timestamp::MAX)
-}
-
-/// The time of a strike: late enough that the launch that caused it can never count again.
-fn next_second(now: Timestamp, launched_at: Timestamp) -> Timestamp {
-    now.max(after(launched_at, SignedDuration::from_secs(1)))
 }
 
 impl Caps {

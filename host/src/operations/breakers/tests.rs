@@ -107,8 +107,8 @@ fn a_slice_larger_than_the_rate_gets_a_minute_to_itself() {
 #[test]
 fn a_workload_is_stopped_by_three_batches_that_do_not_land_and_not_by_one_large_one() {
     let mut breakers = Breakers::default();
-    (0..10).for_each(|node| breakers.did_not_land(&web(), at(0), at(100 + node)));
-    breakers.did_not_land(&web(), at(100), at(200));
+    (0..10).for_each(|node| breakers.did_not_land(&web(), at(node), at(100 + node)));
+    breakers.did_not_land(&web(), at(99), at(200));
     assert!(breakers.tripped.is_empty());
     breakers.did_not_land(&web(), at(201), at(300));
     assert!(breakers.tripped.contains_key("shop/ReplicaSet/web"));
