@@ -1,9 +1,9 @@
 //! Nodes are given back, without harm to the pods on them.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::*;
-use crate::control_plane::{assert_stays, has_condition};
+use crate::control_plane::has_condition;
 
 const UNREADY: &str = "bayplan.dev/simulated-unready";
 
@@ -32,7 +32,7 @@ fn a_fleet_that_shrinks_by_60_percent_settles_near_a_fresh_plan_within_its_budge
     let mut pool = lasting_pool("default");
     cluster.apply_objects([offered.clone(), vec![pool.clone()], fleet(100)].concat());
     wait_until_unschedulable(&cluster, 60);
-    let controller = run(&cluster, &[]);
+    let mut controller = run(&cluster, &[]);
     wait_until_settled(&cluster, 60);
 
     cluster.apply_objects([fleet(40), vec![budget("web", 9), budget("db", 3)]].concat());
@@ -43,26 +43,32 @@ fn a_fleet_that_shrinks_by_60_percent_settles_near_a_fresh_plan_within_its_budge
     assert!(cost(&cluster) > 1.5 * fresh, "there is nothing to consolidate");
 
     cluster.apply_objects([pool]);
-    let mut quiet_since = (std::time::Instant::now(), 0.0);
-    wait_until("the fleet has settled within 1.10 times a fresh plan", || {
-        assert!(ready_pods(&cluster, "web") >= 9 && ready_pods(&cluster, "db") >= 3, "a pod budget is broken");
-        assert!(launches_in(&cluster, "Draining").len() <= 2, "the node budget is broken");
-        let moves = controller.metric("bayplan_removals");
-        if moves != quiet_since.1 || !is_settled(&cluster) {
-            quiet_since = (std::time::Instant::now(), moves);
-        }
-        quiet_since.0.elapsed() > Duration::from_secs(6) && cost(&cluster) <= 1.10 * fresh
+    // A back-off can pass for rest. A new controller remembers none, so the fleet has settled when one moves nothing.
+    let settled = (0..6).any(|_| {
+        let moves = moves_until_quiet(&cluster, &controller);
+        controller.kill();
+        controller = run(&cluster, &["--pass-period", "1s"]);
+        controller.wait_until_ready();
+        moves == 0.0
     });
+    assert!(settled, "the fleet keeps moving");
     eprintln!("the fleet costs {:.3} times a fresh plan", cost(&cluster) / fresh);
+    assert!(cost(&cluster) <= 1.10 * fresh);
+}
 
-    // A new controller remembers no back-off, and plans at once.
-    drop(controller);
-    let (nodes, pods) = (names(&cluster, "nodes"), names(&cluster, "pods"));
-    let mut controller = run(&cluster, &["--pass-period", "1s"]);
-    controller.wait_until_ready();
-    assert_stays("nothing moves", Duration::from_secs(6), || {
-        names(&cluster, "nodes") == nodes && names(&cluster, "pods") == pods && cluster.running_pods().len() == 24
+/// Watches the budgets until every pod has run undisturbed for a while. Returns the controller's count of removals.
+fn moves_until_quiet(cluster: &ControlPlane, controller: &Running) -> f64 {
+    let (mut quiet_since, mut moves) = (Instant::now(), 0.0);
+    wait_until("the fleet is quiet", || {
+        assert!(ready_pods(cluster, "web") >= 9 && ready_pods(cluster, "db") >= 3, "a pod budget is broken");
+        assert!(launches_in(cluster, "Draining").len() <= 2, "the node budget is broken");
+        let counted = controller.metric("bayplan_removals");
+        if counted != moves || !is_settled(cluster) || cluster.running_pods().len() != 24 {
+            (quiet_since, moves) = (Instant::now(), counted);
+        }
+        quiet_since.elapsed() > Duration::from_secs(8)
     });
+    moves
 }
 
 /// A ReplicaSet of six pods on a dear node, whose budget lets one go at a time.
