@@ -28,7 +28,7 @@ tools:
 
 lint: tools
 	cargo fmt --all --check
-	cargo clippy --workspace --all-targets -- -D warnings
+	cargo clippy --workspace --all-targets --keep-going -- -D warnings
 	scripts/with-wasm-rust cargo clippy --profile component-quick --target wasm32-unknown-unknown \
 		-p bayplan-default-policy -p bayplan-front -p bayplan-webhook -p bayplan-stderr-log -- -D warnings
 	shellcheck $(SCRIPTS)

@@ -53,7 +53,7 @@ enum Command {
     /// List or import instance types
     Catalog(catalog::Args),
     /// Create, inspect, test, compare and publish policies
-    Policy(policy::Args),
+    Policy(Box<policy::Args>),
     /// Print a shell's completion script
     Completions(completions::Args),
 }
@@ -77,7 +77,7 @@ pub fn main() -> ExitCode {
         Command::Resume(args) => pause::resume(args),
         Command::Release(args) => release::execute(args),
         Command::Catalog(args) => catalog::execute(args),
-        Command::Policy(args) => policy::execute(args),
+        Command::Policy(args) => policy::execute(*args),
         Command::Completions(args) => completions::execute(args),
     };
     outcome.unwrap_or_else(|error| {
