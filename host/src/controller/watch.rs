@@ -262,3 +262,57 @@ pub(super) fn status_code(error: &anyhow::Error) -> Option<u16> {
         _ => None,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::VecDeque;
+    use std::sync::{Arc, Mutex};
+
+    use axum::http::StatusCode;
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    /// A watch on nodes, against a stand-in API server that gives these answers in turn and then none.
+    async fn watch_answered_by(answers: Vec<(u16, Value)>) -> mpsc::Receiver<(Source, Update)> {
+        let answers = Arc::new(Mutex::new(VecDeque::from(answers)));
+        let answer = move || {
+            let next = answers.lock().unwrap().pop_front();
+            async move {
+                let Some((code, body)) = next else { return std::future::pending().await };
+                (StatusCode::from_u16(code).unwrap(), format!("{body}\n"))
+            }
+        };
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let mut config = kube::Config::new(format!("http://{}", listener.local_addr().unwrap()).parse().unwrap());
+        config.default_retry = false;
+        tokio::spawn(axum::serve(listener, axum::Router::new().fallback(answer)).into_future());
+        let (client, (updates, received)) = (Client::try_from(config).unwrap(), mpsc::channel(16));
+        tokio::spawn(Watch { client, source: Source::Objects(Kind::Node), absent_on: &[], updates }.run());
+        received
+    }
+
+    #[tokio::test]
+    async fn after_429_and_410_the_copy_is_stale_until_it_is_listed_again() {
+        let status = |code: u16| json!({"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": code});
+        let list = |name: &str| json!({"metadata": {"resourceVersion": "1"}, "items": [{"metadata": {"name": name}}]});
+        let mut updates = watch_answered_by(vec![
+            (429, status(429)),
+            (200, list("a")),
+            (200, json!({"type": "ERROR", "object": status(410)})),
+            (200, list("b")),
+            (429, status(429)),
+            (200, list("c")),
+        ])
+        .await;
+        let mut seen = Vec::new();
+        while seen.len() < 6 {
+            match timeout(Duration::from_secs(60), updates.recv()).await.unwrap().unwrap().1 {
+                Update::Lost => seen.push("lost".to_owned()),
+                Update::Listed(keys, _) => seen.extend(keys),
+                _ => {}
+            }
+        }
+        assert_eq!(seen, ["lost", "a", "lost", "b", "lost", "c"]);
+    }
+}
