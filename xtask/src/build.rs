@@ -10,6 +10,8 @@ use wit_component::ComponentEncoder;
 use crate::checkout;
 
 const TARGET: &str = "wasm32-unknown-unknown";
+/// The planner spends much of its time in loops that vectorise.
+const SIMD: &str = "-Ctarget-feature=+simd128";
 
 /// The folder that holds compiled core modules.
 pub(crate) struct Modules(PathBuf);
@@ -21,7 +23,7 @@ pub(crate) fn modules(profile: &str, packages: &[&str]) -> Result<Modules> {
         .args(["build", "--profile", profile, "--target", TARGET, "--target-dir"])
         .arg(&target_dir)
         .args(packages.iter().flat_map(|package| ["--package", package]))
-        .env("CARGO_ENCODED_RUSTFLAGS", remapped_paths()?.join("\x1f")))?;
+        .env("CARGO_ENCODED_RUSTFLAGS", [remapped_paths()?, vec![SIMD.into()]].concat().join("\x1f")))?;
     Ok(Modules(target_dir.join(TARGET).join(profile)))
 }
 

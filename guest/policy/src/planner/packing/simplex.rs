@@ -97,7 +97,7 @@ impl Simplex {
         self.direction.fill(0.0);
         for &(row, copies) in &column.load {
             let source = &self.inverse[row * size..][..size];
-            self.direction.iter_mut().zip(source).for_each(|(entry, each)| *entry += each * f64::from(copies));
+            add_multiple(&mut self.direction, source, f64::from(copies));
         }
         self.pivot(Some(index), column.cost - column.worth(&self.prices));
 
@@ -127,11 +127,20 @@ impl Simplex {
         for (entries, price) in self.inverse.chunks_exact_mut(size).zip(&mut self.prices) {
             let factor = entries[leaving] / rate;
             if factor.abs() > 1e-13 {
-                entries.iter_mut().zip(&self.direction).for_each(|(entry, rate)| *entry -= factor * rate);
+                add_multiple(entries, &self.direction, -factor);
                 entries[leaving] = factor;
                 *price += reduced_cost * factor;
                 self.steps += size as u64 / 12;
             }
         }
     }
+}
+
+/// The hottest loop. It goes in blocks because the host checks its deadline on every turn of a guest's loop.
+fn add_multiple(target: &mut [f64], source: &[f64], factor: f64) {
+    let ((targets, target_rest), (sources, source_rest)) = (target.as_chunks_mut::<16>(), source.as_chunks::<16>());
+    for (target, source) in targets.iter_mut().zip(sources) {
+        (0..16).for_each(|at| target[at] += factor * source[at]);
+    }
+    target_rest.iter_mut().zip(source_rest).for_each(|(target, source)| *target += factor * source);
 }
