@@ -27,12 +27,16 @@ impl ClusterArgs {
     pub(crate) async fn client_without_retries(&self) -> Result<Client> {
         let mut config = config(self.kubeconfig.as_deref(), self.context.as_deref()).await?;
         config.default_retry = false;
-        Client::try_from(config).context("cannot set up a client for the cluster")
+        client_of(config)
     }
 }
 
 pub(crate) async fn client(kubeconfig: Option<&Path>, context: Option<&str>) -> Result<Client> {
-    Client::try_from(config(kubeconfig, context).await?).context("cannot set up a client for the cluster")
+    client_of(config(kubeconfig, context).await?)
+}
+
+fn client_of(config: Config) -> Result<Client> {
+    Client::try_from(config).context("cannot set up a client for the cluster")
 }
 
 async fn config(kubeconfig: Option<&Path>, context: Option<&str>) -> Result<Config> {

@@ -38,4 +38,6 @@ def plan(gateway: str, objects: str, settings: str = "{}") -> None:
 
 
 if __name__ == "__main__":
+    if len(sys.argv) not in (3, 4):
+        sys.exit(__doc__)
     plan(*sys.argv[1:])

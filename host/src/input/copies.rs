@@ -15,11 +15,11 @@ pub(super) struct Origin {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum Rank {
     /// A manifest for something that applying it again would not remake.
-    Spent,
+    IneffectiveManifest,
     /// From a cluster, at this `resourceVersion`.
     Live(u64),
     /// A manifest: a change that is about to be applied.
-    Wanted,
+    Manifest,
 }
 
 impl Rank {
@@ -31,8 +31,8 @@ impl Rank {
         );
         match (meta.resource_version.is_empty(), is_made_once) {
             (false, _) => Self::Live(meta.resource_version.parse().unwrap_or_default()),
-            (true, true) => Self::Spent,
-            (true, false) => Self::Wanted,
+            (true, true) => Self::IneffectiveManifest,
+            (true, false) => Self::Manifest,
         }
     }
 }

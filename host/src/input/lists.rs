@@ -17,7 +17,7 @@ pub(crate) struct Document<'a> {
     /// may lack `apiVersion` and `kind` here.
     pub(crate) json: &'a str,
     /// The line on which it starts.
-    pub(crate) line: usize,
+    pub(super) line: usize,
 }
 
 impl Document<'_> {
@@ -41,9 +41,9 @@ impl Document<'_> {
 pub(super) enum Found<'a> {
     Object(Document<'a>),
     /// A value that is no Kubernetes object, such as a chart's `values.yaml`, and why.
-    Stray(Fault),
+    NotAnObject(Fault),
     /// Something that was read, but perhaps not as its author meant.
-    Doubt(Fault),
+    Warning(Fault),
 }
 
 #[derive(Default, Deserialize)]
@@ -127,8 +127,8 @@ impl<'a> Lists<'a> {
         untyped.into_iter().try_for_each(|(json, line)| self.open(&json, line, list.item_type(), 1))
     }
 
-    pub(super) fn doubt(&mut self, doubt: Fault) -> Result<(), Fault> {
-        (self.sink)(Found::Doubt(doubt))
+    pub(super) fn warn(&mut self, warning: Fault) -> Result<(), Fault> {
+        (self.sink)(Found::Warning(warning))
     }
 
     fn open(&mut self, json: &str, line: usize, implied: Option<(&str, &str)>, depth: usize) -> Result<(), Fault> {
@@ -139,7 +139,7 @@ impl<'a> Lists<'a> {
                 let start: String = json.chars().take(40).collect();
                 let hint = if json.starts_with("\"//") { "; JSON has no comments" } else { "" };
                 let message = format!("expected a Kubernetes object in YAML or JSON, found {start}{hint}");
-                (self.sink)(Found::Stray(Fault::new(line, message)))
+                (self.sink)(Found::NotAnObject(Fault::new(line, message)))
             }
         }
     }
@@ -172,11 +172,11 @@ impl<'a> Lists<'a> {
             (_, Some("List")) => Ok(()),
             (Some(api_version), Some(kind)) => (self.sink)(Found::Object(Document { api_version, kind, json, line })),
             (None, Some(kind)) => {
-                (self.sink)(Found::Stray(Fault::new(line, format!("apiVersion: this {kind} has none; add it"))))
+                (self.sink)(Found::NotAnObject(Fault::new(line, format!("apiVersion: this {kind} has none; add it"))))
             }
             (_, None) => {
                 let message = "kind: missing; a Kubernetes object needs `apiVersion` and `kind`";
-                (self.sink)(Found::Stray(Fault::new(line, message)))
+                (self.sink)(Found::NotAnObject(Fault::new(line, message)))
             }
         }
     }

@@ -13,11 +13,11 @@ mod json;
 mod limits;
 mod lists;
 mod live;
-mod slips;
 mod stream;
 #[cfg(test)]
 mod tests;
 mod text;
+mod typos;
 mod yaml;
 
 use std::collections::BTreeMap;
@@ -29,18 +29,19 @@ use bayplan_objects::{Cluster, Kind, Object, Warning};
 
 use self::copies::{Copies, Origin};
 use self::error::Fault;
-pub(crate) use self::lists::Document;
-use self::lists::Found;
+use self::lists::{Document, Found};
 use self::live::Listed;
-use self::slips::Slip;
+use self::typos::Typo;
 use crate::recording::Recording;
 use crate::report::count;
 
-/// How many doubts about the input are worth showing.
-const MOST_DOUBTS: usize = 10;
+/// How many warnings about the input are worth showing.
+const MOST_WARNINGS: usize = 10;
+/// How much of a file is looked at to tell a recording from manifests.
+const HEAD_BYTES: u64 = 4096;
 
 /// Is offered each object of a kind that the converter does not know, and says whether it took it.
-pub(crate) type Extra<'a> = &'a mut dyn FnMut(&Document<'_>) -> Result<bool>;
+type Extra<'a> = &'a mut dyn FnMut(&Document<'_>) -> Result<bool>;
 
 /// What has been read so far.
 #[derive(Default)]
@@ -53,7 +54,7 @@ pub(crate) struct Input {
     objects: usize,
     /// How many objects of each kind nobody reads.
     skipped: BTreeMap<String, usize>,
-    doubts: Vec<String>,
+    warnings: Vec<String>,
     forbidden: Vec<Kind>,
     progress: Option<indicatif::ProgressBar>,
 }
@@ -112,12 +113,12 @@ impl Input {
     }
 
     /// What was read in a way that its author may not have meant.
-    pub(crate) fn doubts(&self) -> &[String] {
-        &self.doubts
+    pub(crate) fn warnings(&self) -> &[String] {
+        &self.warnings
     }
 
     /// What was read and not used.
-    pub(crate) fn leftovers(&self) -> Vec<String> {
+    pub(crate) fn notes(&self) -> Vec<String> {
         let kinds: Vec<_> = self.skipped.iter().map(|(kind, number)| format!("{number} {kind}")).collect();
         let skipped = count(self.skipped.values().sum(), "object");
         let skipped = format!("skipped {skipped} of kinds that play no part in a plan: {}", kinds.join(", "));
@@ -131,32 +132,32 @@ impl Input {
 
     fn read(&mut self, name: String, source: &mut dyn Read, in_folder: bool, extra: Extra<'_>) -> Result<()> {
         let mut head = Vec::new();
-        source.take(4096).read_to_end(&mut head).map_err(|error| anyhow!("cannot read {name}: {error}"))?;
+        source.take(HEAD_BYTES).read_to_end(&mut head).map_err(|error| anyhow!("cannot read {name}: {error}"))?;
         let mut source = head.as_slice().chain(source);
         if Recording::is_announced_by(&head) {
             return self.read_recording(&name, &mut source);
         }
 
         self.sources.push(name.clone());
-        let (objects_before, mut stray) = (self.objects, None);
+        let (objects_before, mut not_an_object) = (self.objects, None);
         let outcome = stream::read(&mut source, &mut |found| match found {
             Found::Object(document) => self.take(&document, extra),
-            Found::Stray(fault) if in_folder => {
-                stray.get_or_insert(fault);
+            Found::NotAnObject(fault) if in_folder => {
+                not_an_object.get_or_insert(fault);
                 Ok(())
             }
-            Found::Stray(fault) => Err(fault),
-            Found::Doubt(doubt) => {
-                self.doubt(format!("{name}:{doubt}"));
+            Found::NotAnObject(fault) => Err(fault),
+            Found::Warning(warning) => {
+                self.warn(format!("{name}:{warning}"));
                 Ok(())
             }
         });
         outcome.map_err(|fault| anyhow!("{name}:{fault}"))?;
-        match stray {
+        match not_an_object {
             // Among manifests, an object with no kind is a mistake. Alone, it is some other tool's file.
             Some(fault) if self.objects > objects_before => return Err(anyhow!("{name}:{fault}")),
-            Some(fault) => self.doubt(format!("skipped {name}:{fault}")),
-            None if self.objects == objects_before && !in_folder => self.doubt(format!("{name} holds no object")),
+            Some(fault) => self.warn(format!("skipped {name}:{fault}")),
+            None if self.objects == objects_before && !in_folder => self.warn(format!("{name} holds no object")),
             None => {}
         }
         Ok(())
@@ -169,7 +170,11 @@ impl Input {
             .take(limits::RECORDING_BYTES)
             .read_to_end(&mut bytes)
             .map_err(|error| anyhow!("cannot read {name}: {error}"))?;
-        ensure!((bytes.len() as u64) < limits::RECORDING_BYTES, "{name} is past the limit of 1 GiB for a recording");
+        let limit = limits::RECORDING_BYTES >> 30;
+        ensure!(
+            (bytes.len() as u64) < limits::RECORDING_BYTES,
+            "{name} is past the limit of {limit} GiB for a recording"
+        );
         self.recording = Recording::parse(&bytes).map_err(|error| error.context(name.to_owned()))?;
         Ok(())
     }
@@ -204,12 +209,12 @@ impl Input {
         })
     }
 
-    /// Counts an object of an unknown kind, and speaks up if it looks like a slip for a known one.
+    /// Counts an object of an unknown kind, and speaks up if it looks like a typo for a known one.
     fn skip(&mut self, document: &Document<'_>) -> Result<(), Fault> {
-        match slips::find(document) {
-            Some(Slip::Certain(slip)) => return Err(Fault::new(document.line_of("kind"), slip)),
-            Some(Slip::Likely(slip)) => {
-                self.doubt(format!("{}: {slip}", self.place(self.origin(document.line_of("kind")))))
+        match typos::find(document) {
+            Some(Typo::Certain(typo)) => return Err(Fault::new(document.line_of("kind"), typo)),
+            Some(Typo::Likely(typo)) => {
+                self.warn(format!("{}: {typo}", self.place(self.origin(document.line_of("kind")))))
             }
             None => {}
         }
@@ -217,10 +222,11 @@ impl Input {
         Ok(())
     }
 
-    fn doubt(&mut self, doubt: String) {
-        match self.doubts.len() {
-            ..MOST_DOUBTS => self.doubts.push(doubt),
-            MOST_DOUBTS => self.doubts.push("more warnings about the input are not shown".to_owned()),
+    /// Keeps the first few warnings.
+    fn warn(&mut self, warning: String) {
+        match self.warnings.len() {
+            ..MOST_WARNINGS => self.warnings.push(warning),
+            MOST_WARNINGS => self.warnings.push("more warnings about the input are not shown".to_owned()),
             _ => {}
         }
     }

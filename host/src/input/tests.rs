@@ -14,8 +14,8 @@ fn objects(mut bytes: &[u8]) -> Result<Vec<(String, usize, Value)>, String> {
             Found::Object(object) => {
                 found.push((object.kind.to_owned(), object.line, serde_json::from_str(object.json).unwrap()))
             }
-            Found::Stray(fault) => return Err(fault),
-            Found::Doubt(_) => {}
+            Found::NotAnObject(fault) => return Err(fault),
+            Found::Warning(_) => {}
         }
         Ok(())
     });
@@ -120,7 +120,7 @@ fn a_bad_field_is_named_with_its_file_and_line() {
 }
 
 #[test]
-fn common_slips_get_a_way_out() {
+fn common_mistakes_get_a_way_out() {
     for (text, expected) in [
         (format!("{POD}{POD}"), "file0:9: apiVersion: given twice; if a new object starts here, put `---`"),
         (POD.replace("  containers", "\tcontainers"), "indent with spaces"),
@@ -151,16 +151,16 @@ fn unknown_kinds_are_counted_and_near_misses_pointed_out() {
         "apiVersion: v1\nkind: Service\n---\napiVersion: v1\nkind: Service\n---\napiVersion: v1\nkind: Deployment",
     ]);
     let input = input.unwrap();
-    assert_eq!(input.leftovers(), ["skipped 3 objects of kinds that play no part in a plan: 1 Deployment, 2 Service"]);
+    assert_eq!(input.notes(), ["skipped 3 objects of kinds that play no part in a plan: 1 Deployment, 2 Service"]);
     assert_eq!(
-        input.doubts(),
+        input.warnings(),
         ["file0:8: v1 Deployment is not a kind that Bayplan reads; did you mean apps/v1 Deployment?"]
     );
 }
 
 #[test]
 fn an_empty_file_among_others_is_pointed_out() {
-    assert_eq!(read(&[POD, ""]).unwrap().doubts(), ["file1 holds no object"]);
+    assert_eq!(read(&[POD, ""]).unwrap().warnings(), ["file1 holds no object"]);
 }
 
 #[test]

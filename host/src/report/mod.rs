@@ -1,8 +1,9 @@
 //! Shows a plan: as a table for the terminal, as one HTML page, or as data.
 
-mod bays;
+mod cost;
 mod fleet;
 mod html;
+mod nodes;
 mod summary;
 mod table;
 mod words;
@@ -13,8 +14,10 @@ use serde::Serialize;
 
 use crate::karmada::Failover;
 
-pub(crate) use fleet::{Cost, Fleet, PriceBasis, Settled};
-pub(crate) use words::{count, workload_of};
+pub(crate) use cost::{Cost, PriceBasis};
+pub(crate) use fleet::{Consolidated, Fleet};
+pub(crate) use nodes::accelerators;
+pub(crate) use words::{count, percent, some_of, workload_of};
 
 /// All that `bayplan plan` has to say. Serialized, it is `-o json`.
 #[derive(Debug, Serialize)]

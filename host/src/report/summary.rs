@@ -4,59 +4,60 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use bayplan_contract::words::cause;
-use bayplan_contract::{amount, keys};
+use bayplan_contract::{Node, amount, keys};
+use bayplan_objects::capacity_type_of;
 use bayplan_pass::{PlannedRemoval, PodReason};
 
-use super::bays::Bay;
-use super::words::{count, grouped};
+use super::nodes::NodeView;
+use super::words::count;
 use super::{Cost, Report};
 
 /// Nodes of one type, pool and capacity type, or any others that are summed up together.
-pub(super) struct Batch<'a> {
-    pub(super) bays: Vec<&'a Bay<'a>>,
+pub(super) struct NodeSet<'a> {
+    pub(super) views: Vec<&'a NodeView<'a>>,
     pub(super) cost: Cost,
 }
 
-impl<'a> Batch<'a> {
-    pub(super) fn new(bays: Vec<&'a Bay<'a>>) -> Self {
-        Self { cost: bays.iter().map(|bay| bay.cost).sum(), bays }
+impl<'a> NodeSet<'a> {
+    pub(super) fn new(views: Vec<&'a NodeView<'a>>) -> Self {
+        Self { cost: views.iter().map(|view| view.cost).sum(), views }
     }
 
     /// The dearest first.
-    pub(super) fn by_type(bays: impl IntoIterator<Item = &'a Bay<'a>>) -> Vec<Self> {
-        let mut batches = BTreeMap::<_, Vec<_>>::new();
-        for bay in bays {
-            let key = (bay.label(keys::INSTANCE_TYPE), &bay.node.pool, bay.capacity_type());
-            batches.entry(key).or_default().push(bay);
+    pub(super) fn by_type(views: impl IntoIterator<Item = &'a NodeView<'a>>) -> Vec<Self> {
+        let mut node_sets = BTreeMap::<_, Vec<_>>::new();
+        for view in views {
+            let key = (view.label(keys::INSTANCE_TYPE), &view.node.pool, view.capacity_type());
+            node_sets.entry(key).or_default().push(view);
         }
-        let mut batches: Vec<_> = batches.into_values().map(Self::new).collect();
-        batches.sort_by(|one, other| other.cost.hourly_cost.total_cmp(&one.cost.hourly_cost));
-        batches
+        let mut node_sets: Vec<_> = node_sets.into_values().map(Self::new).collect();
+        node_sets.sort_by(|one, other| other.cost.hourly_cost.total_cmp(&one.cost.hourly_cost));
+        node_sets
     }
 
     /// The first node's value of a label.
     pub(super) fn label(&self, key: &str) -> &'a str {
-        self.bays.first().map_or("", |bay| bay.label(key))
+        self.views.first().map_or("", |view| view.label(key))
     }
 
     pub(super) fn capacity_type(&self) -> &'a str {
-        self.bays.first().map_or("", |bay| bay.capacity_type())
+        self.views.first().map_or("", |view| view.capacity_type())
     }
 
     pub(super) fn pool(&self) -> Option<&'a str> {
-        self.bays.first()?.node.pool.as_deref()
+        self.views.first()?.node.pool.as_deref()
     }
 
     pub(super) fn pods(&self) -> usize {
-        self.bays.iter().map(|bay| bay.pods()).sum()
+        self.views.iter().map(|view| view.pods()).sum()
     }
 
     /// The requested share of whichever resource `pick` names on each node, if any offers it.
-    pub(super) fn utilisation(&self, pick: impl Fn(&'a Bay<'a>) -> Option<&'a str>) -> Option<f64> {
+    pub(super) fn utilisation(&self, pick: impl Fn(&'a NodeView<'a>) -> Option<&'a str>) -> Option<f64> {
         let (mut requested, mut offered) = (0.0, 0.0);
-        for (bay, resource) in self.bays.iter().filter_map(|bay| Some((bay, pick(bay)?))) {
-            requested += amount(&bay.requested, resource) as f64;
-            offered += amount(&bay.node.allocatable, resource) as f64;
+        for (view, resource) in self.views.iter().filter_map(|view| Some((view, pick(view)?))) {
+            requested += amount(&view.requested, resource) as f64;
+            offered += amount(&view.node.allocatable, resource) as f64;
         }
         (offered > 0.0).then(|| requested / offered)
     }
@@ -71,19 +72,19 @@ pub(super) fn by_reason(notes: &[PodReason]) -> Vec<(&str, Vec<&str>)> {
     reasons
 }
 
-/// The first few names, and how many more there are.
-pub(super) fn some_of(names: &[&str], most: usize) -> String {
-    match names.split_at_checked(most) {
-        Some((first, rest)) if !rest.is_empty() => format!("{} and {} more", first.join(", "), grouped(rest.len())),
-        _ => names.join(", "),
-    }
-}
-
 impl Report<'_> {
+    pub(super) fn existing_node(&self, name: &str) -> Option<&Node> {
+        self.scene.snapshot.nodes.iter().find(|node| node.name == name)
+    }
+
     /// The policy's reason, which may name a saving, and whether that rests on an estimate.
     pub(super) fn removal_reason(&self, removal: &PlannedRemoval) -> String {
-        let mut launches = self.moves.get(removal.move_index).into_iter().flat_map(|step| &step.launches);
-        let estimated = launches.any(|launch| self.prices.estimates(&launch.choice.capacity_type));
+        let replacement = self.moves.get(removal.move_index).filter(|step| !step.launches.is_empty());
+        let estimated = replacement.is_some_and(|step| {
+            let bought = step.launches.iter().map(|launch| launch.choice.capacity_type.as_str());
+            let removed = step.removals.iter().filter_map(|removal| self.existing_node(&removal.node));
+            bought.chain(removed.map(|node| capacity_type_of(&node.labels))).any(|each| self.prices.estimates(each))
+        });
         let caveat = if estimated && removal.cause == cause::UNDERUTILIZED { ", by estimated prices" } else { "" };
         format!("{}{caveat}", removal.reason)
     }

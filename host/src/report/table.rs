@@ -6,9 +6,9 @@ use bayplan_contract::words::capacity;
 use bayplan_pass::PodReason;
 
 use super::Report;
-use super::bays::Bay;
-use super::summary::{Batch, by_reason, some_of};
-use super::words::{count, grouped, percent};
+use super::nodes::NodeView;
+use super::summary::{NodeSet, by_reason};
+use super::words::{count, grouped, percent, some_of};
 use crate::commands::output::plain;
 
 const MOST_TYPES: usize = 12;
@@ -84,7 +84,7 @@ impl Report<'_> {
         screen.line(BOLD, &self.headline());
         if !plan.launches.is_empty() {
             screen.gap();
-            launches(&mut screen, &self.launched_bays());
+            launches(&mut screen, &self.launched_nodes());
         }
         self.removals(&mut screen);
         screen.pod_reasons(BAD, "Unplaced", &plan.unplaced);
@@ -113,6 +113,10 @@ impl Report<'_> {
             screen.line(BOLD, &format!("{} {}", explanation.kind, explanation.name));
             explanation.lines.iter().for_each(|line| screen.line(PLAIN, &format!("  {line}")));
         }
+        if let Some(note) = self.fleet.estimate_note(self.prices) {
+            screen.gap();
+            screen.line(DIM, &note);
+        }
         screen.0
     }
 
@@ -121,10 +125,8 @@ impl Report<'_> {
             return;
         }
         screen.heading(BOLD, &format!("Remove {}", count(self.plan.removals.len(), "node")));
-        let entries = self.plan.removals.iter().enumerate().map(|(index, removal)| {
-            // Finding a node takes a search, so only those that will be shown are looked for.
-            let mut nodes = self.scene.snapshot.nodes.iter().take_while(|_| index < MOST_ENTRIES);
-            let node = nodes.find(|node| node.name == removal.node);
+        let entries = self.plan.removals.iter().map(|removal| {
+            let node = self.existing_node(&removal.node);
             let instance_type = node.and_then(|node| node.label(keys::INSTANCE_TYPE)).unwrap_or("unknown type");
             let price = node.map(|node| self.prices.cost_of_node(node).hourly()).unwrap_or_default();
             (format!("{} ({instance_type}, {price}): {}", removal.node, removal.cause), self.removal_reason(removal))
@@ -149,33 +151,33 @@ impl Report<'_> {
     }
 }
 
-fn launches(screen: &mut Screen, bays: &[Bay<'_>]) {
-    let accelerated = bays.iter().any(|bay| bay.accelerator().is_some());
-    let row = |name: &str, pool: &str, batch: &Batch<'_>| {
-        let mut cells = vec![name.to_owned(), pool.to_owned(), grouped(batch.cost.nodes), grouped(batch.pods())];
-        cells.extend([batch.cost.hourly(), batch.cost.monthly()]);
-        cells.extend([keys::CPU, keys::MEMORY].map(|resource| bar(batch.utilisation(|_| Some(resource)))));
-        cells.extend(accelerated.then(|| bar(batch.utilisation(Bay::accelerator))));
+fn launches(screen: &mut Screen, views: &[NodeView<'_>]) {
+    let accelerated = views.iter().any(|view| view.accelerator().is_some());
+    let row = |name: &str, pool: &str, node_set: &NodeSet<'_>| {
+        let mut cells = vec![name.to_owned(), pool.to_owned(), grouped(node_set.cost.nodes), grouped(node_set.pods())];
+        cells.extend([node_set.cost.hourly(), node_set.cost.monthly()]);
+        cells.extend([keys::CPU, keys::MEMORY].map(|resource| bar(node_set.utilisation(|_| Some(resource)))));
+        cells.extend(accelerated.then(|| bar(node_set.utilisation(NodeView::accelerator))));
         cells
     };
     let header = ["TYPE", "POOL", "NODES", "PODS", "HOURLY", "MONTHLY", "CPU", "MEMORY"];
     let mut rows = vec![header.into_iter().chain(accelerated.then_some("ACCELERATORS")).map(str::to_owned).collect()];
 
-    let batches = Batch::by_type(bays);
-    let (shown, rest) = batches.split_at(if batches.len() > MOST_TYPES { MOST_TYPES - 1 } else { batches.len() });
-    for batch in shown {
-        let name = match (batch.label(keys::INSTANCE_TYPE), batch.capacity_type()) {
+    let node_sets = NodeSet::by_type(views);
+    let (shown, rest) = node_sets.split_at(if node_sets.len() > MOST_TYPES { MOST_TYPES - 1 } else { node_sets.len() });
+    for node_set in shown {
+        let name = match (node_set.label(keys::INSTANCE_TYPE), node_set.capacity_type()) {
             (name, capacity::ON_DEMAND) => name.to_owned(),
             (name, capacity_type) => format!("{name} ({capacity_type})"),
         };
-        rows.push(row(&name, batch.pool().unwrap_or_default(), batch));
+        rows.push(row(&name, node_set.pool().unwrap_or_default(), node_set));
     }
     if !rest.is_empty() {
-        let others = Batch::new(rest.iter().flat_map(|batch| &batch.bays).copied().collect());
+        let others = NodeSet::new(rest.iter().flat_map(|node_set| &node_set.views).copied().collect());
         rows.push(row(&count(rest.len(), "other"), "", &others));
     }
-    if batches.len() > 1 {
-        rows.push(row("Total", "", &Batch::new(bays.iter().collect())));
+    if node_sets.len() > 1 {
+        rows.push(row("Total", "", &NodeSet::new(views.iter().collect())));
     }
     screen.columns(rows, &[2, 3, 4, 5], BOLD);
 }

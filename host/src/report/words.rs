@@ -1,6 +1,6 @@
 //! Numbers and names as people write them.
 
-const HOURS_A_MONTH: f64 = 730.0;
+pub(super) const HOURS_A_MONTH: f64 = 730.0;
 
 /// `1 pod`, `1,200 pods`.
 pub(crate) fn count(number: usize, noun: &str) -> String {
@@ -32,8 +32,16 @@ pub(super) fn monthly(price: f64) -> String {
     dollars(price * HOURS_A_MONTH, 0)
 }
 
-pub(super) fn percent(share: f64) -> String {
+pub(crate) fn percent(share: f64) -> String {
     format!("{:.0}%", share * 100.0)
+}
+
+/// The first few names, and how many more there are.
+pub(crate) fn some_of(names: &[&str], most: usize) -> String {
+    match names.split_at_checked(most) {
+        Some((first, rest)) if !rest.is_empty() => format!("{} and {} more", first.join(", "), grouped(rest.len())),
+        _ => names.join(", "),
+    }
 }
 
 /// A pod's name without the indexes and random parts that its controller added.

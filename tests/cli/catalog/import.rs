@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{Outcome, run};
+use super::{Run, items, run};
 
 /// An entry of `describe-instance-types`, with network interfaces as (count, addresses on each).
 fn described(name: &str, arch: &str, maker: &str, vcpus: u32, mib: u32, interfaces: (u32, u32)) -> Value {
@@ -68,13 +68,13 @@ impl Files {
         std::fs::write(self.0.path().join(name), content).unwrap();
     }
 
-    fn import(&self, arguments: &str) -> Outcome {
+    fn import(&self, arguments: &str) -> Run {
         run(self.0.path(), &format!("catalog import --instance-types types.json {arguments}"))
     }
 }
 
-fn spec_of(outcome: &Outcome, name: &str) -> Value {
-    outcome.items().into_iter().find(|item| item["metadata"]["name"] == name).unwrap()["spec"].take()
+fn spec_of(outcome: &Run, name: &str) -> Value {
+    items(outcome).into_iter().find(|item| item["metadata"]["name"] == name).unwrap()["spec"].take()
 }
 
 #[test]
@@ -82,7 +82,7 @@ fn importing_the_built_in_region_reproduces_the_built_in_types() {
     let files = Files::new();
     let imported = files.import("--prices prices.csv --zone us-east-1a,us-east-1b,us-east-1c -o json");
     let builtin = run(files.0.path(), "catalog list a1.xlarge inf2.24xlarge m5.large p5.48xlarge -o json");
-    assert_eq!(imported.items(), builtin.items());
+    assert_eq!(items(&imported), items(&builtin));
     assert!(imported.stderr.contains("not offered for Linux in those zones: mac2.metal"), "{}", imported.stderr);
     let spec = spec_of(&imported, "m5.large");
     assert_eq!(spec["capacity"]["memory"], "7577Mi");
@@ -91,7 +91,7 @@ fn importing_the_built_in_region_reproduces_the_built_in_types() {
 
 #[test]
 fn spot_takes_the_latest_linux_price_and_only_on_demand_is_discounted() {
-    let outcome = Files::new().import("--prices prices.csv --spot-prices spot.json --discount 0.25 -o json");
+    let outcome = Files::new().import("--prices prices.csv --spot-prices spot.json --discount 25% -o json");
     let offering = |zone, way, price| json!({"zone": zone, "capacityType": way, "price": price});
     assert_eq!(
         spec_of(&outcome, "m5.large")["offerings"],
@@ -113,7 +113,7 @@ fn offerings_confine_types_to_their_zones_and_missing_prices_are_reported() {
     let offered = json!({"InstanceType": "m5.large", "LocationType": "availability-zone", "Location": "eu-west-1c"});
     files.write("offerings.json", json!({"InstanceTypeOfferings": [offered]}).to_string());
     let outcome = files.import("--offerings offerings.json --max-pods 110 --disk-size 100 -o json");
-    assert_eq!(outcome.items().len(), 1);
+    assert_eq!(items(&outcome).len(), 1);
     let spec = spec_of(&outcome, "m5.large");
     assert_eq!(spec["offerings"], json!([{"zone": "eu-west-1c", "capacityType": "on-demand"}]));
     assert_eq!([&spec["capacity"]["pods"], &spec["capacity"]["ephemeral-storage"]], ["110", "100Gi"]);
@@ -135,14 +135,28 @@ fn pages_and_files_saved_on_windows_import_alike() {
 }
 
 #[test]
+fn a_price_table_is_read_however_a_spreadsheet_saved_it() {
+    let files = Files::new();
+    for table in [
+        "name,price\nm5.large,0.096\n  \n,\n",
+        "name\tprice\nm5.large\t0.096\n",
+        "sep=;\r\nname;price\r\nm5.large;0,096\r\n",
+        "Prices of July\n\nname,price\nm5.large,\"0,096\"\n",
+    ] {
+        files.write("prices.csv", table);
+        let spec = spec_of(&files.import("--prices prices.csv --zone a -o json"), "m5.large");
+        assert_eq!(spec["offerings"][0]["price"], 0.096, "{table}");
+    }
+}
+
+#[test]
 fn plan_buys_from_an_imported_catalog_at_its_real_spot_price() {
     let files = Files::new();
     files.write("catalog.yaml", files.import("--prices prices.csv --spot-prices spot.json").succeeded());
     let pod =
         "{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{resources: {requests: {cpu: 1}}}]}}";
     files.write("pod.yaml", pod);
-    let plan: Value =
-        serde_json::from_str(run(files.0.path(), "plan -f catalog.yaml -f pod.yaml -o json").succeeded()).unwrap();
+    let plan = run(files.0.path(), "plan -f catalog.yaml -f pod.yaml -o json").json();
     let launch = &plan["launches"][0];
     assert_eq!([&launch["instanceType"], &launch["zone"], &launch["capacityType"]], ["m5.large", "eu-west-1b", "spot"]);
     assert_eq!(plan["hourlyCost"], 0.03);
@@ -151,26 +165,29 @@ fn plan_buys_from_an_imported_catalog_at_its_real_spot_price() {
 #[test]
 fn bad_input_is_refused_with_the_place_and_the_cause() {
     let files = Files::new();
-    files.import("").assert_refused("no zone is known; give --zone");
-    files.import("--zone a --prices nowhere.csv").assert_refused("cannot read nowhere.csv");
-    files.import("--zone a --prices prices.csv --discount 25").assert_refused("such as 0.25 for 25% off");
-    files.import("--spot-prices types.json").assert_refused("aws ec2 describe-spot-price-history");
+    files.import("").assert_fails(2, "no zone is known; give --zone");
+    files.import("--zone a --prices nowhere.csv").assert_fails(2, "cannot read nowhere.csv");
+    files.import("--zone a --prices prices.csv --discount 25").assert_fails(2, "such as 0.6 or 60%");
+    files.import("--spot-prices types.json").assert_fails(2, "aws ec2 describe-spot-price-history");
     for (table, message) in [
-        ("m5.large,0.1\n", "bad.csv:1: no `name` column"),
+        ("m5.large,0.1\n", "bad.csv: no row names both a `name` and a `price` column"),
         ("name,price\r\nm5.large,0.1\r\na1.xlarge,cheap\r\n", "bad.csv:3: `cheap` is not a price"),
         ("name,price\nm5.large,0.1\nm5.large,0.2\n", "bad.csv:3: m5.large has a second price"),
+        ("name,price\n\n\nm5.large,0,096\n", "bad.csv:4: the header has 2 cells, and this row 3"),
+        ("name;price\nm5.large;1.000,5\n", "bad.csv:2: `1.000,5` is not a price"),
         ("name,price\nm5.large,-1\n", "bad.csv:2: `-1` is not a price"),
     ] {
         files.write("bad.csv", table);
-        files.import("--zone a --prices bad.csv").assert_refused(message);
+        files.import("--zone a --prices bad.csv").assert_fails(2, message);
     }
     for (text, message) in [
-        ("", "types.json: EOF"),
+        ("", "types.json: it is empty or cut short"),
+        ("INSTANCETYPES\tTrue", "types.json: not valid JSON"),
         ("{}", "types.json: it has no list of results"),
         (r#"{"InstanceTypes": []}"#, "types.json lists no instance type"),
         (r#"{"InstanceTypes": [{"InstanceType": "x"}]}"#, "InstanceTypes[0]: missing field `ProcessorInfo`"),
     ] {
         files.write("types.json", text);
-        files.import("--zone a").assert_refused(message);
+        files.import("--zone a").assert_fails(2, message);
     }
 }

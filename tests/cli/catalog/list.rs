@@ -1,14 +1,14 @@
-use super::{Outcome, run};
+use super::{Run, items, run};
 
-fn list(arguments: &str) -> Outcome {
+fn list(arguments: &str) -> Run {
     run(&std::env::temp_dir(), &format!("catalog list {arguments}"))
 }
 
-fn rows(outcome: &Outcome) -> Vec<Vec<&str>> {
+fn rows(outcome: &Run) -> Vec<Vec<&str>> {
     outcome.succeeded().lines().skip(1).map(|line| line.split_whitespace().collect()).collect()
 }
 
-fn names(outcome: &Outcome) -> Vec<&str> {
+fn names(outcome: &Run) -> Vec<&str> {
     rows(outcome).iter().map(|row| row[0]).collect()
 }
 
@@ -38,7 +38,7 @@ fn filters_combine_and_sorting_puts_the_cheapest_first() {
 
 #[test]
 fn spot_prices_show_only_on_request_and_as_estimates() {
-    let outcome = list("m5.large --capacity-type spot --spot-discount 0.5");
+    let outcome = list("m5.large --capacity-type spot --spot-discount 50%");
     assert_eq!(rows(&outcome)[0][5..], ["~0.0480", "spot"]);
     assert!(outcome.stderr.contains("spot prices are estimates: 50% off"), "{}", outcome.stderr);
     assert!(!list("m5.large -o yaml").succeeded().contains("spot"));
@@ -49,20 +49,20 @@ fn exported_types_read_back_as_they_were() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("mine.yaml"), list("m5. g5. inf2 ct -o yaml").succeeded()).unwrap();
     assert_eq!(
-        run(folder.path(), "catalog list -f mine.yaml -o json").items(),
-        list("m5. g5. inf2 ct -o json").items()
+        items(&run(folder.path(), "catalog list -f mine.yaml -o json")),
+        items(&list("m5. g5. inf2 ct -o json"))
     );
 }
 
 #[test]
 fn bad_arguments_are_refused_with_the_cause() {
-    list("--min cpu").assert_refused("expected RESOURCE=AMOUNT");
-    list("--min memory=4GB").assert_refused("`4GB` is not a quantity");
-    list("-l a=(b)").assert_refused("`a=(b)` is not a label test");
-    list("--max-price NaN").assert_refused("is not a price");
+    list("--min cpu").assert_fails(2, "expected RESOURCE=AMOUNT");
+    list("--min memory=4GB").assert_fails(2, "`4GB` is not a quantity");
+    list("-l a=(b)").assert_fails(2, "`a=(b)` is not a label test");
+    list("--max-price NaN").assert_fails(2, "is not a price");
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("other.yaml"), "{apiVersion: v1, kind: Namespace, metadata: {name: a}}").unwrap();
-    run(folder.path(), "catalog list -f other.yaml").assert_refused("the input has no InstanceType");
+    run(folder.path(), "catalog list -f other.yaml").assert_fails(2, "the input has no InstanceType");
 }
 
 #[test]

@@ -4,7 +4,7 @@ use super::*;
 
 fn example(names: &[&str]) -> Value {
     let paths = names.iter().flat_map(|name| ["-f".to_owned(), format!("examples/{name}.yaml")]);
-    run(command(&["-o", "json"]).args(paths), "").json()
+    run(command(&["-o", "json", "--saving"]).args(paths), "").json()
 }
 
 fn each<'a>(plan: &'a Value, list: &str, key: &str) -> Vec<&'a str> {
@@ -38,10 +38,10 @@ fn the_eks_dump_gets_an_honest_answer() {
     assert_eq!(each(&plan, "launches", "capacityType")[0], "spot");
     assert_eq!((&plan["prices"]["otherRegion"], &plan["refused"]), (&json!(true), &json!([])));
 
-    let (present, settled) = (&plan["fleet"]["present"], &plan["fleet"]["settled"]);
+    let (present, consolidated) = (&plan["fleet"]["present"], &plan["fleet"]["consolidated"]);
     assert_eq!([&present["nodes"], &present["estimated"], &present["unpriced"]], [10, 3, 0]);
     // The four on-demand nodes that may go cost $2.336 an hour, and their pods fit on a fifth of that.
-    let saving = settled["hourlySaving"].as_f64().unwrap();
+    let saving = consolidated["hourlySaving"].as_f64().unwrap();
     assert!((1.7..2.1).contains(&saving), "{saving}");
 }
 

@@ -1,5 +1,6 @@
 //! `--explain`.
 
+use super::savings::{budget, eight_quarter_full_nodes};
 use super::*;
 
 fn explain(name: &str) -> Run {
@@ -35,4 +36,27 @@ fn unplaced_pods_set_aside_pods_and_launches_each_get_an_answer() {
 fn a_name_that_is_unknown_or_ambiguous_is_refused() {
     explain("wbe-0").assert_fails(2, "did you mean shop/web-0?");
     explain("big").assert_fails(2, "could be lab/big or shop/big");
+}
+
+#[test]
+fn the_pods_that_protect_a_node_are_named() {
+    let mut objects = eight_quarter_full_nodes(Some(0.2));
+    objects.extend((0..7).map(|index| {
+        let mut bare = pod(&format!("bare-{index}"), "0");
+        bare["spec"]["nodeName"] = "n0".into();
+        bare
+    }));
+    let answer = plan_objects(&objects, &["--explain", "n0"]).stdout;
+    assert!(answer.contains("Its pod shop/bare-0 has no controller.") && answer.contains("by 2 more pods"), "{answer}");
+    assert!(!answer.contains("on-n0"), "{answer}");
+
+    objects.push(budget(0));
+    let answer = plan_objects(&objects, &["--explain", "n1"]).stdout;
+    assert!(answer.contains("Its pod shop/on-n1 is under disruption budget shop/all"), "{answer}");
+}
+
+#[test]
+fn a_node_without_its_domain_is_suggested_in_full() {
+    plan(&["-f", "examples/eks-dump.yaml", "--explain", "ip-10-42-77-3"])
+        .assert_fails(2, "did you mean ip-10-42-77-3.eu-west-1.compute.internal?");
 }

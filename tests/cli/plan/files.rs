@@ -24,6 +24,13 @@ fn a_folder_gives_its_manifests_at_any_depth_and_other_files_are_left_alone() {
 }
 
 #[test]
+fn a_folder_with_no_object_says_what_was_skipped() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("values.yaml"), "replicas: 3").unwrap();
+    plan(&["-f", folder.path().to_str().unwrap()]).assert_fails(2, "values.yaml:1: kind: missing");
+}
+
+#[test]
 fn order_and_repetition_do_not_change_a_byte() {
     let mut objects = vec![instance_type("c2", 2, Some(0.1)), instance_type("c4", 4, Some(0.19))];
     objects.extend([deployment("web", 7, "700m"), deployment("db", 2, "3"), pod("shell", "100m")]);

@@ -16,21 +16,27 @@ use crate::support::{bayplan, in_checkout};
 
 const NOW: &str = "2026-01-01T12:00:00Z";
 
-struct Run {
-    code: Option<i32>,
-    stdout: String,
-    stderr: String,
+/// What a command did.
+pub(crate) struct Run {
+    pub(crate) code: Option<i32>,
+    pub(crate) stdout: String,
+    pub(crate) stderr: String,
 }
 
 impl Run {
     #[track_caller]
-    fn json(&self) -> Value {
+    pub(crate) fn succeeded(&self) -> &str {
         assert_eq!(self.code, Some(0), "{}", self.stderr);
-        serde_json::from_str(&self.stdout).unwrap()
+        &self.stdout
     }
 
     #[track_caller]
-    fn assert_fails(&self, code: i32, cause: &str) {
+    pub(crate) fn json(&self) -> Value {
+        serde_json::from_str(self.succeeded()).unwrap()
+    }
+
+    #[track_caller]
+    pub(crate) fn assert_fails(&self, code: i32, cause: &str) {
         assert_eq!((self.code, self.stdout.as_str()), (Some(code), ""), "{}", self.stderr);
         assert!(self.stderr.contains(cause), "{} lacks {cause}", self.stderr);
     }
@@ -44,7 +50,7 @@ fn command(args: &[&str]) -> Command {
     command
 }
 
-fn run(command: &mut Command, stdin: &str) -> Run {
+pub(crate) fn run(command: &mut Command, stdin: &str) -> Run {
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     // A command that refuses its flags reads nothing.
     let _ = child.stdin.take().unwrap().write_all(stdin.as_bytes());

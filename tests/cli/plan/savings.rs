@@ -2,6 +2,8 @@
 
 use super::*;
 
+const SAVING: &[&str] = &["-o", "json", "--saving"];
+
 fn pool(capacity_types: &[&str]) -> Value {
     let requirements = json!([{"key": "karpenter.sh/capacity-type", "operator": "In", "values": capacity_types}]);
     json!({
@@ -29,12 +31,12 @@ fn busy_node(name: &str, instance_type: &str, zone: &str, capacity_type: &str) -
     [node, pod]
 }
 
-fn eight_quarter_full_nodes(price: Option<f64>) -> Vec<Value> {
+pub(super) fn eight_quarter_full_nodes(price: Option<f64>) -> Vec<Value> {
     let nodes = (0..8).flat_map(|index| busy_node(&format!("n{index}"), "c4", "a", "on-demand"));
     nodes.chain([instance_type("c4", 4, price), pool(&["on-demand"])]).collect()
 }
 
-fn budget(allowed: u32) -> Value {
+pub(super) fn budget(allowed: u32) -> Value {
     json!({
         "apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": "all", "namespace": "shop"},
         "spec": {"selector": {}, "maxUnavailable": allowed},
@@ -45,9 +47,12 @@ fn budget(allowed: u32) -> Value {
 #[test]
 fn the_saving_is_that_of_the_whole_course_and_not_of_one_budget_limited_pass() {
     let objects = eight_quarter_full_nodes(Some(0.2));
-    let fleet = &plan_objects(&objects, &["-o", "json"]).json()["fleet"];
-    assert_eq!([&fleet["present"]["nodes"], &fleet["planned"]["nodes"], &fleet["settled"]["nodes"]], [8, 7, 2]);
-    assert_eq!((&fleet["settled"]["hourlySaving"], &fleet["settled"]["complete"]), (&json!(1.2), &json!(true)));
+    let fleet = &plan_objects(&objects, SAVING).json()["fleet"];
+    assert_eq!([&fleet["present"]["nodes"], &fleet["planned"]["nodes"], &fleet["consolidated"]["nodes"]], [8, 7, 2]);
+    assert_eq!(
+        (&fleet["consolidated"]["hourlySaving"], &fleet["consolidated"]["complete"]),
+        (&json!(1.2), &json!(true))
+    );
     assert!(plan_objects(&objects, &[]).stdout.contains("saves $1.2000 an hour, $876 a month"));
 }
 
@@ -55,8 +60,10 @@ fn the_saving_is_that_of_the_whole_course_and_not_of_one_budget_limited_pass() {
 fn nodes_for_waiting_pods_do_not_count_against_the_saving() {
     let mut objects = eight_quarter_full_nodes(Some(0.2));
     objects.push(deployment("new", 5, "4"));
-    let settled = &plan_objects(&objects, &["-o", "json"]).json()["fleet"]["settled"];
-    assert_eq!((&settled["nodes"], &settled["hourlySaving"]), (&json!(7), &json!(1.2)));
+    let consolidated = &plan_objects(&objects, SAVING).json()["fleet"]["consolidated"];
+    assert_eq!((&consolidated["nodes"], &consolidated["hourlySaving"]), (&json!(7), &json!(1.2)));
+    let table = plan_objects(&objects, &[]).stdout;
+    assert!(table.contains("That is measured from $2.6000 an hour"), "{table}");
 }
 
 #[test]
@@ -64,8 +71,8 @@ fn a_disruption_budget_that_allows_nothing_is_not_lifted() {
     for (allowed, saving) in [(0, 0.0), (1, 1.2)] {
         let mut objects = eight_quarter_full_nodes(Some(0.2));
         objects.push(budget(allowed));
-        let plan = plan_objects(&objects, &["-o", "json"]).json();
-        assert_eq!((&plan["fleet"]["settled"]["hourlySaving"], &plan["warnings"]), (&json!(saving), &json!([])));
+        let plan = plan_objects(&objects, SAVING).json();
+        assert_eq!((&plan["fleet"]["consolidated"]["hourlySaving"], &plan["warnings"]), (&json!(saving), &json!([])));
     }
 }
 
@@ -88,10 +95,10 @@ fn no_saving_is_claimed_on_unpriced_nodes() {
 fn no_saving_is_claimed_on_an_estimate() {
     let nodes = (0..4).flat_map(|index| busy_node(&format!("n{index}"), "m5.xlarge", "us-east-1a", "spot"));
     let objects: Vec<_> = nodes.chain([pool(&["spot"])]).collect();
-    let fleet = &plan_objects(&objects, &["-o", "json", "--spot-discount", "50%"]).json()["fleet"];
+    let fleet = &plan_objects(&objects, &["-o", "json", "--saving", "--spot-discount", "50%"]).json()["fleet"];
     assert_eq!(fleet["present"], json!({"nodes": 4, "hourlyCost": 0.384, "estimated": 4, "unpriced": 0}));
-    assert!(fleet["settled"]["hourlyCost"].as_f64().unwrap() < 0.384);
-    assert_eq!(fleet["settled"]["hourlySaving"], 0.0);
+    assert!(fleet["consolidated"]["hourlyCost"].as_f64().unwrap() < 0.384);
+    assert_eq!(fleet["consolidated"]["hourlySaving"], 0.0);
     let table = plan_objects(&objects, &[]).stdout;
     assert!(table.contains("~$") && table.contains("60% off") && table.contains("No saving is claimed"), "{table}");
 }
@@ -101,7 +108,7 @@ fn a_move_to_spot_is_not_counted_but_packing_at_list_prices_still_is() {
     let saving = |capacity_types: &[&str]| {
         let nodes = (0..4).flat_map(|index| busy_node(&format!("n{index}"), "m5.xlarge", "us-east-1a", "on-demand"));
         let objects: Vec<_> = nodes.chain([pool(capacity_types)]).collect();
-        plan_objects(&objects, &["-o", "json"]).json()["fleet"]["settled"]["hourlySaving"].as_f64().unwrap()
+        plan_objects(&objects, SAVING).json()["fleet"]["consolidated"]["hourlySaving"].as_f64().unwrap()
     };
     assert!(saving(&["on-demand"]) >= 3.0 * 0.192 - 1e-9);
     assert_eq!(saving(&["on-demand", "spot"]), saving(&["on-demand"]));
@@ -111,6 +118,27 @@ fn a_move_to_spot_is_not_counted_but_packing_at_list_prices_still_is() {
 fn nodes_that_are_not_ours_are_costed_and_left_alone() {
     let [mut node, pod] = busy_node("theirs", "c4", "a", "on-demand");
     node["metadata"]["labels"].as_object_mut().unwrap().remove("bayplan.dev/pool");
-    let plan = plan_objects(&[node, pod, instance_type("c4", 4, Some(0.2))], &["-o", "json"]).json();
-    assert_eq!((&plan["fleet"]["present"]["hourlyCost"], &plan["fleet"]["settled"]), (&json!(0.2), &Value::Null));
+    let plan = plan_objects(&[node, pod, instance_type("c4", 4, Some(0.2))], SAVING).json();
+    assert_eq!((&plan["fleet"]["present"]["hourlyCost"], &plan["fleet"]["consolidated"]), (&json!(0.2), &Value::Null));
+}
+
+#[test]
+fn further_passes_run_only_for_an_output_that_shows_the_saving() {
+    let objects = eight_quarter_full_nodes(Some(0.2));
+    let runs_them = |args: &[&str]| {
+        let outcome = plan_objects(&objects, args);
+        outcome.succeeded();
+        outcome.stderr.contains(", consolidation ")
+    };
+    assert!(runs_them(&[]) && runs_them(&["-o", "html"]) && runs_them(&["-o", "yaml", "--saving"]));
+    assert!(!runs_them(&["-o", "json"]) && !runs_them(&["-o", "yaml"]) && !runs_them(&["--explain", "n0"]));
+}
+
+#[test]
+fn a_replacement_that_removes_an_estimated_node_says_so() {
+    let objects = [&busy_node("n0", "m5.xlarge", "us-east-1a", "spot")[..], &[pool(&["on-demand", "spot"])]].concat();
+    let table = plan_objects(&objects, &["--spot-discount", "0"]).stdout;
+    assert!(table.contains("an hour less, by estimated prices"), "{table}");
+    let answer = plan_objects(&objects, &["--explain", "n0"]).stdout;
+    assert!(answer.contains("Spot prices are estimates: 60% off"), "{answer}");
 }

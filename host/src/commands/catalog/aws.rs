@@ -8,6 +8,7 @@ use bayplan_objects::catalog::Ec2Machine;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde_json::error::Category;
 
 use super::{parse_price, read_text};
 use crate::commands::output;
@@ -27,8 +28,13 @@ fn read_items<T: DeserializeOwned>(path: &Path, command: &str) -> Result<Vec<T>>
         |cause: String| anyhow!("{}: {cause}; expected what `aws ec2 {command} --output json` prints", path.display());
     let (mut json, mut items) = (serde_json::Deserializer::from_str(&text), Vec::new());
     loop {
-        let page: Page<T> = serde_path_to_error::deserialize(&mut json)
-            .map_err(|error| fault(error.to_string().trim_start_matches(".: ").to_owned()))?;
+        let page: Page<T> = serde_path_to_error::deserialize(&mut json).map_err(|error| {
+            fault(match error.inner().classify() {
+                Category::Eof => "it is empty or cut short".to_owned(),
+                Category::Syntax => format!("not valid JSON: {}", error.inner()),
+                _ => error.to_string().trim_start_matches(".: ").to_owned(),
+            })
+        })?;
         items.extend(page.items.ok_or_else(|| fault("it has no list of results".to_owned()))?);
         if json.end().is_ok() {
             if page.next_token.is_some_and(|token| !token.is_empty()) {
@@ -42,10 +48,10 @@ fn read_items<T: DeserializeOwned>(path: &Path, command: &str) -> Result<Vec<T>>
 /// One entry of `describe-instance-types`.
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
-pub(super) struct Described {
+pub(super) struct TypeDescription {
     instance_type: String,
-    #[serde(default)]
-    hypervisor: String,
+    /// None on bare metal.
+    hypervisor: Option<String>,
     supported_usage_classes: Option<Vec<String>>,
     processor_info: Processor,
     v_cpu_info: Cpus,
@@ -133,10 +139,10 @@ impl Devices {
 
 /// `Radeon Pro V520` as `radeon-pro-v520`.
 fn as_label(name: &str) -> String {
-    name.to_lowercase().replace(' ', "-")
+    name.trim().to_lowercase().replace(' ', "-")
 }
 
-impl Described {
+impl TypeDescription {
     /// Whether it can be bought as `on-demand` or as `spot`.
     pub(super) fn is_sold(&self, capacity_type: &str) -> bool {
         self.supported_usage_classes.as_ref().is_none_or(|classes| classes.iter().any(|each| each == capacity_type))
@@ -166,7 +172,7 @@ impl Described {
             name: self.instance_type.clone(),
             arch: arch.to_owned(),
             cpu_manufacturer: as_label(&self.processor_info.manufacturer),
-            hypervisor: self.hypervisor.clone(),
+            hypervisor: self.hypervisor.as_deref().map(as_label).unwrap_or_default(),
             vcpus: self.v_cpu_info.default_v_cpus,
             memory_mib: self.memory_info.size_in_mi_b,
             // Two pods on the host's network need no address.
@@ -183,8 +189,8 @@ impl Described {
 }
 
 /// The instance types by name.
-pub(super) fn read_instance_types(path: &Path) -> Result<BTreeMap<String, Described>> {
-    let described: Vec<Described> = read_items(path, "describe-instance-types")?;
+pub(super) fn read_instance_types(path: &Path) -> Result<BTreeMap<String, TypeDescription>> {
+    let described: Vec<TypeDescription> = read_items(path, "describe-instance-types")?;
     ensure!(!described.is_empty(), "{} lists no instance type", path.display());
     Ok(described.into_iter().map(|each| (each.instance_type.clone(), each)).collect())
 }

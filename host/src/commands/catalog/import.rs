@@ -8,11 +8,14 @@ use bayplan_contract::words::capacity;
 use bayplan_contract::{InstanceType, Offering, add_resources, keys, set_pair};
 use bayplan_objects::catalog::{DEFAULT_DISK_GIB, Ec2Machine, REGION_LABEL, common_region};
 
-use super::aws::{self, Described, Place};
-use super::{DiskArgs, manifests, parse_discount, price_table};
+use super::aws::{self, Place, TypeDescription};
+use super::{LEAST_DISK_GIB, manifests, parse_share, price_table};
 use crate::commands::output;
+use crate::report::{count, some_of};
 
 const EBS_ATTACHMENTS: &str = "attachable-volumes/ebs.csi.aws.com";
+/// How many types a message names.
+const MOST_NAMED: usize = 3;
 
 const EXAMPLES: &str = "\
 Example:
@@ -42,11 +45,13 @@ pub(super) struct Args {
     /// The zones to offer types in [default: those of --offerings or --spot-prices]
     #[arg(long = "zone", value_name = "ZONE", value_delimiter = ',')]
     zones: Vec<String>,
-    /// The share to take off on-demand prices, such as 0.25 for a savings plan
-    #[arg(long, value_name = "SHARE", value_parser = parse_discount, default_value_t = 0.0, requires = "prices")]
+    /// The share to take off on-demand prices, as for a savings plan: 0.25 or 25%
+    #[arg(long, value_name = "SHARE", value_parser = parse_share, default_value_t = 0.0, requires = "prices")]
     discount: f64,
-    #[command(flatten)]
-    disk: DiskArgs,
+    /// The nodes' root volume
+    #[arg(long, value_name = "GIB", default_value_t = DEFAULT_DISK_GIB)]
+    #[arg(value_parser = clap::value_parser!(u32).range(LEAST_DISK_GIB..))]
+    disk_size: u32,
     /// The kubelet's maxPods [default: as many as a type's network interfaces have addresses for]
     #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(u32).range(1..))]
     max_pods: Option<u32>,
@@ -75,6 +80,7 @@ impl Market {
         let offered = args.offerings.as_deref().map(aws::read_offerings).transpose()?;
         let spot = args.spot_prices.as_deref().map(aws::read_spot_prices).transpose()?.unwrap_or_default();
         let mut on_demand = args.prices.as_deref().map(price_table::read).transpose()?.unwrap_or_default();
+        // Rounded, so that a discount leaves no noise in the last digits.
         on_demand.values_mut().for_each(|price| *price = (*price * (1.0 - args.discount) * 1e8).round() / 1e8);
         let known: BTreeSet<String> =
             offered.iter().flatten().chain(spot.keys()).map(|(_, zone)| zone.clone()).collect();
@@ -87,15 +93,19 @@ impl Market {
         Ok(Self { zones, offered, on_demand, spot })
     }
 
-    fn offerings(&self, name: &str, described: &Described) -> Vec<Offering> {
+    fn offerings(&self, name: &str, described: &TypeDescription) -> Vec<Offering> {
         let mut offerings = Vec::new();
         for zone in &self.zones {
             let place = (name.to_owned(), zone.clone());
             let is_offered = self.offered.as_ref().is_none_or(|offered| offered.contains(&place));
             let spot = self.spot.get(&place).map(|price| (capacity::SPOT, Some(*price)));
-            let ways = [(capacity::ON_DEMAND, self.on_demand.get(name).copied())].into_iter().chain(spot);
-            offerings.extend(ways.filter(|(way, _)| is_offered && described.is_sold(way)).map(|(way, price)| {
-                Offering { zone: zone.clone(), capacity_type: way.to_owned(), price, available: true }
+            let prices = [(capacity::ON_DEMAND, self.on_demand.get(name).copied())].into_iter().chain(spot);
+            let sold = prices.filter(|(capacity_type, _)| is_offered && described.is_sold(capacity_type));
+            offerings.extend(sold.map(|(capacity_type, price)| Offering {
+                zone: zone.clone(),
+                capacity_type: capacity_type.to_owned(),
+                price,
+                available: true,
             }));
         }
         offerings
@@ -114,13 +124,13 @@ pub(super) fn execute(args: &Args) -> Result<()> {
             continue;
         };
         let machine = Ec2Machine { pod_enis: pod_enis.get(name).copied().unwrap_or(0), ..machine };
-        let mut record = InstanceType { offerings, ..machine.record(args.disk.gib.unwrap_or(DEFAULT_DISK_GIB)) };
+        let mut record = InstanceType { offerings, ..machine.record(args.disk_size) };
         if let Some(region) = common_region(&market.zones) {
             set_pair(&mut record.labels, REGION_LABEL, region);
         }
         let more_pods =
             args.max_pods.map(|most| (keys::PODS.to_owned(), i64::from(most) - i64::from(machine.max_pods)));
-        let volumes = described.attachable_volumes().map(|count| (EBS_ATTACHMENTS.to_owned(), count.into()));
+        let volumes = described.attachable_volumes().map(|most| (EBS_ATTACHMENTS.to_owned(), most.into()));
         let adjustments = Vec::from_iter(more_pods.into_iter().chain(volumes));
         add_resources(&mut record.capacity, &adjustments, 1);
         add_resources(&mut record.allocatable, &adjustments, 1);
@@ -132,21 +142,18 @@ pub(super) fn execute(args: &Args) -> Result<()> {
         Format::Json => manifests::print_json(&types)?,
     }
 
-    output::note(format_args!("imported {} of {} types in {} zones", types.len(), described.len(), market.zones.len()));
+    let (all, zones) = (count(described.len(), "type"), count(market.zones.len(), "zone"));
+    output::note(format_args!("imported {} of {all} in {zones}", types.len()));
     if !left_out.is_empty() {
-        output::note(format_args!("left out, as not offered for Linux in those zones: {}", some_of(&left_out)));
+        output::note(format_args!(
+            "left out, as not offered for Linux in those zones: {}",
+            some_of(&left_out, MOST_NAMED)
+        ));
     }
     let unpriced = types.iter().filter(|each| each.offerings.iter().any(|offering| offering.price.is_none()));
     let unpriced: Vec<&str> = unpriced.map(|each| each.name.as_str()).collect();
     if !unpriced.is_empty() {
-        output::warn(format_args!("no on-demand price is known (see --prices) for {}", some_of(&unpriced)));
+        output::warn(format_args!("no on-demand price is known (see --prices) for {}", some_of(&unpriced, MOST_NAMED)));
     }
     Ok(())
-}
-
-fn some_of(names: &[&str]) -> String {
-    match names.split_at_checked(3) {
-        Some((first, rest)) if !rest.is_empty() => format!("{} and {} more", first.join(", "), rest.len()),
-        _ => names.join(", "),
-    }
 }

@@ -5,13 +5,14 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use bayplan_contract::words::capacity;
 use bayplan_contract::{InstanceType, Offering, amount, format_amount, keys, lookup, shortfall};
-use bayplan_objects::catalog::{DEFAULT_SPOT_DISCOUNT, PRICE_LIST};
-use bayplan_objects::{History, Options, Quantity, Selector};
+use bayplan_objects::catalog::PRICE_LIST;
+use bayplan_objects::{History, Quantity, Selector};
 use comfy_table::{CellAlignment, Table, presets};
 
-use super::{DiskArgs, manifests, parse_discount, parse_price};
+use super::{BuiltinArgs, manifests, parse_price};
 use crate::commands::output;
 use crate::input::Input;
+use crate::report::{accelerators, percent};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -28,7 +29,7 @@ pub(super) struct Args {
     prefixes: Vec<String>,
     /// List the InstanceTypes of this file, folder or `-` instead of the built-in ones
     #[arg(short = 'f', long = "filename", value_name = "PATH")]
-    files: Vec<PathBuf>,
+    paths: Vec<PathBuf>,
     /// Only types whose labels match, as in kubectl
     #[arg(short = 'l', long, default_value = "", hide_default_value = true)]
     selector: Selector,
@@ -44,11 +45,8 @@ pub(super) struct Args {
     /// Only offerings of this capacity type [default: all whose price is no estimate]
     #[arg(long, value_name = "TYPE", value_parser = [capacity::ON_DEMAND, capacity::SPOT, "reserved"])]
     capacity_type: Option<String>,
-    /// The share of the list price that the built-in catalog takes off for spot
-    #[arg(long, value_name = "SHARE", value_parser = parse_discount, default_value_t = DEFAULT_SPOT_DISCOUNT)]
-    spot_discount: f64,
     #[command(flatten)]
-    disk: DiskArgs,
+    builtin: BuiltinArgs,
     /// What to sort by, lowest first
     #[arg(long, value_enum, value_name = "KEY", default_value = "name")]
     sort: SortKey,
@@ -86,11 +84,6 @@ fn cheapest(instance_type: &InstanceType) -> Option<&Offering> {
     instance_type.offerings.iter().min_by(|one, other| price(one).total_cmp(&price(other)))
 }
 
-fn accelerators(instance_type: &InstanceType) -> impl Iterator<Item = &(String, i64)> {
-    let is_accelerator = |name: &str| ["/gpu", "/tpu", "/neuron"].iter().any(|suffix| name.ends_with(suffix));
-    instance_type.allocatable.iter().filter(move |(name, _)| is_accelerator(name))
-}
-
 impl SortKey {
     /// A type without a price sorts after all others by anything to do with price.
     fn of(self, instance_type: &InstanceType) -> f64 {
@@ -102,7 +95,7 @@ impl SortKey {
             Self::Price => price,
             Self::Cpu => offered(keys::CPU),
             Self::Memory => offered(keys::MEMORY),
-            Self::Accelerators => accelerators(instance_type).fold(0.0, |total, (_, count)| total + *count as f64),
+            Self::Accelerators => accelerators(&instance_type.allocatable).map(|(_, count)| *count as f64).sum(),
             Self::PricePerCpu => per(keys::CPU),
             Self::PricePerMemory => per(keys::MEMORY),
         }
@@ -111,7 +104,7 @@ impl SortKey {
 
 impl Args {
     fn is_builtin(&self) -> bool {
-        self.files.is_empty()
+        self.paths.is_empty()
     }
 
     fn shows_estimates(&self) -> bool {
@@ -121,14 +114,14 @@ impl Args {
     fn catalog(&self) -> Result<Vec<InstanceType>> {
         let mut input = Input::default();
         if !self.is_builtin() {
-            input.read_paths(&self.files, &mut |_| Ok(false))?;
+            input.read_paths(&self.paths, &mut |_| Ok(false))?;
+            input.warnings().iter().for_each(output::warn);
             ensure!(
                 !input.cluster.instance_types().is_empty(),
                 "the input has no InstanceType; leave out -f to list the built-in catalog"
             );
         }
-        let options = Options { spot_discount: self.spot_discount, disk_gib: self.disk.gib, ..Options::default() };
-        Ok(input.cluster.catalog(&options, &History::default()))
+        Ok(input.cluster.catalog(&self.builtin.options(), &History::default()))
     }
 
     fn wants_offering(&self, offering: &Offering) -> bool {
@@ -163,8 +156,8 @@ pub(super) fn execute(args: &Args) -> Result<()> {
         if args.is_builtin() { format!("; {} of {}", PRICE_LIST.name, PRICE_LIST.date) } else { String::new() };
     output::note(format_args!("{} of {total} types{source}", types.len()));
     if args.shows_estimates() {
-        let percent = args.spot_discount * 100.0;
-        output::warn(format_args!("spot prices are estimates: {percent:.0}% off the list price (--spot-discount)"));
+        let discount = percent(args.builtin.spot_discount);
+        output::warn(format_args!("spot prices are estimates: {discount} off the list price (--spot-discount)"));
     }
     Ok(())
 }
@@ -180,7 +173,7 @@ fn table(types: &[InstanceType], prices_are_estimates: bool) -> String {
         let price = offering.and_then(|offering| offering.price).map(|price| format!("{mark}{price:.4}"));
         let model = ["karpenter.k8s.aws/instance-gpu-name", keys::TPU_ACCELERATOR];
         let model = model.iter().find_map(|key| lookup(&each.labels, key));
-        let devices = accelerators(each).map(|(name, count)| format!("{count} {}", model.unwrap_or(name)));
+        let devices = accelerators(&each.allocatable).map(|(name, count)| format!("{count} {}", model.unwrap_or(name)));
         let row = [
             each.name.clone(),
             lookup(&each.labels, keys::ARCH).unwrap_or("-").to_owned(),

@@ -6,9 +6,17 @@ mod list;
 mod manifests;
 mod price_table;
 
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
+use bayplan_objects::Options;
+use bayplan_objects::catalog::DEFAULT_SPOT_DISCOUNT;
+
+/// The kubelet reserves more than 1 GiB.
+const LEAST_DISK_GIB: i64 = 2;
+/// Far above any real price, and low enough for sums to stay finite.
+const MOST_PRICE: f64 = 1e9;
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Args {
@@ -24,11 +32,21 @@ enum Action {
     Import(import::Args),
 }
 
+/// The figures that the built-in catalog has to assume.
 #[derive(Debug, clap::Args)]
-pub(super) struct DiskArgs {
-    /// The root volume of EC2 nodes that are not given as InstanceTypes [default: 20, or that of the pools' nodes]
-    #[arg(long = "disk-size", value_name = "GIB", value_parser = clap::value_parser!(u32).range(2..))]
-    pub(super) gib: Option<u32>,
+pub(super) struct BuiltinArgs {
+    /// Estimate the built-in catalog's spot prices at this share off the list price: 0.6 or 60%
+    #[arg(long, value_name = "SHARE", value_parser = parse_share, default_value_t = DEFAULT_SPOT_DISCOUNT)]
+    spot_discount: f64,
+    /// The root volume of the built-in catalog's EC2 types [default: 20, or that of the pools' nodes]
+    #[arg(long, value_name = "GIB", value_parser = clap::value_parser!(u32).range(LEAST_DISK_GIB..))]
+    disk_size: Option<u32>,
+}
+
+impl BuiltinArgs {
+    pub(super) fn options(&self) -> Options {
+        Options { spot_discount: self.spot_discount, disk_gib: self.disk_size, ..Options::default() }
+    }
 }
 
 pub(super) fn execute(args: Args) -> Result<ExitCode> {
@@ -40,17 +58,18 @@ pub(super) fn execute(args: Args) -> Result<ExitCode> {
 }
 
 /// Reads a file as UTF-8 or, if it has the mark that PowerShell writes, as UTF-16.
-fn read_text(path: &std::path::Path) -> Result<String> {
+fn read_text(path: &Path) -> Result<String> {
     let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
 fn parse_price(text: &str) -> Result<f64, String> {
-    let price = text.trim().trim_start_matches('$').parse().ok().filter(|price| (0.0..1e9).contains(price));
+    let price = text.trim().trim_start_matches('$').parse().ok().filter(|price| (0.0..MOST_PRICE).contains(price));
     price.ok_or_else(|| format!("`{text:.40}` is not a price; write one such as 0.096"))
 }
 
-fn parse_discount(text: &str) -> Result<f64, String> {
-    let discount = text.parse().ok().filter(|discount| (0.0..1.0).contains(discount));
-    discount.ok_or_else(|| "expected a share from 0 up to 1, such as 0.25 for 25% off".to_owned())
+fn parse_share(text: &str) -> Result<f64, &'static str> {
+    let (number, whole) = text.strip_suffix('%').map_or((text, 1.0), |percent| (percent, 100.0));
+    let share = number.parse().ok().map(|number: f64| number / whole).filter(|share| (0.0..1.0).contains(share));
+    share.ok_or("give a share below 1, such as 0.6 or 60%")
 }

@@ -1,18 +1,23 @@
 //! Works out what `--explain` names, and gets the answers that the planner cannot give.
 
 use anyhow::{Result, bail};
-use bayplan_contract::Launch;
+use bayplan_contract::{Launch, Pod, Snapshot};
 use bayplan_pass::{Explanation, Outcome, Plan, PlannedLaunch, Scene, decide};
 
 use crate::report::{count, workload_of};
 use crate::sandbox::Policy;
+
+/// How many of the pods that protect a node are named.
+const MOST_PROTECTORS: usize = 5;
+/// A name is suggested for one that is within this many edits of it.
+const MOST_EDITS: usize = 3;
 
 /// The names that are not the planner's to explain.
 #[derive(Default)]
 pub(super) struct Questions {
     set_aside: Vec<Explanation>,
     /// These can only be launches, which have no names until the plan is made.
-    others: Vec<String>,
+    launches: Vec<String>,
 }
 
 impl Questions {
@@ -22,7 +27,7 @@ impl Questions {
         for name in names {
             let bare = ["pod/", "node/"].iter().find_map(|prefix| name.strip_prefix(prefix));
             if !(questions.ask_one(scene, name)? || bare.map_or(Ok(false), |bare| questions.ask_one(scene, bare))?) {
-                questions.others.push(bare.unwrap_or(name).to_owned());
+                questions.launches.push(bare.unwrap_or(name).to_owned());
             }
         }
         Ok(questions)
@@ -34,10 +39,8 @@ impl Questions {
             return Ok(true);
         }
         let Some(pod) = find_pod(scene, name)? else { return Ok(false) };
-        scene
-            .snapshot
-            .explain_pods
-            .extend((0..).zip(&scene.pod_names).find(|(_, each)| **each == pod).map(|(id, _)| id));
+        let id = (0..).zip(&scene.pod_names).find_map(|(id, each)| (*each == pod).then_some(id));
+        scene.snapshot.explain_pods.extend(id);
         let notes = scene.set_aside.iter().filter(|note| note.pod == pod);
         self.set_aside.extend(notes.map(|note| explanation("pod", &pod, vec![format!("Set aside: {}.", note.reason)])));
         Ok(true)
@@ -51,8 +54,13 @@ impl Questions {
                 plan.explanations.push(explanation(kind, name, vec!["The policy gives no explanation.".to_owned()]));
             }
         }
+        for explanation in plan.explanations.iter_mut().filter(|each| each.kind == "node") {
+            if plan.removals.iter().all(|removal| removal.node != explanation.name) {
+                explanation.lines.extend(protectors(scene, &explanation.name));
+            }
+        }
         plan.explanations.extend(self.set_aside);
-        for name in &self.others {
+        for name in &self.launches {
             let mut launches = outcome.accepted.iter().flat_map(|step| &step.launches).zip(&plan.launches);
             let Some((launch, planned)) = launches.find(|(_, planned)| planned.name == *name) else {
                 bail!(
@@ -65,6 +73,32 @@ impl Questions {
         }
         Ok(())
     }
+}
+
+/// Names the pods for which the guard would not let a node of ours go. A policy is never told their names.
+fn protectors(scene: &Scene, name: &str) -> Vec<String> {
+    let Snapshot { nodes, pods, groups, disruption_budgets, .. } = &scene.snapshot;
+    let Some((index, _)) = (0..).zip(nodes).find(|(_, node)| node.name == name && node.pool.is_some()) else {
+        return Vec::new();
+    };
+    let protection = |pod: &Pod| {
+        let group = groups.get(pod.group as usize)?;
+        group.protected.clone().or_else(|| {
+            let budgets = group.disruption_budgets.iter().filter_map(|&each| disruption_budgets.get(each as usize));
+            let mut binding = budgets.filter(|budget| !group.node_bound && (pod.ready || !budget.unready_evictable));
+            let budget = binding.find(|budget| budget.allowed == 0)?;
+            Some(format!("is under disruption budget {}, which allows no eviction now", budget.name))
+        })
+    };
+    let residents = pods.iter().zip(&scene.pod_names).filter(|(pod, _)| pod.node == Some(index) && !pod.terminating);
+    let mut lines: Vec<_> =
+        residents.filter_map(|(pod, name)| Some(format!("Its pod {name} {}.", protection(pod)?))).collect();
+    if lines.len() > MOST_PROTECTORS {
+        let more = count(lines.len() - MOST_PROTECTORS, "more pod");
+        lines.truncate(MOST_PROTECTORS);
+        lines.push(format!("It is protected by {more}."));
+    }
+    lines
 }
 
 /// A launch is explained by one of its pods, which takes another call.
@@ -109,10 +143,12 @@ fn find_pod(scene: &Scene, name: &str) -> Result<Option<String>> {
 
 fn nearest(scene: &Scene, name: &str) -> String {
     let names = all_pods(scene).chain(scene.snapshot.nodes.iter().map(|node| node.name.as_str()));
+    // A pod's namespace and a node's domain are often left off.
     let distance = |full: &str| {
         let bare = full.split_once('/').filter(|_| !name.contains('/')).map_or(full, |(_, bare)| bare);
+        let bare = bare.split_once('.').filter(|_| !name.contains('.')).map_or(bare, |(host, _)| host);
         strsim::levenshtein(name, bare)
     };
-    let nearest = names.map(|each| (distance(each), each)).min().filter(|(distance, _)| *distance <= 3);
+    let nearest = names.map(|each| (distance(each), each)).min().filter(|(distance, _)| *distance <= MOST_EDITS);
     nearest.map(|(_, each)| format!("; did you mean {each}?")).unwrap_or_default()
 }

@@ -2,14 +2,13 @@
 
 mod explain;
 mod gaps;
-mod settle;
+mod saving;
 mod stages;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, anyhow, ensure};
-use bayplan_objects::catalog::DEFAULT_SPOT_DISCOUNT;
+use anyhow::{Context, Result, ensure};
 use bayplan_objects::{History, Options};
 use bayplan_pass::{Outcome, Plan, Scene};
 use jiff::Timestamp;
@@ -17,6 +16,7 @@ use jiff::Timestamp;
 use self::explain::Questions;
 use self::gaps::Gaps;
 use self::stages::Stages;
+use super::catalog::BuiltinArgs;
 use super::output;
 use crate::connect::ClusterArgs;
 use crate::input::Input;
@@ -49,17 +49,17 @@ pub(super) struct Args {
     /// Say why a pod, a workload's first pod, a node or a launch fares as it does; repeats
     #[arg(long, value_name = "POD|NODE")]
     explain: Vec<String>,
+    /// Add to JSON or YAML what consolidation saves in the end, which takes further passes
+    #[arg(long)]
+    saving: bool,
     /// Exit with 1 if a pod is unplaced
     #[arg(long)]
     strict: bool,
     /// The time to plan for, such as 2026-01-01T12:00:00Z [default: now]
     #[arg(long, value_name = "RFC3339")]
     now: Option<Timestamp>,
-    /// Estimate the built-in catalog's spot prices at this share off the list price: 0.6 or 60%
-    #[arg(long, value_name = "SHARE", value_parser = parse_share, default_value_t = DEFAULT_SPOT_DISCOUNT)]
-    spot_discount: f64,
     #[command(flatten)]
-    disk: super::catalog::DiskArgs,
+    catalog: BuiltinArgs,
     #[command(flatten)]
     policy: PolicyArgs,
     #[command(flatten)]
@@ -73,15 +73,6 @@ enum Format {
     Json,
     Yaml,
     Html,
-}
-
-fn parse_share(text: &str) -> Result<f64> {
-    let share =
-        text.strip_suffix('%').map_or_else(|| text.parse(), |percent| percent.parse().map(|value: f64| value / 100.0));
-    share
-        .ok()
-        .filter(|share| (0.0..1.0).contains(share))
-        .ok_or_else(|| anyhow!("give a share below 1, such as 0.6 or 60%"))
 }
 
 /// One pass, from objects or from a recording.
@@ -107,29 +98,29 @@ pub(super) fn execute(args: Args) -> Result<ExitCode> {
     stages.end("policy");
 
     stages.begin("Planning");
-    let mut remarks = input.leftovers();
-    let doubts = input.doubts().to_vec();
+    let mut notes = input.notes();
     let Pass { mut scene, outcome, prices, gaps, questions } = match input.recording.take() {
         Some(recording) => args.replay(recording, &loaded)?,
         None => args.plan(input, &loaded, &mut stages)?,
     };
     let karmada = federation.plan(&loaded.policy, &scene.context)?;
+    let mut plan = Plan::new(&scene, &outcome, loaded.policy.digest());
+    questions.answer(&loaded.policy, &mut scene, &outcome, &mut plan)?;
     stages.end("plan");
 
     stages.begin("Letting consolidation run its course");
-    let settled = settle::settle(&loaded.policy, &scene, &outcome, &prices)?;
-    if settled.is_some() {
+    let consolidated =
+        if args.shows_saving() { saving::work_out(&loaded.policy, &scene, &outcome, &prices)? } else { None };
+    if consolidated.is_some() {
         stages.end("consolidation");
     }
-    let mut plan = Plan::new(&scene, &outcome, loaded.policy.digest());
-    questions.answer(&loaded.policy, &mut scene, &outcome, &mut plan)?;
-    let fleet = Fleet::new(&scene.snapshot.nodes, &plan, &prices, settled);
+    let fleet = Fleet::new(&scene.snapshot.nodes, &plan, &prices, consolidated);
     let (warnings, advice) = gaps.warnings(&plan, &fleet);
-    remarks.extend(advice.filter(|_| !args.from_cluster));
-    remarks.push(stages.finish());
+    notes.extend(advice.filter(|_| !args.from_cluster));
+    notes.push(stages.finish());
 
-    doubts.iter().chain(&warnings).for_each(output::warn);
-    remarks.iter().for_each(output::note);
+    warnings.iter().for_each(output::warn);
+    notes.iter().for_each(output::note);
     let report = Report {
         plan: &plan,
         karmada,
@@ -157,6 +148,7 @@ impl Args {
         if self.from_cluster {
             block_on(async { input.read_cluster(&self.cluster.client().await?).await })??;
         }
+        stages.progress().suspend(|| input.warnings().iter().for_each(output::warn));
         match input.recording {
             Some(_) => ensure!(input.objects() == 0, "a recording is replayed by itself; leave the other input out"),
             None => {
@@ -173,15 +165,15 @@ impl Args {
         let options = Options {
             now,
             group_by: loaded.needs.group_by.clone(),
-            spot_discount: self.spot_discount,
-            disk_gib: self.disk.gib,
             adopt_karpenter_nodes: true,
+            ..self.catalog.options()
         };
         let context = loaded.context(now, true);
         let prepared = bayplan_pass::prepare(&loaded.policy, &input.cluster, context, &options, &History::default())?;
         warnings.extend(prepared.warnings);
         let (prices, mut scene) = (PriceBasis::new(&prepared.prices, &warnings), prepared.scene);
         let gaps = Gaps::new(&input, warnings, self.from_cluster);
+        // The objects are freed before the policy takes its memory.
         drop((input, prepared.pods));
         stages.end("snapshot");
 
@@ -196,6 +188,14 @@ impl Args {
         let settings = self.policy.settings.is_some().then(|| loaded.settings.clone());
         let (scene, outcome) = recording.replay(&loaded.policy, settings)?;
         Ok(Pass { scene, outcome, prices: PriceBasis::recorded(), gaps: Gaps::default(), questions })
+    }
+
+    fn shows_saving(&self) -> bool {
+        match self.output {
+            Format::Table => self.explain.is_empty(),
+            Format::Json | Format::Yaml => self.saving,
+            Format::Html => true,
+        }
     }
 
     fn print(&self, report: &Report<'_>) -> Result<()> {

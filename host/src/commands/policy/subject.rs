@@ -19,7 +19,7 @@ impl Subject {
     pub(super) fn read(paths: &[PathBuf]) -> Result<Self> {
         let mut input = Input::default();
         input.read_paths(paths, &mut |_| Ok(false))?;
-        input.doubts().iter().for_each(output::warn);
+        input.warnings().iter().for_each(output::warn);
         if input.recording.is_some() {
             ensure!(input.objects() == 0, "a recording is replayed by itself; leave the other input out");
         } else {

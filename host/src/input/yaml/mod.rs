@@ -260,7 +260,7 @@ impl Reader<'_, '_> {
                 Err(Fault::new(line, format!("{key}: given twice; if a new object starts here, put `---` above it")))
             }
             Some(_) => {
-                self.lists.doubt(Fault::new(line, format!("{key}: given twice; this one counts, as with kubectl")))
+                self.lists.warn(Fault::new(line, format!("{key}: given twice; this one counts, as with kubectl")))
             }
         }
     }

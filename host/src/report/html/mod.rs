@@ -1,6 +1,6 @@
 //! The bay plan: one page, with no script and nothing to fetch.
 
-mod deck;
+mod drawing;
 mod markup;
 mod shares;
 
@@ -8,12 +8,12 @@ use std::collections::HashSet;
 
 use bayplan_pass::PodReason;
 
-use self::deck::Deck;
+use self::drawing::Drawing;
 use self::markup::Markup;
 use self::shares::{Palette, Shares};
-use super::bays::{Bay, Fate, Stack};
-use super::summary::{by_reason, some_of};
-use super::words::{count, grouped, hourly, monthly};
+use super::nodes::{Fate, NodeView, PodSet};
+use super::summary::by_reason;
+use super::words::{count, grouped, hourly, monthly, some_of};
 use super::{Cost, Report};
 
 const HEAD: &str = concat!(
@@ -33,8 +33,8 @@ const LEAST_NAMESPACES: usize = 3;
 impl Report<'_> {
     /// The plan as a self-contained page.
     pub(crate) fn html(&self) -> String {
-        let mut bays = self.launched_bays();
-        bays.extend(self.existing_bays());
+        let mut views = self.launched_nodes();
+        views.extend(self.existing_nodes());
         let mut page = Markup::default();
         page.raw(HEAD);
         page.leaf("p", "brand", "Bay plan");
@@ -42,7 +42,7 @@ impl Report<'_> {
         self.figures(&mut page);
         self.remarks(&mut page);
         pod_reasons(&mut page, "panel bad", "Unplaced", &self.plan.unplaced);
-        draw_bays(&mut page, &bays);
+        draw_nodes(&mut page, &views);
         pod_reasons(&mut page, "panel", "Set aside", &self.plan.ignored);
         page.nest("footer", "muted", |page| {
             let time = jiff::Timestamp::from_millisecond(self.scene.context.now).unwrap_or_default();
@@ -106,16 +106,16 @@ impl Report<'_> {
     }
 }
 
-fn draw_bays(page: &mut Markup, bays: &[Bay<'_>]) {
-    let staying: Vec<_> = bays.iter().filter(|bay| bay.fate != Fate::Removed).collect();
-    let stacks = staying.iter().flat_map(|bay| &bay.stacks).filter(|stack| !stack.node_bound);
-    let by_workload = stacks.map(Stack::namespace).collect::<HashSet<_>>().len() < LEAST_NAMESPACES;
-    let namespaces = Shares::new(&staying, Stack::namespace);
-    let workloads = Shares::new(&staying, |stack| stack.workload);
+fn draw_nodes(page: &mut Markup, views: &[NodeView<'_>]) {
+    let staying: Vec<_> = views.iter().filter(|view| view.fate != Fate::Removed).collect();
+    let pod_sets = staying.iter().flat_map(|view| &view.pod_sets).filter(|pod_set| !pod_set.node_bound);
+    let by_workload = pod_sets.map(PodSet::namespace).collect::<HashSet<_>>().len() < LEAST_NAMESPACES;
+    let namespaces = Shares::new(&staying, PodSet::namespace);
+    let workloads = Shares::new(&staying, |pod_set| pod_set.workload);
     let palette = Palette::of(if by_workload { &workloads } else { &namespaces });
 
-    let deck = |page: &mut Markup, title, fate| {
-        Deck { palette: &palette }.draw(page, title, bays.iter().filter(|bay| bay.fate == fate).collect());
+    let draw = |page: &mut Markup, title, fate| {
+        Drawing { palette: &palette }.draw(page, title, views.iter().filter(|view| view.fate == fate).collect());
     };
     let costs = |page: &mut Markup| {
         page.nest("div", "columns", |page| {
@@ -124,15 +124,15 @@ fn draw_bays(page: &mut Markup, bays: &[Bay<'_>]) {
         });
     };
     // The costs are the key to the colours, so they go above a drawing that runs to many screens.
-    let is_long = bays.len() > deck::MOST_ROOMY;
+    let is_long = views.len() > drawing::MOST_LARGE_BOXES;
     if is_long {
         costs(page);
         page.leaf("p", "muted legend", LEGEND);
     }
-    deck(page, "To launch", Fate::Launched);
-    deck(page, "To remove", Fate::Removed);
-    deck(page, "To keep", Fate::Kept);
-    if !is_long && !bays.is_empty() {
+    draw(page, "To launch", Fate::Launched);
+    draw(page, "To remove", Fate::Removed);
+    draw(page, "To keep", Fate::Kept);
+    if !is_long && !views.is_empty() {
         page.leaf("p", "muted legend", LEGEND);
         costs(page);
     }

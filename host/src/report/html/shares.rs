@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::markup::Markup;
 use crate::report::Cost;
-use crate::report::bays::{Bay, Stack};
+use crate::report::nodes::{NodeView, PodSet};
 use crate::report::words::{count, monthly, percent};
 
 /// The classes of `page.css` that give a colour. Whoever comes after them is drawn in `other`.
@@ -23,20 +23,20 @@ pub(super) struct Shares<'a> {
 impl<'a> Shares<'a> {
     /// A node is paid for as far as its fullest resource is requested. Its pods split that part,
     /// each by the largest share that it takes of any resource.
-    pub(super) fn new(bays: &[&Bay<'a>], owner: impl Fn(&Stack<'a>) -> &'a str) -> Self {
+    pub(super) fn new(views: &[&NodeView<'a>], owner: impl Fn(&PodSet<'a>) -> &'a str) -> Self {
         let (mut owners, mut unrequested) = (BTreeMap::<&str, f64>::new(), 0.0);
-        for bay in bays {
-            let weight = |stack: &Stack<'_>| bay.largest_share(stack.requests) * stack.pods.len() as f64;
-            let all_weights = bay.stacks.iter().map(weight).sum::<f64>().max(f64::MIN_POSITIVE);
-            let used = bay.cost.hourly_cost * bay.largest_share(&bay.requested).min(1.0);
-            unrequested += bay.cost.hourly_cost - used;
-            for stack in &bay.stacks {
-                *owners.entry(owner(stack)).or_default() += used * (weight(stack) / all_weights);
+        for view in views {
+            let weight = |pod_set: &PodSet<'_>| view.largest_share(pod_set.requests) * pod_set.pods.len() as f64;
+            let all_weights = view.pod_sets.iter().map(weight).sum::<f64>().max(f64::MIN_POSITIVE);
+            let used = view.cost.hourly_cost * view.largest_share(&view.requested).min(1.0);
+            unrequested += view.cost.hourly_cost - used;
+            for pod_set in &view.pod_sets {
+                *owners.entry(owner(pod_set)).or_default() += used * (weight(pod_set) / all_weights);
             }
         }
         let mut owners: Vec<_> = owners.into_iter().collect();
         owners.sort_by(|one, other| other.1.total_cmp(&one.1));
-        Self { owners, unrequested, total: bays.iter().map(|bay| bay.cost).sum() }
+        Self { owners, unrequested, total: views.iter().map(|view| view.cost).sum() }
     }
 
     pub(super) fn draw(&self, page: &mut Markup, noun: &'static str, colour: impl Fn(&str) -> &'static str) {
@@ -62,7 +62,7 @@ impl<'a> Shares<'a> {
                         page.leaf(
                             "td",
                             "",
-                            &format!("{}{}", if self.total.is_firm() { "" } else { "~" }, monthly(cost)),
+                            &format!("{}{}", if self.total.is_exact() { "" } else { "~" }, monthly(cost)),
                         );
                         page.leaf("td", "muted", &percent(cost / self.total.hourly_cost));
                     });

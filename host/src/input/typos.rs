@@ -5,16 +5,16 @@ use bayplan_objects::Kind;
 use super::Document;
 
 /// Our own kinds that play no part in a plan.
-const UNREAD: [&str; 2] = ["Launch", "Policy"];
+const UNPLANNED_KINDS: [&str; 2] = ["Launch", "Policy"];
 
-pub(super) enum Slip {
+pub(super) enum Typo {
     /// In our own API group, where nothing is ever ignored.
     Certain(String),
     Likely(String),
 }
 
 /// What is wrong with an object of a kind that nobody reads, if anything.
-pub(super) fn find(document: &Document<'_>) -> Option<Slip> {
+pub(super) fn find(document: &Document<'_>) -> Option<Typo> {
     let written = group(document.api_version);
     let is_ours = written == group(Kind::Pool.api_version());
     // Anybody's CRD may share a name with a kind that we read, but a CRD's group has a dot.
@@ -26,13 +26,13 @@ pub(super) fn find(document: &Document<'_>) -> Option<Slip> {
     let meant = Kind::ALL.iter().find(resembles);
     let advice = meant.map(|kind| format!("{unknown}; did you mean {} {}?", kind.api_version(), kind.name()));
     match (is_ours, advice) {
-        (true, _) if UNREAD.contains(&document.kind) => None,
-        (true, Some(advice)) => Some(Slip::Certain(advice)),
-        (true, None) => Some(Slip::Certain(format!("{unknown}; its own are Pool, InstanceType, Launch and Policy"))),
+        (true, _) if UNPLANNED_KINDS.contains(&document.kind) => None,
+        (true, Some(advice)) => Some(Typo::Certain(advice)),
+        (true, None) => Some(Typo::Certain(format!("{unknown}; its own are Pool, InstanceType, Launch and Policy"))),
         (false, None) if !document.kind.bytes().all(|byte| byte.is_ascii_alphanumeric()) => {
-            Some(Slip::Likely(format!("{unknown}; a kind has only ASCII letters and digits")))
+            Some(Typo::Likely(format!("{unknown}; a kind has only ASCII letters and digits")))
         }
-        (false, advice) => advice.map(Slip::Likely),
+        (false, advice) => advice.map(Typo::Likely),
     }
 }
 

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use bayplan_contract::{Node, Resources, add_resources, amount, keys};
-
 use bayplan_objects::capacity_type_of;
 
 use super::words::workload_of;
@@ -16,21 +15,21 @@ pub(super) enum Fate {
     Removed,
 }
 
-/// One node.
+/// A node, with its pods and its cost.
 #[derive(Debug)]
-pub(super) struct Bay<'a> {
+pub(super) struct NodeView<'a> {
     pub(super) node: Node,
     pub(super) fate: Fate,
     pub(super) cost: Cost,
     pub(super) reason: String,
     /// What it holds after the pass or, if it is removed, now. DaemonSets come first.
-    pub(super) stacks: Vec<Stack<'a>>,
+    pub(super) pod_sets: Vec<PodSet<'a>>,
     pub(super) requested: Resources,
 }
 
 /// Alike pods of one workload on one node.
 #[derive(Debug)]
-pub(super) struct Stack<'a> {
+pub(super) struct PodSet<'a> {
     /// `NAMESPACE/NAME`.
     pub(super) workload: &'a str,
     pub(super) pods: Vec<&'a str>,
@@ -42,13 +41,19 @@ pub(super) struct Stack<'a> {
     pub(super) arriving: bool,
 }
 
-impl<'a> Stack<'a> {
+impl<'a> PodSet<'a> {
     pub(super) fn namespace(&self) -> &'a str {
         self.workload.split_once('/').map_or("", |(namespace, _)| namespace)
     }
 }
 
-impl Bay<'_> {
+/// The accelerators among `resources`, with how many there are of each.
+pub(crate) fn accelerators(resources: &Resources) -> impl Iterator<Item = &(String, i64)> {
+    let is_accelerator = |name: &str| ["/gpu", "/tpu", "/neuron", "/gaudi"].iter().any(|end| name.ends_with(end));
+    resources.iter().filter(move |(name, amount)| *amount > 0 && is_accelerator(name))
+}
+
+impl NodeView<'_> {
     pub(super) fn label(&self, key: &str) -> &str {
         self.node.label(key).unwrap_or_default()
     }
@@ -59,18 +64,16 @@ impl Bay<'_> {
 
     /// How many pods it holds that could be elsewhere.
     pub(super) fn pods(&self) -> usize {
-        self.stacks.iter().filter(|stack| !stack.node_bound).map(|stack| stack.pods.len()).sum()
+        self.pod_sets.iter().filter(|pod_set| !pod_set.node_bound).map(|pod_set| pod_set.pods.len()).sum()
     }
 
     /// The resources that it is paid for: CPU, memory, and its accelerators.
-    pub(super) fn lanes(&self) -> impl Iterator<Item = &str> {
+    pub(super) fn main_resources(&self) -> impl Iterator<Item = &str> {
         [keys::CPU, keys::MEMORY].into_iter().chain(self.accelerator())
     }
 
     pub(super) fn accelerator(&self) -> Option<&str> {
-        let is_accelerator = |name: &str| ["/gpu", "/tpu", "/neuron", "/gaudi"].iter().any(|end| name.ends_with(end));
-        let mut offered = self.node.allocatable.iter();
-        offered.find(|(name, amount)| *amount > 0 && is_accelerator(name)).map(|(name, _)| name.as_str())
+        accelerators(&self.node.allocatable).next().map(|(name, _)| name.as_str())
     }
 
     /// The share of its `resource` that `requests` takes.
@@ -81,36 +84,36 @@ impl Bay<'_> {
         }
     }
 
-    /// The largest share that `requests` takes of any lane.
+    /// The largest share that `requests` takes of any main resource.
     pub(super) fn largest_share(&self, requests: &Resources) -> f64 {
-        self.lanes().map(|resource| self.share(requests, resource)).fold(0.0, f64::max)
+        self.main_resources().map(|resource| self.share(requests, resource)).fold(0.0, f64::max)
     }
 }
 
 impl<'a> Report<'a> {
     /// The nodes to launch, in the plan's order.
-    pub(super) fn launched_bays(&self) -> Vec<Bay<'a>> {
+    pub(super) fn launched_nodes(&self) -> Vec<NodeView<'a>> {
         let snapshot = &self.scene.snapshot;
         let launches = self.moves.iter().flat_map(|step| &step.launches).zip(&self.plan.launches);
-        let bays = launches.filter_map(|(launch, planned)| {
+        let views = launches.filter_map(|(launch, planned)| {
             let node = snapshot.launched_node(launch, &planned.name, self.scene.context.now)?;
             let daemons = snapshot.daemon_sets.iter();
             let daemons = daemons.filter(|daemon| daemon.shape.may_run_on(|key| node.label(key), &node.taints));
-            let daemons = daemons.map(|daemon| Stack {
+            let daemons = daemons.map(|daemon| PodSet {
                 workload: &daemon.name,
                 pods: vec![&daemon.name],
                 requests: &daemon.shape.requests,
                 node_bound: true,
                 arriving: true,
             });
-            let stacks = daemons.chain(self.stacks(launch.pods.iter().map(|&id| (id, true)))).collect();
-            Some(self.bay(node, Fate::Launched, planned.reason.clone(), stacks))
+            let pod_sets = daemons.chain(self.pod_sets(launch.pods.iter().map(|&id| (id, true)))).collect();
+            Some(self.view(node, Fate::Launched, planned.reason.clone(), pod_sets))
         });
-        bays.collect()
+        views.collect()
     }
 
     /// The nodes of the input, by name.
-    pub(super) fn existing_bays(&self) -> Vec<Bay<'a>> {
+    pub(super) fn existing_nodes(&self) -> Vec<NodeView<'a>> {
         let snapshot = &self.scene.snapshot;
         let mut arrivals = HashMap::<&str, Vec<u32>>::new();
         for placement in self.moves.iter().flat_map(|step| &step.placements) {
@@ -124,35 +127,35 @@ impl<'a> Report<'a> {
         }
         let removals: HashMap<_, _> = self.plan.removals.iter().map(|each| (&each.node, each)).collect();
 
-        let bays = (0..).zip(&snapshot.nodes).map(|(index, node)| {
+        let views = (0..).zip(&snapshot.nodes).map(|(index, node)| {
             let removal = removals.get(&node.name).copied();
             let staying = residents.get(&index).into_iter().flatten();
             let staying = staying.filter(|id| removal.is_some() || !leaving.contains(id)).map(|&id| (id, false));
             let arriving = arrivals.get(node.name.as_str()).into_iter().flatten().map(|&id| (id, true));
             let reason = removal.map(|removal| self.removal_reason(removal)).unwrap_or_default();
             let fate = if removal.is_some() { Fate::Removed } else { Fate::Kept };
-            self.bay(node.clone(), fate, reason, self.stacks(staying.chain(arriving)).collect())
+            self.view(node.clone(), fate, reason, self.pod_sets(staying.chain(arriving)).collect())
         });
-        bays.collect()
+        views.collect()
     }
 
-    /// Stacks pods, each given as its id and whether it is arriving.
-    fn stacks(&self, pods: impl Iterator<Item = (u32, bool)>) -> impl Iterator<Item = Stack<'a>> {
-        let (scene, mut stacks) = (self.scene, BTreeMap::new());
+    /// Groups pods, each given as its id and whether it is arriving.
+    fn pod_sets(&self, pods: impl Iterator<Item = (u32, bool)>) -> impl Iterator<Item = PodSet<'a>> {
+        let (scene, mut pod_sets) = (self.scene, BTreeMap::new());
         for (id, arriving) in pods {
             let pod = scene.snapshot.pods.get(id as usize);
             let Some(group) = pod.and_then(|pod| scene.snapshot.groups.get(pod.group as usize)) else { continue };
             let (name, requests, node_bound) = (scene.pod_name(id), &group.shape.requests, group.node_bound);
             let workload = workload_of(name);
-            let empty = || Stack { workload, pods: Vec::new(), requests, node_bound, arriving };
-            stacks.entry((!node_bound, arriving, workload, requests)).or_insert_with(empty).pods.push(name);
+            let empty = || PodSet { workload, pods: Vec::new(), requests, node_bound, arriving };
+            pod_sets.entry((!node_bound, arriving, workload, requests)).or_insert_with(empty).pods.push(name);
         }
-        stacks.into_values()
+        pod_sets.into_values()
     }
 
-    fn bay(&self, node: Node, fate: Fate, reason: String, stacks: Vec<Stack<'a>>) -> Bay<'a> {
+    fn view(&self, node: Node, fate: Fate, reason: String, pod_sets: Vec<PodSet<'a>>) -> NodeView<'a> {
         let mut requested = Resources::new();
-        stacks.iter().for_each(|stack| add_resources(&mut requested, stack.requests, stack.pods.len() as i64));
-        Bay { cost: self.prices.cost_of_node(&node), node, fate, reason, stacks, requested }
+        pod_sets.iter().for_each(|pod_set| add_resources(&mut requested, pod_set.requests, pod_set.pods.len() as i64));
+        NodeView { cost: self.prices.cost_of_node(&node), node, fate, reason, pod_sets, requested }
     }
 }
