@@ -8,7 +8,7 @@ use bayplan_objects::{NODE_CLASS_ANNOTATION, NodeClassRef, Pool, TaintSpec};
 use super::jobs::{Subject, then};
 use super::launch::{Launch, Offer, Phase};
 use super::{Controller, now};
-use crate::providers::{self, Error, NodeClass, Request, SliceRequest};
+use crate::providers::{self, Error, Request, SliceRequest};
 
 /// How long a pool launches nothing after a launch that could not even be tried.
 const CLOSED_FOR: Timestamp = 30_000;
@@ -103,7 +103,6 @@ impl Controller {
         let template = &pool.spec.template;
         let mut annotations = template.metadata.annotations.clone();
         annotations.extend(spec.node_class.clone().map(|class| (NODE_CLASS_ANNOTATION.to_owned(), class)));
-        let class = template.spec.node_class_ref.clone();
         Ok(Request {
             id: launch.machine_id(),
             pool: spec.pool.clone(),
@@ -116,7 +115,7 @@ impl Controller {
             startup_taints: template.spec.startup_taints.iter().map(TaintSpec::record).collect(),
             capacity: listed.capacity.clone(),
             allocatable: listed.allocatable.clone(),
-            node_class: class.map(|NodeClassRef { group, kind, name }| NodeClass { group, kind, name }),
+            node_class: template.spec.node_class_ref.clone(),
             termination_grace_period: template.spec.termination_grace_period.clone(),
             slice: spec.slice.as_ref().map(|name| self.describe_slice(name, spec.hosts)),
         })

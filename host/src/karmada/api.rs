@@ -31,7 +31,7 @@ impl Api {
         Self { client }
     }
 
-    fn of(&self, kind: Kind, namespace: Option<&str>) -> kube::Api<DynamicObject> {
+    fn for_kind(&self, kind: Kind, namespace: Option<&str>) -> kube::Api<DynamicObject> {
         let (group, version) = kind.group_and_version();
         let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, kind.name()));
         match namespace {
@@ -43,19 +43,19 @@ impl Api {
     /// Changes to every kind, for ever.
     pub(super) fn watch(&self) -> impl Stream<Item = (Kind, watcher::Result<watcher::Event<DynamicObject>>)> + use<> {
         futures::stream::select_all(Kind::ALL.map(|kind| {
-            let events = watcher(self.of(kind, None), watcher::Config::default()).default_backoff();
+            let events = watcher(self.for_kind(kind, None), watcher::Config::default()).default_backoff();
             events.map(move |event| (kind, event)).boxed()
         }))
     }
 
     pub(super) async fn clusters(&self) -> Result<Vec<Value>> {
-        let list = in_time(self.of(Kind::Cluster, None).list(&ListParams::default())).await??;
+        let list = in_time(self.for_kind(Kind::Cluster, None).list(&ListParams::default())).await??;
         Ok(list.items.iter().map(|cluster| json!(cluster)).collect())
     }
 
     pub(super) async fn get(&self, kind: Kind, key: &str) -> Result<Option<Value>> {
         let (namespace, name) = key.split_once('/').map_or((None, key), |(namespace, name)| (Some(namespace), name));
-        Ok(in_time(self.of(kind, namespace).get_opt(name)).await??.map(|object| json!(object)))
+        Ok(in_time(self.for_kind(kind, namespace).get_opt(name)).await??.map(|object| json!(object)))
     }
 
     pub(super) async fn set_taints(&self, cluster: &Value, taints: &[Taint]) -> Result<Written> {
@@ -80,7 +80,7 @@ impl Api {
         let metadata = &object["metadata"];
         let patch = Patch::Merge(json!({"metadata": {"resourceVersion": metadata["resourceVersion"]}, "spec": spec}));
         let params = PatchParams { field_manager: Some("bayplan".to_owned()), ..PatchParams::default() };
-        let api = self.of(kind, metadata["namespace"].as_str());
+        let api = self.for_kind(kind, metadata["namespace"].as_str());
         Ok(match in_time(api.patch(metadata["name"].as_str().unwrap_or_default(), &params, &patch)).await? {
             Ok(_) => Ok(Written::Done),
             Err(kube::Error::Api(status)) if matches!(status.code, 404 | 409) => Ok(Written::Conflict),

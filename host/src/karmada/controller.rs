@@ -22,6 +22,7 @@ const BATCH: Duration = Duration::from_millis(200);
 const PERIOD: Duration = Duration::from_secs(5);
 /// After a widespread failure clusters report back one by one, and the last must not be evicted for being last.
 const SETTLING: Duration = Duration::from_secs(30);
+/// How often a write is tried when others keep changing its object.
 const ATTEMPTS: usize = 5;
 
 pub(super) struct Controller<'a> {
@@ -91,17 +92,23 @@ impl<'a> Controller<'a> {
                 tracing::warn!(cluster = change.cluster, error = format!("{error:#}"), "cannot change taints");
             }
         }
+        let until_next_eviction = self.evict_in_turn(&serving, &failover.evictions).await;
+        Ok(until_woken().min(until_next_eviction))
+    }
+
+    /// Makes at most one of the evictions that are `due`, and returns how long it is until the next may be made.
+    async fn evict_in_turn(&mut self, serving: &Arc<Serving>, due: &[Eviction]) -> Duration {
         let turn = |each: &Eviction| (each.binding.clone(), each.cluster.clone());
-        let next = failover.evictions.iter().find(|each| turn(each) > self.last_tried);
-        let Some(eviction) = next.or(failover.evictions.first()) else { return Ok(until_woken()) };
+        let next = due.iter().find(|each| turn(each) > self.last_tried);
+        let Some(eviction) = next.or(due.first()) else { return PERIOD };
         if Instant::now() >= self.next_eviction {
-            if let Err(error) = self.evict(&serving, eviction).await {
+            if let Err(error) = self.evict(serving, eviction).await {
                 let Eviction { binding, cluster, .. } = eviction;
                 tracing::warn!(binding, cluster, error = format!("{error:#}"), "cannot evict");
             }
             (self.last_tried, self.next_eviction) = (turn(eviction), Instant::now() + self.eviction_gap);
         }
-        Ok(until_woken().min(self.next_eviction - Instant::now()))
+        self.next_eviction.saturating_duration_since(Instant::now())
     }
 
     async fn decide(&mut self, serving: &Arc<Serving>, federation: Arc<Federation>) -> Result<Failover> {

@@ -1,6 +1,7 @@
 //! What is asked of a provider, and what it reports.
 
 use bayplan_contract::{Choice, Pairs, Resources, Taint, Timestamp, keys, set_pair};
+use bayplan_objects::NodeClassRef;
 use serde::{Deserialize, Serialize};
 
 /// The Node label that holds a machine's id, where a provider can set labels.
@@ -30,7 +31,7 @@ pub(crate) struct Request {
     pub(crate) capacity: Resources,
     /// Of one host, by the catalog.
     pub(crate) allocatable: Resources,
-    pub(crate) node_class: Option<NodeClass>,
+    pub(crate) node_class: Option<NodeClassRef>,
     /// The pool's `terminationGracePeriod`, as written there.
     pub(crate) termination_grace_period: Option<String>,
     pub(crate) slice: Option<SliceRequest>,
@@ -41,14 +42,6 @@ pub(crate) struct Request {
 pub(crate) struct Offer {
     pub(crate) choice: Choice,
     pub(crate) price: Option<f64>,
-}
-
-/// A pool's `nodeClassRef`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct NodeClass {
-    pub(crate) group: String,
-    pub(crate) kind: String,
-    pub(crate) name: String,
 }
 
 /// What makes a request a slice.
@@ -66,6 +59,12 @@ impl Request {
     /// How many Nodes it makes.
     pub(crate) fn hosts(&self) -> u32 {
         self.slice.as_ref().map_or(1, |slice| slice.hosts)
+    }
+
+    /// The startup taints that a Node sheds. One that the pool also lists as lasting stays.
+    pub(super) fn taints_to_shed(&self) -> impl Iterator<Item = &Taint> {
+        let lasts = |taint: &Taint| self.taints.iter().any(|each| each.key == taint.key && each.effect == taint.effect);
+        self.startup_taints.iter().filter(move |taint| !lasts(taint))
     }
 
     /// `labels`, with those that make a Node ours.

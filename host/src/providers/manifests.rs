@@ -8,23 +8,6 @@ use bayplan_objects::Quantity;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde_json::{Value, json};
 
-use super::Error;
-
-/// Sorts a failed call to the API server by whether the same call could succeed later.
-pub(super) fn api_error(doing: &str, error: &kube::Error) -> Error {
-    match error {
-        kube::Error::Api(status) if [400, 422].contains(&status.code) => {
-            Error::Rejected(format!("cannot {doing}: {}", status.message))
-        }
-        kube::Error::Api(status) => Error::Retry(format!("cannot {doing}: {}", status.message)),
-        _ => Error::Retry(format!("cannot {doing}: {error}")),
-    }
-}
-
-pub(super) fn has_code(error: &kube::Error, code: u16) -> bool {
-    matches!(error, kube::Error::Api(status) if status.code == code)
-}
-
 pub(super) fn now() -> Timestamp {
     jiff::Timestamp::now().as_millisecond()
 }
@@ -115,25 +98,22 @@ pub(super) fn incoming_node(name: &str, labels: BTreeMap<String, String>, alloca
     Node { name: name.into(), labels, capacity, allocatable, phase: phase::LAUNCHING.into(), ..Node::default() }
 }
 
-/// Whether a cloud's message says that it is out of machines, or that we are out of quota for them.
-/// Neither Cluster API nor GKE has a code that covers this.
-pub(super) fn tells_of_no_capacity(message: &str) -> bool {
-    let letters: String = message.chars().filter(char::is_ascii_alphabetic).collect();
-    let letters = letters.to_ascii_lowercase();
-    [
-        "stockout",
-        "insufficientinstancecapacity",
-        "insufficientcapacity",
-        "insufficientresources",
-        "resourcepoolexhausted",
-        "doesnothaveenoughresources",
-        "allocationfailed",
-        "skunotavailable",
-        "vcpulimitexceeded",
-        "insufficientquota",
-        "insufficientregionalquota",
-        "gcequotaexceeded",
-    ]
-    .iter()
-    .any(|sign| letters.contains(sign))
+/// The entries of an annotation of the form `a, b`.
+pub(super) fn comma_list(text: &str) -> impl Iterator<Item = &str> {
+    text.split(',').map(str::trim).filter(|entry| !entry.is_empty())
+}
+
+/// Whether `domain` is `parent` or a subdomain of it.
+pub(super) fn is_within(domain: &str, parent: &str) -> bool {
+    domain.strip_suffix(parent).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
+}
+
+/// Whether a cloud, a kubelet or Karpenter decides this label's value.
+pub(super) fn set_by_cloud(key: &str) -> bool {
+    let domain = key.split_once('/').map_or("", |(domain, _)| domain);
+    domain.starts_with("karpenter.")
+        || domain.starts_with("topology.")
+        || ["kubernetes.io", "beta.kubernetes.io", "failure-domain.beta.kubernetes.io"].contains(&domain)
+        || ["node.kubernetes.io/instance-type", "node.kubernetes.io/windows-build"].contains(&key)
+        || ["karpenter.sh", "kubernetes.azure.com"].into_iter().any(|parent| is_within(domain, parent))
 }

@@ -14,9 +14,10 @@ use tokio::sync::{Notify, watch};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Error;
+use super::error::has_code;
 
 /// How long a reader waits for the watch before it is told to try again.
-const PATIENCE: Duration = Duration::from_secs(15);
+const WATCH_TIMEOUT: Duration = Duration::from_secs(15);
 /// How often to look again for an optional kind that is not installed.
 const INSTALL_CHECK: Duration = Duration::from_secs(15);
 /// Bounds the memory that a list holds at once.
@@ -36,7 +37,7 @@ struct Replica<T> {
     /// The newest resource version seen.
     version: u64,
     /// Why `objects` cannot be trusted now.
-    trouble: Option<String>,
+    stale_because: Option<String>,
 }
 
 /// What to watch.
@@ -66,7 +67,7 @@ impl<T: PartialEq + Send + Sync + 'static> Mirror<T> {
         K: Resource + Clone + DeserializeOwned + Debug + Send + Sync + 'static,
     {
         let empty =
-            Replica { objects: Objects::new(), version: 0, trouble: Some("the first list has not ended".into()) };
+            Replica { objects: Objects::new(), version: 0, stale_because: Some("the first list has not ended".into()) };
         let (copy, state) = watch::channel(empty);
         let kind = source.kind;
         let task = tokio::spawn(Follower { source, slim, copy, changed: changed.clone() }.follow());
@@ -82,12 +83,13 @@ impl<T: PartialEq + Send + Sync + 'static> Mirror<T> {
     /// Waits until the watch has passed `version`, so that `read` shows the write that returned it.
     pub(super) async fn catch_up(&self, version: u64) -> Result<(), Error> {
         let mut state = self.state.clone();
-        let current = async { state.wait_for(|copy| copy.trouble.is_none() && copy.version >= version).await.is_ok() };
-        if tokio::time::timeout(PATIENCE, current).await == Ok(true) {
+        let current =
+            async { state.wait_for(|copy| copy.stale_because.is_none() && copy.version >= version).await.is_ok() };
+        if tokio::time::timeout(WATCH_TIMEOUT, current).await == Ok(true) {
             return Ok(());
         }
-        let trouble = self.state.borrow().trouble.clone();
-        Err(Error::Retry(format!("cannot watch {}: {}", self.kind, trouble.as_deref().unwrap_or("the watch lags"))))
+        let cause = self.state.borrow().stale_because.clone();
+        Err(Error::Retry(format!("cannot watch {}: {}", self.kind, cause.as_deref().unwrap_or("the watch lags"))))
     }
 }
 
@@ -120,15 +122,15 @@ where
         loop {
             let started = tokio::time::Instant::now();
             let cause = self.watch_until_broken().await;
-            let absent = matches!(&cause, Some(watcher::Error::InitialListFailed(kube::Error::Api(status))) if status.code == 404);
+            let absent = matches!(&cause, Some(watcher::Error::InitialListFailed(error)) if has_code(error, 404));
             if absent && self.source.optional && self.copy.borrow().objects.is_empty() {
-                self.copy.send_modify(|copy| copy.trouble = None);
+                self.copy.send_modify(|copy| copy.stale_because = None);
                 tokio::time::sleep(INSTALL_CHECK).await;
                 continue;
             }
             let cause = cause.map_or_else(|| "the watch ended".to_owned(), |error| error.to_string());
             tracing::debug!(kind = self.source.kind, cause, "listing again");
-            self.copy.send_modify(|copy| copy.trouble = Some(cause));
+            self.copy.send_modify(|copy| copy.stale_because = Some(cause));
             if started.elapsed() > longest {
                 backoff = pauses.build();
             }
@@ -153,7 +155,7 @@ where
                     self.copy.send_replace(Replica {
                         objects: std::mem::take(&mut listed),
                         version: newest,
-                        trouble: None,
+                        stale_because: None,
                     });
                     self.changed.notify_one();
                 }

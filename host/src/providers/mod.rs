@@ -2,6 +2,7 @@
 
 mod args;
 mod cluster_api;
+mod error;
 mod gke;
 mod karpenter;
 mod machine;
@@ -17,25 +18,9 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 pub(crate) use args::ProviderArgs;
-pub(crate) use machine::{MACHINE_LABEL, Machine, NodeClass, Offer, Request, SliceRequest, State};
+pub(crate) use error::Error;
+pub(crate) use machine::{MACHINE_LABEL, Machine, Offer, Request, SliceRequest, State};
 pub(crate) use surroundings::Surroundings;
-
-/// Why a provider did not do as it was asked.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub(crate) enum Error {
-    /// The offering is sold out, and nothing was made. Try another under a new id.
-    #[error("no capacity: {0}")]
-    NoCapacity(String),
-    /// There is no such machine. From `remove`, this means that it is gone.
-    #[error("no such machine")]
-    NotFound,
-    /// The call may or may not have taken effect. Make it again later, unchanged.
-    #[error("{0}")]
-    Retry(String),
-    /// The request cannot succeed as it stands, and nothing was made.
-    #[error("{0}")]
-    Rejected(String),
-}
 
 /// A source of machines. A machine is one node or one whole slice, known by the id of its request.
 ///

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use bayplan_contract::{Node, Pairs, Requirement, Shape, Taint};
 
+use super::manifests::set_by_cloud;
+
 /// What the loop adds to its snapshot on a provider's word.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Surroundings {
@@ -65,15 +67,4 @@ impl RivalPool {
             || listed().any(|value| passes(Some(value)))
             || near.into_iter().any(|value| passes(Some(&value.to_string())))
     }
-}
-
-/// Whether a cloud, a kubelet or Karpenter decides this label's value.
-pub(super) fn set_by_cloud(key: &str) -> bool {
-    let domain = key.split_once('/').map_or("", |(domain, _)| domain);
-    let under = |parent: &str| domain.strip_suffix(parent).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'));
-    domain.starts_with("karpenter.")
-        || domain.starts_with("topology.")
-        || ["kubernetes.io", "beta.kubernetes.io", "failure-domain.beta.kubernetes.io"].contains(&domain)
-        || ["node.kubernetes.io/instance-type", "node.kubernetes.io/windows-build"].contains(&key)
-        || ["karpenter.sh", "kubernetes.azure.com"].into_iter().any(under)
 }

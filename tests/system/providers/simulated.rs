@@ -11,6 +11,8 @@ fn the_simulated_provider_does_a_kubelets_work_and_outlives_the_process() {
     let mut gpu = build::instance_type("g8", 8, 32, 1.0);
     gpu["spec"]["capacity"]["nvidia.com/gpu"] = json!("1");
     let mut pool = build::pool("main");
+    let lasting = json!({"key": "drivers", "effect": "PreferNoSchedule"});
+    pool["spec"]["template"]["spec"]["taints"] = json!([lasting]);
     pool["spec"]["template"]["spec"]["startupTaints"] = json!([{"key": "drivers", "effect": "NoSchedule"}]);
     let mut web = build::deployment("web", 1, "1", "1Gi");
     let spec = &mut web["spec"]["template"]["spec"];
@@ -25,6 +27,7 @@ fn the_simulated_provider_does_a_kubelets_work_and_outlives_the_process() {
     });
     let (nodes, pod) = (names(&cluster.list("nodes")), names(&cluster.running_pods()).remove(0));
     assert_eq!(nodes.len(), 1);
+    assert_eq!(cluster.get("nodes", &nodes[0]).unwrap()["spec"]["taints"], json!([lasting]));
     wait_until("the Node has a heartbeat", || {
         cluster.get("leases", &format!("kube-node-lease/{}", nodes[0])).is_some()
     });

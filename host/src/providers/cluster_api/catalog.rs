@@ -1,18 +1,14 @@
 //! What a MachineDeployment's nodes will be like, from its annotations and its infrastructure template.
 
-use std::collections::{BTreeMap, HashMap};
-use std::time::Duration;
+use std::collections::BTreeMap;
 
 use bayplan_contract::words::effect;
 use bayplan_contract::{Resources, Taint, add_resources, keys};
-use kube::api::DynamicObject;
-use kube::{Api, Client, discovery};
 use serde_json::{Value, json};
-use tokio::sync::Mutex;
-use tokio::time::{Instant, timeout};
 
 use super::objects::{Bounds, Deployment};
-use crate::providers::manifests::{read_resources, strings, taints_json, text};
+use super::templates::{Template, TemplateRef};
+use crate::providers::manifests::{comma_list, is_within, read_resources, strings, taints_json, text};
 
 /// Starts the annotations that Cluster Autoscaler reads too.
 pub(super) const CAPACITY: &str = "capacity.cluster-autoscaler.kubernetes.io/";
@@ -23,58 +19,12 @@ const PRICE: &str = "bayplan.dev/price";
 const OVERHEAD: &str = "bayplan.dev/overhead";
 const CONSOLIDATE_AFTER: &str = "bayplan.dev/consolidate-after";
 /// Ties a pool to its one type. A Node's own instance type label is the cloud's, and cannot.
-const DEPLOYMENT_LABEL: &str = "bayplan.dev/machine-deployment";
+const TYPE_LABEL: &str = "bayplan.dev/machine-deployment";
 /// The label domains that Cluster API copies from a Machine to its Node, with their subdomains.
 const PROPAGATED: [&str; 3] = ["node-role.kubernetes.io", "node-restriction.kubernetes.io", "node.cluster.x-k8s.io"];
-const TEMPLATE_AGE: Duration = Duration::from_secs(30);
-const TEMPLATE_PATIENCE: Duration = Duration::from_secs(10);
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub(super) struct TemplateRef {
-    pub(super) group: String,
-    pub(super) kind: String,
-    pub(super) name: String,
-}
-
-/// An infrastructure template's status, or why it cannot be read.
-type Template = Result<Value, String>;
-
-/// Infrastructure templates. They are of many kinds and hardly change, so they are read, not watched.
-pub(super) struct Templates {
-    client: Client,
-    namespace: String,
-    known: Mutex<HashMap<String, (TemplateRef, Instant, Template)>>,
-}
-
-impl Templates {
-    pub(super) fn new(client: Client, namespace: &str) -> Self {
-        Self { client, namespace: namespace.into(), known: Mutex::default() }
-    }
-
-    pub(super) async fn of(&self, deployment: &Deployment) -> Template {
-        let mut known = self.known.lock().await;
-        let last = known.get(&deployment.name).filter(|(reference, ..)| *reference == deployment.template);
-        if let Some((_, _, template)) = last.filter(|(_, read_at, _)| read_at.elapsed() < TEMPLATE_AGE) {
-            return template.clone();
-        }
-        let fetched = timeout(TEMPLATE_PATIENCE, self.fetch(&deployment.template)).await;
-        let template = match (fetched.unwrap_or_else(|_| Err("no answer".into())), last) {
-            (Err(_), Some((_, _, Ok(status)))) => Ok(status.clone()),
-            (fetched, _) => fetched,
-        };
-        known.insert(deployment.name.clone(), (deployment.template.clone(), Instant::now(), template.clone()));
-        template
-    }
-
-    async fn fetch(&self, reference: &TemplateRef) -> Template {
-        let group = discovery::group(&self.client, &reference.group).await.map_err(|error| error.to_string())?;
-        let served = group.resources_by_stability().into_iter().find(|(resource, _)| resource.kind == reference.kind);
-        let (resource, _) = served.ok_or_else(|| format!("{} does not serve that kind", reference.group))?;
-        let api = Api::<DynamicObject>::namespaced_with(self.client.clone(), &self.namespace, &resource);
-        let template = api.get(&reference.name).await.map_err(|error| error.to_string())?;
-        Ok(template.data["status"].clone())
-    }
-}
+const DEFAULT_CONSOLIDATE_AFTER: &str = "10m";
+/// The kubelet's own default.
+const DEFAULT_MAX_PODS: &str = "110";
 
 /// One MachineDeployment's part of the catalog.
 #[derive(Debug)]
@@ -104,14 +54,15 @@ pub(super) fn describe(
         price.ok_or_else(|| format!("its annotation {PRICE} is {text:?}, not a price an hour such as 0.096"))
     };
     let price = deployment.annotations.get(PRICE).map(price).transpose()?;
-    let consolidate_after = deployment.annotations.get(CONSOLIDATE_AFTER).map_or("10m", String::as_str);
+    let consolidate_after =
+        deployment.annotations.get(CONSOLIDATE_AFTER).map_or(DEFAULT_CONSOLIDATE_AFTER, String::as_str);
     if consolidate_after != "Never" && bayplan_objects::parse_duration(consolidate_after).is_err() {
         return Err(format!("its annotation {CONSOLIDATE_AFTER} is {consolidate_after:?}, not a duration or Never"));
     }
     let taints = taints(deployment)?;
 
     // NotIn, because Nodes lack the label, and with In they would all seem to have drifted from their pool.
-    let requirement = json!({"key": DEPLOYMENT_LABEL, "operator": "NotIn", "values": others});
+    let requirement = json!({"key": TYPE_LABEL, "operator": "NotIn", "values": others});
     let node = json!({
         "requirements": Vec::from_iter((!others.is_empty()).then_some(requirement)),
         "taints": taints_json(&taints),
@@ -153,7 +104,7 @@ fn capacity(deployment: &Deployment, template: &Template) -> Result<BTreeMap<Str
     ] {
         capacity.extend(annotation(name).map(|amount| (resource.to_owned(), amount)));
     }
-    capacity.entry(keys::PODS.into()).or_insert_with(|| "110".into());
+    capacity.entry(keys::PODS.into()).or_insert_with(|| DEFAULT_MAX_PODS.into());
     let limits = pairs(deployment, CSI_DRIVERS)?.into_iter();
     capacity.extend(limits.map(|(driver, limit)| (format!("{}{driver}", keys::ATTACHABLE_VOLUMES), limit)));
     let Some(missing) = [keys::CPU, keys::MEMORY].into_iter().find(|name| !capacity.contains_key(*name)) else {
@@ -178,25 +129,22 @@ fn labels(deployment: &Deployment, template: &Template) -> Result<BTreeMap<Strin
     }
     let propagates = |key: &str| {
         let domain = key.split('/').next().unwrap_or_default();
-        PROPAGATED
-            .iter()
-            .any(|parent| domain.strip_suffix(parent).is_some_and(|rest| rest.is_empty() || rest.ends_with('.')))
+        PROPAGATED.iter().any(|parent| is_within(domain, parent))
     };
     labels.extend(deployment.machine_labels.clone().into_iter().filter(|(key, _)| propagates(key)));
     labels.extend(pairs(deployment, LABELS)?);
-    labels.insert(DEPLOYMENT_LABEL.into(), deployment.name.clone());
+    labels.insert(TYPE_LABEL.into(), deployment.name.clone());
     Ok(labels)
 }
 
 fn entries<'a>(deployment: &'a Deployment, annotation: &str) -> impl Iterator<Item = &'a str> {
-    let listed = deployment.annotations.get(annotation).map_or("", String::as_str);
-    listed.split(',').map(str::trim).filter(|entry| !entry.is_empty())
+    comma_list(deployment.annotations.get(annotation).map_or("", String::as_str))
 }
 
 /// An annotation of the form `k=v,k=v`.
 pub(super) fn pairs(deployment: &Deployment, annotation: &str) -> Result<BTreeMap<String, String>, String> {
     let pair = |entry: &str| match entry.split_once('=') {
-        Some((key, value)) if !key.is_empty() => Ok((key.trim().to_owned(), value.trim().to_owned())),
+        Some((key, value)) if !key.trim().is_empty() => Ok((key.trim().to_owned(), value.trim().to_owned())),
         _ => Err(format!("its annotation {annotation} has {entry:?}, not KEY=VALUE")),
     };
     entries(deployment, annotation).map(pair).collect()

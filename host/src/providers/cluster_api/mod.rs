@@ -4,9 +4,11 @@
 //! the count happen once, and [`scaling`] stamps each Machine with the id that it answers.
 
 mod catalog;
+mod group;
 mod ledger;
 mod objects;
 mod scaling;
+mod templates;
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
@@ -24,12 +26,18 @@ use tokio::time::{sleep, timeout};
 use super::manifests::{incoming_node, now};
 use super::mirror::{Mirror, Source};
 use super::{Error, Machine, Provider, Request, State, Surroundings};
-use catalog::Templates;
-use objects::{Deployment, Group, Member};
+use catalog::Entry;
+use group::Group;
+use objects::{Deployment, Member};
+use templates::Templates;
 
 const GROUP: &str = "cluster.x-k8s.io";
 /// How long a Machine that we did not ask for counts as capacity without having a Node.
 const JOIN_TIME_MILLIS: i64 = 15 * 60 * 1000;
+/// Gathers a burst of changes into one round of `serve`.
+const DEBOUNCE: Duration = Duration::from_millis(250);
+/// How often `serve` looks even if nothing has woken it.
+const PERIOD: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug, clap::Args)]
 #[group(id = "cluster_api")]
@@ -58,7 +66,6 @@ pub(super) struct ClusterApi {
     writing: Mutex<()>,
     /// By MachineDeployment, the fault that was last logged.
     faults: std::sync::Mutex<HashMap<String, String>>,
-
     changed: Arc<Notify>,
     /// Passes `changed` on to `serve`.
     work: Notify,
@@ -83,8 +90,12 @@ impl ClusterApi {
             anyhow::Ok(Api::namespaced_with(client.clone(), namespace, &resource))
         };
         let (deployment_api, machine_api) = (api("MachineDeployment")?, api("Machine")?);
-        let probe = deployment_api.list(&ListParams::default().limit(1)).await;
-        probe.with_context(|| format!("cannot list the MachineDeployments of namespace {namespace}"))?;
+        let listed = deployment_api.list(&ListParams::default()).await;
+        let listed = listed.with_context(|| format!("cannot list the MachineDeployments of namespace {namespace}"))?;
+        let mut deployments = listed.into_iter().filter_map(Deployment::read);
+        if !deployments.any(|each| each.cluster == cluster && each.opted_in().is_some()) {
+            tracing::warn!("no MachineDeployment of cluster {namespace}/{cluster} has opted in, so nothing scales yet");
+        }
 
         let changed = Arc::default();
         let of_cluster = format!("{GROUP}/cluster-name={cluster}");
@@ -126,6 +137,7 @@ impl ClusterApi {
         Ok(groups.into_values().collect())
     }
 
+    /// Logs a fault once, for as long as it lasts.
     fn report(&self, deployment: &str, fault: Option<&String>) {
         let Ok(mut faults) = self.faults.lock() else { return };
         match fault {
@@ -136,6 +148,23 @@ impl ClusterApi {
             None => drop(faults.remove(deployment)),
         }
     }
+}
+
+/// The nodes that Cluster API is bringing up by itself.
+fn incoming(group: &Group, entry: &Entry) -> Vec<Node> {
+    let pool = &group.deployment.name;
+    let is_coming = |member: &&Member| {
+        member.node.is_none()
+            && matches!(member.state, State::Pending | State::Running)
+            && member.created_at.is_some_and(|time| now() - time < JOIN_TIME_MILLIS)
+    };
+    let expected = |member: &Member| {
+        let mut labels = entry.labels.clone();
+        labels.insert(keys::POOL.into(), pool.clone());
+        let node = incoming_node(&member.name, labels, entry.allocatable.clone());
+        Node { pool: Some(pool.clone()), taints: entry.taints.clone(), created_at: member.created_at, ..node }
+    };
+    group.unasked().filter(is_coming).map(expected).collect()
 }
 
 #[async_trait]
@@ -178,16 +207,7 @@ impl Provider for ClusterApi {
             if let Some(why) = group.busy() {
                 known.frozen.insert(name.clone(), format!("is in a MachineDeployment that is {why}"));
             }
-            let expected = |member: &Member| {
-                let mut labels = entry.labels.clone();
-                labels.insert(keys::POOL.into(), name.clone());
-                let node = incoming_node(&member.name, labels, entry.allocatable.clone());
-                Node { pool: Some(name.clone()), taints: entry.taints.clone(), created_at: member.created_at, ..node }
-            };
-            let young = |member: &&Member| member.created_at.is_some_and(|time| now() - time < JOIN_TIME_MILLIS);
-            let coming =
-                |member: &&Member| member.node.is_none() && matches!(member.state, State::Pending | State::Running);
-            known.incoming.extend(group.unasked().filter(coming).filter(young).map(expected));
+            known.incoming.extend(incoming(group, &entry));
             known.min_nodes.insert(name.clone(), entry.min);
             known.objects.extend([entry.pool, entry.instance_type]);
         }
@@ -208,8 +228,8 @@ impl Provider for ClusterApi {
             if let Err(error) = settled.await {
                 tracing::warn!(%error, "cannot keep track of Cluster API's Machines; trying again");
             }
-            sleep(Duration::from_millis(250)).await;
-            let _ = timeout(Duration::from_secs(2), self.work.notified()).await;
+            sleep(DEBOUNCE).await;
+            let _ = timeout(PERIOD, self.work.notified()).await;
         }
     }
 }

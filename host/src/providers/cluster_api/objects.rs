@@ -1,6 +1,6 @@
 //! MachineDeployments and Machines, read alike from `v1beta1` and `v1beta2`.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use bayplan_contract::words::capacity;
 use bayplan_contract::{Choice, Taint, Timestamp, keys};
@@ -8,11 +8,13 @@ use kube::ResourceExt;
 use kube::api::DynamicObject;
 use serde_json::Value;
 
-use super::catalog::{self, TemplateRef};
-use super::ledger::{self, Ledger, Order};
-use crate::providers::manifests::{condition, created_at, read_taints, strings, tells_of_no_capacity, text};
+use super::catalog;
+use super::ledger::{self, Ledger};
+use super::templates::TemplateRef;
+use crate::providers::error::tells_of_no_capacity;
+use crate::providers::manifests::{condition, created_at, read_taints, strings, text};
 use crate::providers::mirror::version_of;
-use crate::providers::{MACHINE_LABEL, Machine, State};
+use crate::providers::{MACHINE_LABEL, State};
 
 const MIN_SIZE: &str = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size";
 const MAX_SIZE: &str = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size";
@@ -21,7 +23,7 @@ const DEPLOYMENT_LABEL: &str = "cluster.x-k8s.io/deployment-name";
 /// Differs between the MachineSets of a rollout.
 const TEMPLATE_LABEL: &str = "machine-template-hash";
 /// Starts the id of a Machine that no Launch asked for.
-const UNASKED: &str = "adopted-";
+const ADOPTED: &str = "adopted-";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Bounds {
@@ -38,7 +40,7 @@ pub(super) struct Deployment {
     /// None if it has not opted in; an error if it has, but cannot be read.
     pub(super) bounds: Result<Option<Bounds>, String>,
     pub(super) paused: bool,
-    rolling_out: bool,
+    pub(super) rolling_out: bool,
     /// Whether Cluster API has yet to act on the spec, which may start a rollout.
     pub(super) unobserved: bool,
     pub(super) ledger: Ledger,
@@ -49,24 +51,18 @@ pub(super) struct Deployment {
     pub(super) template: TemplateRef,
 }
 
-/// A Machine.
+/// One of Cluster API's Machines.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Member {
     pub(super) name: String,
     uid: String,
     pub(super) deployment: String,
-    template: Option<String>,
+    pub(super) template_hash: Option<String>,
     /// The id that it is stamped with.
     pub(super) stamp: Option<String>,
     pub(super) node: Option<String>,
     pub(super) state: State,
     pub(super) created_at: Option<Timestamp>,
-}
-
-pub(super) struct Group {
-    pub(super) deployment: Deployment,
-    /// Oldest first.
-    pub(super) members: Vec<Member>,
 }
 
 impl Deployment {
@@ -172,14 +168,14 @@ impl Member {
         });
         // In v1beta2 nothing fails for good, and only this condition tells of a stock-out.
         let infrastructure = condition(data, "/status/conditions", "InfrastructureReady");
-        let hitch = (infrastructure["status"] == "False")
+        let not_ready = (infrastructure["status"] == "False")
             .then(|| (text(infrastructure, "/reason"), text(infrastructure, "/message")));
         let sold_out = |(reason, message): &(&str, &str)| tells_of_no_capacity(reason) || tells_of_no_capacity(message);
         let state = if object.metadata.deletion_timestamp.is_some() {
             State::Leaving
         } else if node.is_some() {
             State::Running
-        } else if let Some((reason, message)) = failure.into_iter().chain(hitch).find(sold_out) {
+        } else if let Some((reason, message)) = failure.into_iter().chain(not_ready).find(sold_out) {
             State::NoCapacity(if message.is_empty() { reason } else { message }.into())
         } else if let Some((_, message)) = failure {
             State::Failed(message.into())
@@ -192,7 +188,7 @@ impl Member {
             name: object.name_any(),
             uid: object.uid()?,
             deployment: object.labels().get(DEPLOYMENT_LABEL)?.clone(),
-            template: object.labels().get(TEMPLATE_LABEL).cloned(),
+            template_hash: object.labels().get(TEMPLATE_LABEL).cloned(),
             stamp: object.annotations().get(MACHINE_LABEL).cloned(),
             node: node.map(str::to_owned),
             state,
@@ -201,63 +197,7 @@ impl Member {
     }
 
     /// Its id if no Launch asked for it.
-    pub(super) fn own_id(&self) -> String {
-        format!("{UNASKED}{}", self.uid)
-    }
-}
-
-impl Group {
-    pub(super) fn live(&self) -> impl Iterator<Item = &Member> {
-        self.members.iter().filter(|member| member.state != State::Leaving)
-    }
-
-    /// Why its count must not be lowered now, as a word that follows "is".
-    pub(super) fn busy(&self) -> Option<&'static str> {
-        let templates: BTreeSet<_> = self.live().filter_map(|member| member.template.as_ref()).collect();
-        let rolling_out = self.deployment.rolling_out || templates.len() > 1;
-        self.deployment.paused.then_some("paused").or(rolling_out.then_some("rolling out"))
-    }
-
-    /// Each Machine of ours with the id that it has or is about to get, and the orders that are left.
-    /// Machines of one MachineDeployment are alike, so the oldest new one fills the oldest order.
-    pub(super) fn assignments(&self) -> (Vec<(&Member, String)>, Vec<Order>) {
-        let mut orders = self.deployment.ledger.completed().orders;
-        orders.retain(|order| !self.members.iter().any(|member| member.stamp.as_ref() == Some(&order.id)));
-        let mut orders = orders.into_iter();
-        let adopts = self.deployment.opted_in().is_some();
-        let assigned = self.members.iter().filter_map(|member| match &member.stamp {
-            Some(id) => Some((member, id.clone())),
-            None if member.state == State::Leaving => None,
-            None => {
-                orders.next().map(|order| order.id).or_else(|| adopts.then(|| member.own_id())).map(|id| (member, id))
-            }
-        });
-        (assigned.collect(), orders.collect())
-    }
-
-    /// The Machines that Cluster API made by itself.
-    pub(super) fn unasked(&self) -> impl Iterator<Item = &Member> {
-        self.assignments().0.into_iter().filter(|(member, id)| *id == member.own_id()).map(|(member, _)| member)
-    }
-
-    pub(super) fn machines(&self) -> Vec<Machine> {
-        let (assigned, orders) = self.assignments();
-        let (removed, choice) = (self.deployment.ledger.completed().removed, self.deployment.choice());
-        let machine = |id, state, node: Option<&String>, created_at| Machine {
-            id,
-            pool: self.deployment.name.clone(),
-            state,
-            choice: Some(choice.clone()),
-            hosts: 1,
-            slice: None,
-            nodes: node.into_iter().cloned().collect(),
-            created_at,
-        };
-        let listed = assigned.into_iter().filter(|(member, id)| member.node.is_some() || *id != member.own_id());
-        let made = listed.map(|(member, id)| {
-            let state = if removed.contains(&member.name) { State::Leaving } else { member.state.clone() };
-            machine(id, state, member.node.as_ref(), member.created_at)
-        });
-        made.chain(orders.into_iter().map(|order| machine(order.id, State::Pending, None, Some(order.at)))).collect()
+    pub(super) fn adopted_id(&self) -> String {
+        format!("{ADOPTED}{}", self.uid)
     }
 }

@@ -4,9 +4,11 @@ use kube::api::{Patch, PatchParams};
 use serde_json::json;
 
 use super::ClusterApi;
+use super::group::Group;
 use super::ledger::{self, Change, Ledger, Order, Step};
-use super::objects::{Deployment, Group, Member};
-use crate::providers::manifests::{api_error, has_code, now};
+use super::objects::{Deployment, Member};
+use crate::providers::error::{api_error, has_code};
+use crate::providers::manifests::now;
 use crate::providers::mirror::version_of;
 use crate::providers::{Error, MACHINE_LABEL, Request, State};
 
@@ -100,7 +102,7 @@ impl ClusterApi {
                     let orders = ledger.orders.iter().filter(|order| order.id != id).cloned().collect();
                     self.write_ledger(deployment, &Ledger { orders, ..ledger.clone() }).await.map(drop)
                 }
-                Some(member) if !may_shrink && member.node.is_none() => self.stamp(member, &member.own_id()).await,
+                Some(member) if !may_shrink && member.node.is_none() => self.stamp(member, &member.adopted_id()).await,
                 _ if !may_shrink => Err(later("at its minimum size, or no longer opts in")),
                 _ if let Some(why) = group.busy() => Err(later(why)),
                 None => self.change(deployment, Step::Cancel(id.into())).await,

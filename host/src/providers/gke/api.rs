@@ -13,11 +13,12 @@ use serde_json::{Value, json};
 
 use super::Args;
 use super::node_pool::{Condition, NodePool, failure};
-use crate::providers::manifests::{tells_of_no_capacity, text};
+use crate::providers::error::tells_of_no_capacity;
+use crate::providers::manifests::text;
 use crate::providers::{Error, State};
 
 const SCOPE: &str = "https://www.googleapis.com/auth/cloud-platform";
-const PATIENCE: Duration = Duration::from_secs(30);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 /// `google.rpc.Code.RESOURCE_EXHAUSTED`.
 const RESOURCE_EXHAUSTED: i32 = 8;
 const DONE: &str = "DONE";
@@ -80,10 +81,10 @@ impl Refusal {
         Error::Retry(format!("cannot {doing}: {}", self.message))
     }
 
-    fn of_create(&self) -> Error {
+    fn into_create_error(self) -> Error {
         let overlapping = self.message.contains("incompatible operation");
         match self.status.map(|status| status.as_u16()) {
-            Some(400..500) if tells_of_no_capacity(&self.message) => Error::NoCapacity(self.message.clone()),
+            Some(400..500) if tells_of_no_capacity(&self.message) => Error::NoCapacity(self.message),
             Some(400 | 403 | 404) if !overlapping => {
                 Error::Rejected(format!("GKE refused the node pool: {}", self.message))
             }
@@ -123,7 +124,7 @@ impl Api {
             }
             None => gcp_auth::provider().await.context("no Application Default Credentials; see --gke-credentials")?,
         };
-        let http = reqwest::Client::builder().timeout(PATIENCE).redirect(reqwest::redirect::Policy::none());
+        let http = reqwest::Client::builder().timeout(REQUEST_TIMEOUT).redirect(reqwest::redirect::Policy::none());
         let http = if is_loopback(&args.endpoint) { http.no_proxy() } else { http };
         Ok(Self {
             http: http
@@ -155,7 +156,7 @@ impl Api {
             {
                 Ok(None)
             }
-            Err(refusal) => Err(refusal.of_create()),
+            Err(refusal) => Err(refusal.into_create_error()),
         }
     }
 
@@ -179,7 +180,8 @@ impl Api {
     }
 
     async fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, Refusal> {
-        let token = tokio::time::timeout(PATIENCE, self.tokens.token(&[SCOPE])).await.map_err(anyhow::Error::from);
+        let token =
+            tokio::time::timeout(REQUEST_TIMEOUT, self.tokens.token(&[SCOPE])).await.map_err(anyhow::Error::from);
         let token = token.and_then(|token| Ok(token?)).context("no access token").map_err(Refusal::unanswered)?;
         let response = request.bearer_auth(token.as_str()).send().await.map_err(Refusal::unanswered)?;
         let status = response.status();
@@ -230,7 +232,8 @@ mod tests {
             (403, "Required \"container.clusters.update\" permission", "Rejected"),
             (400, "Invalid TPU topology", "Rejected"),
         ] {
-            let error = Refusal { status: StatusCode::from_u16(status).ok(), message: message.into() }.of_create();
+            let error =
+                Refusal { status: StatusCode::from_u16(status).ok(), message: message.into() }.into_create_error();
             assert!(format!("{error:?}").starts_with(expected), "{message}: {error:?}");
         }
     }

@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use reqwest::Url;
 
+use super::node_pool::Network;
+
 #[derive(Clone, Debug, clap::Args)]
 #[group(id = "gke")]
 #[command(next_help_heading = "GKE provider")]
@@ -31,7 +33,7 @@ pub(in crate::providers) struct Args {
     pub(super) node_tags: Vec<String>,
     /// A further network for new nodes. Repeats
     #[arg(long = "gke-node-network", value_name = "NETWORK:SUBNET")]
-    pub(super) node_networks: Vec<String>,
+    pub(super) node_networks: Vec<Network>,
     /// The type of new nodes' boot disks
     #[arg(long = "gke-disk-type", value_name = "TYPE")]
     pub(super) disk_type: Option<String>,

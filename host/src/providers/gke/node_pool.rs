@@ -1,16 +1,17 @@
 //! The node pools that we ask GKE for, and what we read from its answers.
 
 use std::collections::BTreeMap;
+use std::str::FromStr;
 
 use bayplan_contract::words::{capacity, effect};
 use bayplan_contract::{Choice, Taint, amount, keys, lookup};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::Args;
-use crate::providers::manifests::tells_of_no_capacity;
-use crate::providers::surroundings::set_by_cloud;
+use crate::providers::error::tells_of_no_capacity;
+use crate::providers::manifests::{comma_list, set_by_cloud};
 use crate::providers::{Error, MACHINE_LABEL, Machine, Request, State};
 
 const SPOT: &str = "cloud.google.com/gke-spot";
@@ -21,7 +22,8 @@ const SETTABLE: [&str; 2] = ["cloud.google.com/gke-tpu-ici-resiliency", "cloud.g
 /// Starts the pod annotations that GKE's TPU provisioner reads too.
 const POD_SETTING: &str = "tpu-provisioner.cloud.google.com/";
 /// A slice's name in three labels, since it is too long for one.
-const SLICE_LABELS: [&str; 3] = ["bayplan.dev/slice-namespace", "bayplan.dev/slice-jobset", "bayplan.dev/slice-job"];
+const SLICE_LABELS: [&str; 3] =
+    ["bayplan.dev/slice-namespace", "bayplan.dev/slice-jobset", "bayplan.dev/slice-job-key"];
 /// A TPU host runs one pod and its DaemonSets, and a large slice would otherwise use up the pod range.
 const MAX_PODS: i64 = 15;
 
@@ -52,6 +54,25 @@ pub(super) struct Condition {
     message: String,
 }
 
+/// A further network of a node, as GKE takes it.
+#[derive(Clone, Debug, Serialize)]
+pub(super) struct Network {
+    network: String,
+    subnetwork: String,
+}
+
+impl FromStr for Network {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.split_once(':').map(|(network, subnetwork)| (network.trim(), subnetwork.trim())) {
+            Some(("", _) | (_, "")) | None => Err(format!("{text:?} is not NETWORK:SUBNET")),
+            Some((network, subnetwork)) => Ok(Self { network: network.into(), subnetwork: subnetwork.into() }),
+        }
+    }
+}
+
+/// The state of a pool that did not come up, from what GKE says of it.
 pub(super) fn failure(message: &str, conditions: &[Condition]) -> State {
     let sold_out = |each: &Condition| {
         each.canonical_code == "RESOURCE_EXHAUSTED"
@@ -72,7 +93,7 @@ impl NodePool {
     pub(super) fn machine(&self) -> Option<Machine> {
         let label = |key: &str| self.config.labels.get(key).cloned();
         Some(Machine {
-            id: label(MACHINE_LABEL).filter(|id| name(id) == self.name)?,
+            id: label(MACHINE_LABEL).filter(|id| pool_name(id) == self.name)?,
             pool: label(keys::POOL)?,
             state: match self.status.as_str() {
                 "RUNNING" | "RUNNING_WITH_ERROR" | "RECONCILING" => State::Running,
@@ -94,7 +115,7 @@ impl NodePool {
 }
 
 /// A node pool's name starts with a letter and has at most 40 characters.
-fn name(id: &str) -> String {
+fn pool_name(id: &str) -> String {
     let start: String = id.chars().take(28).map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).collect();
     format!("bp-{}-{}", start.trim_end_matches('-'), hex::encode(&Sha256::digest(id)[..4]))
 }
@@ -112,29 +133,25 @@ pub(super) fn manifest(request: &Request, args: &Args) -> Result<(Value, NodePoo
             choice.instance_type
         )));
     }
-    let label = |key| lookup(&request.labels, key);
-    let spot = choice.capacity_type == capacity::SPOT || label(SPOT) == Some("true");
-    let reservation = label(RESERVATION).map(|name| {
-        let path = label(RESERVATION_PROJECT).map_or(name.into(), |project| format!("projects/{project}/reservations/{name}"));
-        json!({"consumeReservationType": "SPECIFIC_RESERVATION", "key": "compute.googleapis.com/reservation-name", "values": [path]})
-    });
+    let spot = choice.capacity_type == capacity::SPOT || lookup(&request.labels, SPOT) == Some("true");
+    let image_cache = |image| json!([{"diskImage": image, "mode": "CONTAINER_IMAGE_CACHE"}]);
     let mut body = json!({
-        "name": name(&request.id),
+        "name": pool_name(&request.id),
         "initialNodeCount": request.hosts(),
         "locations": [choice.zone],
         "config": {
             "machineType": choice.instance_type,
             "labels": labels(request, if spot { capacity::SPOT } else { &choice.capacity_type }),
             // Not our starting taint: GKE would put it on every host that it repairs.
-            "taints": request.taints.iter().chain(&request.startup_taints).map(taint).collect::<Vec<_>>(),
+            "taints": request.taints.iter().chain(request.taints_to_shed()).map(taint).collect::<Vec<_>>(),
             "spot": spot,
-            "reservationAffinity": reservation,
+            "reservationAffinity": reservation(request),
             "serviceAccount": pod_setting(request, "node-service-account").or(args.node_service_account.as_deref()),
             "tags": args.node_tags,
             "diskType": args.disk_type,
             "bootDiskKmsKey": args.disk_key,
             "enableConfidentialStorage": args.confidential_storage,
-            "secondaryBootDisks": args.image_cache.as_ref().map(|image| json!([{"diskImage": image, "mode": "CONTAINER_IMAGE_CACHE"}])),
+            "secondaryBootDisks": args.image_cache.as_ref().map(image_cache),
             "shieldedInstanceConfig": {"enableIntegrityMonitoring": true, "enableSecureBoot": !args.no_secure_boot},
         },
         "placementPolicy": placement(request, args),
@@ -161,10 +178,6 @@ fn pod_setting<'a>(request: &'a Request, name: &str) -> Option<&'a str> {
         .filter(|value| !value.is_empty())
 }
 
-fn comma_list(text: &str) -> impl Iterator<Item = &str> {
-    text.split(',').map(str::trim).filter(|entry| !entry.is_empty())
-}
-
 fn labels(request: &Request, capacity_type: &str) -> BTreeMap<String, String> {
     let wanted = comma_list(pod_setting(request, "copy-labels").unwrap_or_default());
     let copied =
@@ -188,6 +201,16 @@ fn taint(taint: &Taint) -> Value {
     json!({"key": taint.key, "value": taint.value, "effect": effect})
 }
 
+fn reservation(request: &Request) -> Option<Value> {
+    let name = lookup(&request.labels, RESERVATION)?;
+    let project = lookup(&request.labels, RESERVATION_PROJECT);
+    Some(json!({
+        "consumeReservationType": "SPECIFIC_RESERVATION",
+        "key": "compute.googleapis.com/reservation-name",
+        "values": [project.map_or_else(|| name.into(), |project| format!("projects/{project}/reservations/{name}"))],
+    }))
+}
+
 fn placement(request: &Request, args: &Args) -> Option<Value> {
     let topology = lookup(&request.labels, keys::TPU_TOPOLOGY)?;
     let machine_type = request.offer.choice.instance_type.as_str();
@@ -199,12 +222,24 @@ fn placement(request: &Request, args: &Args) -> Option<Value> {
 }
 
 fn networks(request: &Request, args: &Args) -> Result<Option<Value>, Error> {
-    let configured = args.node_networks.join(",");
-    let network = |entry: &str| match entry.split_once(':') {
-        Some((network, subnet)) => Ok(json!({"network": network.trim(), "subnetwork": subnet.trim()})),
-        None => Err(Error::Rejected(format!("the additional node network {entry:?} is not NETWORK:SUBNET"))),
+    let networks = match pod_setting(request, "additional-node-networks") {
+        Some(listed) => comma_list(listed).map(str::parse).collect::<Result<_, _>>().map_err(|cause| {
+            Error::Rejected(format!("in the leader pod's {POD_SETTING}additional-node-networks, {cause}"))
+        })?,
+        None => args.node_networks.clone(),
     };
-    let listed = comma_list(pod_setting(request, "additional-node-networks").unwrap_or(&configured));
-    let networks = listed.map(network).collect::<Result<Vec<_>, _>>()?;
     Ok((!networks.is_empty()).then(|| json!({"additionalNodeNetworkConfigs": networks})))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_network_needs_both_its_names() {
+        assert_eq!(json!("net: sub".parse::<Network>().unwrap()), json!({"network": "net", "subnetwork": "sub"}));
+        for text in ["net", "net:", ":sub"] {
+            assert_eq!(text.parse::<Network>().unwrap_err(), format!("{text:?} is not NETWORK:SUBNET"));
+        }
+    }
 }

@@ -1,7 +1,7 @@
 //! The NodeClaims that we write, and what we read from ours and from Karpenter's own.
 
 use bayplan_contract::words::capacity;
-use bayplan_contract::{Choice, Node, Taint, keys};
+use bayplan_contract::{Choice, Node, keys};
 use kube::ResourceExt;
 use kube::api::{DynamicObject, ObjectMeta, TypeMeta};
 use serde_json::json;
@@ -100,14 +100,13 @@ pub(super) fn manifest(request: &Request, spot_tolerance: u16) -> Result<Dynamic
     let choice = &request.offer.choice;
     let values = [instance_types(request, spot_tolerance), vec![&choice.zone], vec![&choice.capacity_type]];
     let pins = PINNED.into_iter().zip(values).filter(|(_, values)| values.iter().all(|value| !value.is_empty()));
+    let pins: Vec<_> = pins.map(|(key, values)| json!({"key": key, "operator": "In", "values": values})).collect();
     let starting = starting_taint();
-    let lasts =
-        |taint: &Taint| request.taints.iter().any(|each| (&each.key, &each.effect) == (&taint.key, &taint.effect));
     let mut spec = json!({
         "nodeClassRef": class,
-        "requirements": pins.map(|(key, values)| json!({"key": key, "operator": "In", "values": values})).collect::<Vec<_>>(),
+        "requirements": pins,
         "taints": taints_json(&request.taints),
-        "startupTaints": taints_json(request.startup_taints.iter().filter(|taint| !lasts(taint)).chain([&starting])),
+        "startupTaints": taints_json(request.taints_to_shed().chain([&starting])),
         // Left out, this would be 720h, and Karpenter would then end the node whatever runs on it.
         "expireAfter": "Never",
     });

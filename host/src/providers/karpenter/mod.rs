@@ -12,7 +12,7 @@ use kube::api::{ApiResource, DeleteParams, DynamicObject, GroupVersionKind, List
 use kube::{Api, Client};
 use tokio::sync::Notify;
 
-use super::manifests::{api_error, has_code};
+use super::error::{api_error, has_code};
 use super::mirror::{Mirror, Source, version_of};
 use super::{Error, MACHINE_LABEL, Machine, Provider, Request, Surroundings};
 use claim::Claim;

@@ -3,20 +3,21 @@
 use std::str::FromStr;
 
 use bayplan_contract::{Choice, Duration};
+use bayplan_objects::parse_duration;
 
 #[derive(Clone, Debug, clap::Args)]
 #[group(id = "simulated")]
 #[command(next_help_heading = "Simulated provider")]
 pub(in crate::providers) struct Args {
     /// How long a machine takes to register its Node
-    #[arg(long = "simulated-boot-delay", value_name = "DURATION", default_value = "2s", value_parser = milliseconds)]
+    #[arg(long = "simulated-boot-delay", value_name = "DURATION", default_value = "2s", value_parser = parse_duration)]
     pub(super) boot_delay: Duration,
     /// How long a new Node takes to report its devices and shed its pool's startup taints
-    #[arg(long = "simulated-device-delay", value_name = "DURATION", default_value = "0s", value_parser = milliseconds)]
+    #[arg(long = "simulated-device-delay", value_name = "DURATION", default_value = "0s", value_parser = parse_duration)]
     pub(super) device_delay: Duration,
     /// How long a Job's pod runs, unless its annotation bayplan.dev/simulated-run-time says
-    #[arg(long = "simulated-job-time", value_name = "DURATION", default_value = "30s", value_parser = milliseconds)]
-    pub(super) job_time: Duration,
+    #[arg(long = "simulated-run-time", value_name = "DURATION", default_value = "30s", value_parser = parse_duration)]
+    pub(super) run_time: Duration,
     /// Offerings that are sold out; `*` matches any. Repeats
     #[arg(long = "simulated-stock-out", value_name = "TYPE[/ZONE[/CAPACITY]]")]
     stock_out: Vec<Pattern>,
@@ -33,12 +34,6 @@ impl Args {
     pub(super) fn never_joins(&self, choice: &Choice) -> bool {
         self.never_join.iter().any(|pattern| pattern.matches(choice))
     }
-}
-
-pub(super) fn milliseconds(text: &str) -> Result<Duration, String> {
-    let duration = if text == "0" { Ok(jiff::SignedDuration::ZERO) } else { text.parse::<jiff::SignedDuration>() };
-    let millis = duration.ok().and_then(|duration| duration.as_millis().try_into().ok());
-    millis.filter(|millis| *millis >= 0).ok_or_else(|| "expected a duration such as 500ms, 30s or 2m".to_owned())
 }
 
 /// An instance type, zone and capacity type, of which the last two may be left off.
@@ -82,11 +77,5 @@ mod tests {
         ] {
             assert_eq!(pattern.parse::<Pattern>().map(|it| it.matches(&choice)).map_err(drop), matches, "{pattern}");
         }
-    }
-
-    #[test]
-    fn a_duration_needs_a_unit_and_no_sign() {
-        let read = ["0", "1.5s", "2m", "5", "-1s"].map(|text| milliseconds(text).ok());
-        assert_eq!(read, [Some(0), Some(1500), Some(120_000), None, None]);
     }
 }

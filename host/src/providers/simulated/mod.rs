@@ -8,6 +8,7 @@ mod nodes;
 mod pods;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use bayplan_contract::Timestamp;
@@ -21,7 +22,8 @@ use tokio::sync::Notify;
 
 pub(super) use args::Args;
 
-use super::manifests::{api_error, has_code, now};
+use super::error::{api_error, has_code};
+use super::manifests::now;
 use super::mirror::{Mirror, Source, version_of};
 use super::{Error, Machine, Provider, Request, State};
 
@@ -35,6 +37,8 @@ const RECORD: &str = "bayplan.dev/simulated-machine";
 const STAGE: &str = "bayplan.dev/simulated-stage";
 /// How many writes each of the background loops has in flight.
 const CONCURRENCY: usize = 16;
+/// How long those loops rest after an error.
+const RETRY: Duration = Duration::from_secs(1);
 
 pub(super) struct Simulated {
     args: Args,
@@ -192,6 +196,6 @@ impl Provider for Simulated {
 
     async fn serve(&self) {
         let nodes = nodes::Nodes::watch(self);
-        tokio::join!(nodes.tend(), nodes.beat(), pods::run(self, &nodes));
+        tokio::join!(nodes.tend(), nodes.send_heartbeats(), pods::run(self, &nodes));
     }
 }

@@ -13,11 +13,10 @@ use serde_json::{Value, json};
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 
-use super::{CONCURRENCY, Record, Simulated, Stage, lease_name};
+use super::{CONCURRENCY, RETRY, Record, Simulated, Stage, lease_name};
 use crate::providers::Error;
-use crate::providers::manifests::{
-    api_error, has_code, now, quantities, rfc3339, starting_taint, string_map, taints_json,
-};
+use crate::providers::error::{api_error, has_code};
+use crate::providers::manifests::{now, quantities, rfc3339, starting_taint, string_map, taints_json};
 use crate::providers::mirror::{Mirror, Objects, Source, version_of};
 
 /// Starts a simulated Node's provider ID, which outlasts the labels that an uninstall strips.
@@ -28,7 +27,8 @@ const UNREACHABLE: &str = "bayplan.dev/simulated-unreachable";
 const SETTLES_AT: &str = "bayplan.dev/simulated-settles-at";
 /// Well inside the 40 seconds or more after which a silent Node is marked unreachable.
 const HEARTBEAT: Duration = Duration::from_secs(15);
-const RETRY: Duration = Duration::from_secs(1);
+/// Gathers a burst of changes into one round.
+const DEBOUNCE: Duration = Duration::from_millis(50);
 
 /// What we keep of a simulated Node.
 #[derive(Clone, Debug, PartialEq)]
@@ -83,7 +83,7 @@ impl<'a> Nodes<'a> {
                 RETRY
             });
             self.pod_work.notify_one();
-            sleep(Duration::from_millis(50)).await;
+            sleep(DEBOUNCE).await;
             let _ = timeout(pause, self.cloud.work.notified()).await;
         }
     }
@@ -146,7 +146,8 @@ impl<'a> Nodes<'a> {
         let node = self.api.patch_status(name, &params, &Patch::Merge(json!({"status": status}))).await?;
         let mut taints = node.spec.and_then(|spec| spec.taints).unwrap_or_default();
         taints.retain(|taint| {
-            taint.key == keys::STARTING || !request.startup_taints.iter().any(|shed| shed.key == taint.key)
+            let is_shed = request.taints_to_shed().any(|shed| shed.key == taint.key && shed.effect == taint.effect);
+            taint.key == keys::STARTING || !is_shed
         });
         let metadata = json!({"resourceVersion": node.metadata.resource_version, "annotations": {SETTLES_AT: null}});
         let patch = Patch::Merge(json!({"metadata": metadata, "spec": {"taints": taints}}));
@@ -154,7 +155,7 @@ impl<'a> Nodes<'a> {
     }
 
     /// Renews every Node's Lease, for ever.
-    pub(super) async fn beat(&self) {
+    pub(super) async fn send_heartbeats(&self) {
         loop {
             let next = sleep(HEARTBEAT);
             let Ok(hosts) = self.hosts.read(Clone::clone).await else {
@@ -215,7 +216,7 @@ fn manifest(record: &Record, name: &str, device_delay: i64) -> Value {
     let mut annotations = string_map(&request.annotations);
     annotations.extend((!settled).then_some((SETTLES_AT, settles_at.as_str())));
     let starting = starting_taint();
-    let taints = request.taints.iter().chain(request.startup_taints.iter().filter(|_| !settled)).chain([&starting]);
+    let taints = request.taints.iter().chain(request.taints_to_shed().filter(|_| !settled)).chain([&starting]);
     let reported = |all: &Resources| json!(quantities(all.iter().filter(|(name, _)| settled || !name.contains('/'))));
     json!({
         "apiVersion": "v1",

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
 use bayplan_contract::Timestamp;
+use bayplan_objects::parse_duration;
 use futures::{StreamExt, stream};
 use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
@@ -14,11 +15,12 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 
-use super::nodes::Nodes;
-use super::{CONCURRENCY, Simulated, args};
+use super::nodes::{Host, Nodes};
+use super::{CONCURRENCY, RETRY, Simulated};
 use crate::providers::Error;
-use crate::providers::manifests::{has_code, now, rfc3339};
-use crate::providers::mirror::{Mirror, Source, version_of};
+use crate::providers::error::has_code;
+use crate::providers::manifests::{now, rfc3339};
+use crate::providers::mirror::{Mirror, Objects, Source, version_of};
 
 /// How long a pod that is not restarted runs: a duration, or `Never`.
 const RUN_TIME: &str = "bayplan.dev/simulated-run-time";
@@ -26,15 +28,18 @@ const RUN_TIME: &str = "bayplan.dev/simulated-run-time";
 const UNREADY: &str = "bayplan.dev/simulated-unready";
 /// The most pods handled before looking again, which bounds both memory and how stale an action is.
 const BATCH: usize = 256;
+/// The exit code of a process that SIGTERM ended.
+const TERMINATED: u8 = 143;
 const IDLE: Duration = Duration::from_secs(60);
-const RETRY: Duration = Duration::from_secs(1);
+/// Gathers a burst of changes into one round.
+const DEBOUNCE: Duration = Duration::from_millis(100);
 
 /// A Pod, of which the rest is never decoded.
-type Wire = Object<WireSpec, WireStatus>;
+type SlimPod = Object<SlimSpec, SlimStatus>;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct WireSpec {
+struct SlimSpec {
     node_name: String,
     restart_policy: String,
     containers: Vec<Container>,
@@ -51,7 +56,7 @@ struct Container {
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct WireStatus {
+struct SlimStatus {
     phase: String,
     start_time: Option<Time>,
     conditions: Vec<HashMap<String, Value>>,
@@ -59,16 +64,17 @@ struct WireStatus {
 
 /// A pod that a kubelet still has to act on, or that would have to go with its Node.
 #[derive(Clone, Debug, PartialEq)]
-struct Tenant {
+struct BoundPod {
     node: String,
     uid: String,
     version: u64,
     /// None for the many that just run.
-    needs: Option<Box<Needs>>,
+    work: Option<Box<Work>>,
 }
 
+/// What a kubelet has yet to do for a pod, and what that takes.
 #[derive(Clone, Debug, PartialEq)]
-struct Needs {
+struct Work {
     action: Action,
     started_at: Option<Timestamp>,
     /// From the annotation.
@@ -87,10 +93,10 @@ enum Action {
     Delete,
 }
 
-impl Tenant {
-    fn read(pod: Wire) -> Option<Self> {
+impl BoundPod {
+    fn read(pod: SlimPod) -> Option<Self> {
         let (uid, version) = (pod.uid()?, version_of(&pod));
-        let run_time = pod.annotations().get(RUN_TIME).map(|text| args::milliseconds(text).unwrap_or(i64::MAX));
+        let run_time = annotated_run_time(&pod);
         let ready = !pod.annotations().contains_key(UNREADY);
         let (spec, status) = (pod.spec, pod.status.unwrap_or_default());
         let is_ready = status.conditions.iter().any(|condition| {
@@ -107,35 +113,55 @@ impl Tenant {
             None => (!restarts).then_some(Action::Succeed),
         };
         let started_at = status.start_time.map(|time| time.0.as_millisecond());
-        let WireSpec { node_name, containers, init_containers, .. } = spec;
-        let needs =
-            action.map(|action| Box::new(Needs { action, started_at, run_time, ready, containers, init_containers }));
-        Some(Self { node: node_name, uid, version, needs })
+        let SlimSpec { node_name, containers, init_containers, .. } = spec;
+        let work =
+            action.map(|action| Box::new(Work { action, started_at, run_time, ready, containers, init_containers }));
+        Some(Self { node: node_name, uid, version, work })
     }
+}
+
+fn annotated_run_time(pod: &SlimPod) -> Option<i64> {
+    let text = pod.annotations().get(RUN_TIME)?;
+    Some(parse_duration(text).unwrap_or_else(|cause| {
+        if text != "Never" {
+            tracing::warn!(pod = pod.name_any(), "taking {RUN_TIME} as Never: {cause}");
+        }
+        i64::MAX
+    }))
+}
+
+/// What one look at the pods calls for.
+struct Round {
+    due: Vec<(String, BoundPod, Action)>,
+    /// How long it is until more is due.
+    pause: Duration,
+    /// The next values of the [`Kubelet`]'s fields of these names.
+    known_nodes: BTreeSet<String>,
+    handled: HashMap<String, u64>,
 }
 
 struct Kubelet<'a> {
     cloud: &'a Simulated,
     nodes: &'a Nodes<'a>,
-    pods: Mirror<Tenant>,
+    pods: Mirror<BoundPod>,
     /// Simulated Nodes that exist, or whose pods have yet to follow them.
-    known: BTreeSet<String>,
+    known_nodes: BTreeSet<String>,
     /// By UID, the version of each pod that was acted on, until the watch shows a newer one.
     handled: HashMap<String, u64>,
 }
 
 /// Runs pods for ever.
 pub(super) async fn run(cloud: &Simulated, nodes: &Nodes<'_>) {
-    let api = Api::<Wire>::all_with(cloud.client.clone(), &ApiResource::erase::<Pod>(&()));
+    let api = Api::<SlimPod>::all_with(cloud.client.clone(), &ApiResource::erase::<Pod>(&()));
     let source = Source { config: watcher::Config::default().fields("spec.nodeName!="), ..Source::all("pods", api) };
-    let pods = Mirror::start(source, Tenant::read, &nodes.pod_work);
-    let mut kubelet = Kubelet { cloud, nodes, pods, known: BTreeSet::new(), handled: HashMap::new() };
+    let pods = Mirror::start(source, BoundPod::read, &nodes.pod_work);
+    let mut kubelet = Kubelet { cloud, nodes, pods, known_nodes: BTreeSet::new(), handled: HashMap::new() };
     loop {
         let pause = kubelet.sync().await.unwrap_or_else(|error| {
             tracing::warn!(%error, "the simulated kubelet will try again");
             RETRY
         });
-        sleep(Duration::from_millis(100)).await;
+        sleep(DEBOUNCE).await;
         let _ = timeout(pause, nodes.pod_work.notified()).await;
     }
 }
@@ -144,35 +170,10 @@ impl Kubelet<'_> {
     /// Acts on one batch of pods, and returns how long it is until more is due.
     async fn sync(&mut self) -> Result<Duration, Error> {
         let hosts = self.nodes.hosts.read(Clone::clone).await?;
-        let (now, job_time) = (now(), self.cloud.args.job_time);
-        let (mut due, mut pause, mut handled) = (Vec::new(), IDLE, HashMap::new());
-        let mut known: BTreeSet<_> = hosts.keys().cloned().collect();
-        let vanished: BTreeSet<_> = self.known.difference(&known).cloned().collect();
-        let scan = self.pods.read(|pods| {
-            for (key, pod) in pods {
-                let (action, wait) = if vanished.contains(&pod.node) {
-                    known.insert(pod.node.clone());
-                    (Action::Delete, 0)
-                } else if let Some(needs) = &pod.needs
-                    && hosts.get(&pod.node).is_some_and(|host| !host.unreachable)
-                {
-                    let ends_at = needs.started_at.unwrap_or(now).saturating_add(needs.run_time.unwrap_or(job_time));
-                    (needs.action, if needs.action == Action::Succeed { ends_at.saturating_sub(now) } else { 0 })
-                } else {
-                    continue;
-                };
-                if self.handled.get(&pod.uid) == Some(&pod.version) {
-                    handled.insert(pod.uid.clone(), pod.version);
-                } else if wait <= 0 && due.len() < BATCH {
-                    due.push((key.clone(), pod.clone(), action));
-                } else {
-                    pause = pause.min(Duration::from_millis(wait.try_into().unwrap_or(0)));
-                }
-            }
-        });
-        scan.await?;
+        let Round { due, mut pause, known_nodes, mut handled } =
+            self.pods.read(|pods| self.survey(pods, &hosts)).await?;
         let cloud = self.cloud;
-        let act = |(key, pod, action): (String, Tenant, Action)| async move {
+        let act = |(key, pod, action): (String, BoundPod, Action)| async move {
             (perform(cloud, &key, &pod, action).await, pod)
         };
         let mut results = stream::iter(due).map(act).buffer_unordered(CONCURRENCY);
@@ -186,17 +187,43 @@ impl Kubelet<'_> {
                 _ => drop(handled.insert(pod.uid, pod.version)),
             }
         }
-        (self.known, self.handled) = (known, handled);
+        (self.known_nodes, self.handled) = (known_nodes, handled);
         Ok(pause)
+    }
+
+    fn survey(&self, pods: &Objects<BoundPod>, hosts: &Objects<Host>) -> Round {
+        let known_nodes = hosts.keys().cloned().collect();
+        let mut round = Round { due: Vec::new(), pause: IDLE, known_nodes, handled: HashMap::new() };
+        let now = now();
+        for (key, pod) in pods {
+            let (action, wait) = match (hosts.get(&pod.node), &pod.work) {
+                (None, _) if self.known_nodes.contains(&pod.node) => {
+                    round.known_nodes.insert(pod.node.clone());
+                    (Action::Delete, 0)
+                }
+                (Some(host), Some(work)) if !host.unreachable => {
+                    (work.action, work.wait(now, self.cloud.args.run_time))
+                }
+                _ => continue,
+            };
+            if self.handled.get(&pod.uid) == Some(&pod.version) {
+                round.handled.insert(pod.uid.clone(), pod.version);
+            } else if wait == 0 && round.due.len() < BATCH {
+                round.due.push((key.clone(), pod.clone(), action));
+            } else {
+                round.pause = round.pause.min(Duration::from_millis(wait));
+            }
+        }
+        round
     }
 }
 
-async fn perform(cloud: &Simulated, key: &str, pod: &Tenant, action: Action) -> kube::Result<()> {
+async fn perform(cloud: &Simulated, key: &str, pod: &BoundPod, action: Action) -> kube::Result<()> {
     let (namespace, name) = key.split_once('/').unwrap_or_default();
-    let api = Api::<Wire>::namespaced_with(cloud.client.clone(), namespace, &ApiResource::erase::<Pod>(&()));
-    match &pod.needs {
-        Some(needs) if action != Action::Delete => {
-            let patch = json!({"metadata": {"resourceVersion": pod.version.to_string()}, "status": needs.status()});
+    let api = Api::<SlimPod>::namespaced_with(cloud.client.clone(), namespace, &ApiResource::erase::<Pod>(&()));
+    match &pod.work {
+        Some(work) if action != Action::Delete => {
+            let patch = json!({"metadata": {"resourceVersion": pod.version.to_string()}, "status": work.status()});
             api.patch_status(name, &PatchParams::default(), &Patch::Strategic(patch)).await.map(drop)
         }
         _ => {
@@ -206,18 +233,32 @@ async fn perform(cloud: &Simulated, key: &str, pod: &Tenant, action: Action) -> 
     }
 }
 
-impl Needs {
+impl Work {
+    /// How many milliseconds it is until the action is due.
+    fn wait(&self, now: Timestamp, default_run_time: i64) -> u64 {
+        if self.action != Action::Succeed {
+            return 0;
+        }
+        let ends_at = self.started_at.unwrap_or(now).saturating_add(self.run_time.unwrap_or(default_run_time));
+        ends_at.saturating_sub(now).try_into().unwrap_or(0)
+    }
+
     fn status(&self) -> Value {
         let (time, started) = (rfc3339(now()), rfc3339(self.started_at.unwrap_or_else(now)));
         let exited = |code: u8, reason: &str| json!({"terminated": {"exitCode": code, "reason": reason, "startedAt": started, "finishedAt": time}});
         let (phase, state) = match self.action {
             Action::Run => ("Running", json!({"running": {"startedAt": started}})),
             Action::Succeed => ("Succeeded", exited(0, "Completed")),
-            Action::Fail | Action::Delete => ("Failed", exited(143, "Error")),
+            Action::Fail | Action::Delete => ("Failed", exited(TERMINATED, "Error")),
         };
         let running = self.action == Action::Run;
         let ready = running && self.ready;
-        let container = |container: &Container, state: &Value| json!({"name": container.name, "image": "", "imageID": "", "restartCount": 0, "ready": ready, "started": running, "state": state});
+        let container = |container: &Container, state: &Value| {
+            json!({
+                "name": container.name, "image": "", "imageID": "", "restartCount": 0,
+                "ready": ready, "started": running, "state": state,
+            })
+        };
         let init = |each: &Container| match each.restart_policy {
             Some(_) => container(each, &state),
             None => container(each, &exited(0, "Completed")),

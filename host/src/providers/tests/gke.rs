@@ -49,6 +49,7 @@ async fn the_gke_provider_conforms_and_asks_for_what_the_leader_selects() {
     let mut request = gke.request("reserved", "a", "on-demand");
     request.taints =
         vec![Taint { key: "lab".into(), value: "one".into(), effect: "NoSchedule".into(), added_at: None }];
+    request.startup_taints = request.taints.clone();
     request.type_labels = pairs(json!({keys::ARCH: "amd64", keys::TPU_ACCELERATOR: "tpu-v6e-slice"}));
     request.labels = pairs(json!({
         keys::TPU_TOPOLOGY: "2x4", "team": "lab", "cloud.google.com/gke-location-hint": "cell",
@@ -66,8 +67,8 @@ async fn the_gke_provider_conforms_and_asks_for_what_the_leader_selects() {
     let pool = gke.cloud.lock().unwrap().pools.values().next().unwrap().clone();
     let labels = json!({
         "bayplan.dev/machine": "reserved", keys::POOL: "tpu", keys::CAPACITY_TYPE: "on-demand",
-        "bayplan.dev/slice-namespace": "lab", "bayplan.dev/slice-jobset": "train", "bayplan.dev/slice-job": "reserved",
-        "team": "lab", "queue": "fast", "cloud.google.com/gke-location-hint": "cell",
+        "bayplan.dev/slice-namespace": "lab", "bayplan.dev/slice-jobset": "train",
+        "bayplan.dev/slice-job-key": "reserved", "team": "lab", "queue": "fast", "cloud.google.com/gke-location-hint": "cell",
     });
     for (pointer, expected) in [
         ("/config/labels", labels),

@@ -4,6 +4,7 @@ mod cluster_api;
 mod conformance;
 mod gke;
 mod karpenter;
+mod simulated;
 #[path = "../../../../tests/system/providers/stand_ins/mod.rs"]
 mod stand_ins;
 
@@ -19,7 +20,6 @@ use tempfile::TempDir;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Error, Machine, Offer, Provider, ProviderArgs, Request};
-use conformance::Cloud;
 use stand_ins::{SILENT, Server};
 
 /// Long enough for a machine that is busy with other things.
@@ -168,29 +168,4 @@ fn request(id: &str, pool: &str, instance_type: &str, zone: &str, capacity_type:
     let size = vec![(keys::CPU.into(), 4000), (keys::MEMORY.into(), 16 << 30), (keys::PODS.into(), 110)];
     let offer = Offer { choice, price: None };
     Request { id: id.into(), pool: pool.into(), offer, capacity: size.clone(), allocatable: size, ..Request::default() }
-}
-
-struct Simulated(Server);
-
-impl Cloud for Simulated {
-    fn flags(&self) -> Vec<&str> {
-        let faults = ["--simulated-stock-out", "*/*/spot", "--simulated-never-join", "*/silent"];
-        [["--provider", "simulated", "--simulated-boot-delay", "300ms"], faults].concat()
-    }
-
-    fn request(&self, id: &str, zone: &str, capacity_type: &str) -> Request {
-        request(id, "simulated", "c4", zone, capacity_type)
-    }
-
-    async fn bought(&self) -> usize {
-        let path = "/apis/coordination.k8s.io/v1/leases?labelSelector=bayplan.dev/simulated";
-        self.0.list(path).await.unwrap().len()
-    }
-}
-
-#[tokio::test]
-async fn the_simulated_provider_conforms() {
-    let api_server = ApiServer::shared();
-    let server = api_server.with_crds(Vec::new()).await;
-    conformance::check(&server, &Simulated(server.clone())).await;
 }

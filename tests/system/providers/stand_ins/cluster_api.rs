@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{INSTANCE_TYPE, NODES, SILENT, Server, ZONE, condition, crd, is_deleting, name};
 
-pub(crate) const CLUSTER: &str = "work";
+const CLUSTER: &str = "work";
 /// The stand-in does not scale a MachineDeployment that has this annotation.
 pub(crate) const HOLD: &str = "stand-in/hold";
 pub(crate) const MIN_SIZE: &str = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size";

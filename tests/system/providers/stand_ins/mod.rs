@@ -6,7 +6,7 @@ pub(crate) mod cluster_api;
 pub(crate) mod gke;
 pub(crate) mod karpenter;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
@@ -22,7 +22,7 @@ const ZONE: &str = "topology.kubernetes.io/zone";
 const INSTANCE_TYPE: &str = "node.kubernetes.io/instance-type";
 const CAPACITY_TYPE: &str = "karpenter.sh/capacity-type";
 /// Names a folder of the real CRDs, as `GROUP_PLURAL.yaml`, to use in place of ours.
-const REAL_CRDS: &str = "BAYPLAN_REAL_CRDS";
+const REAL_CRDS: &str = "BAYPLAN_TEST_CRDS";
 
 /// An API server, by path.
 #[derive(Clone)]
@@ -139,8 +139,10 @@ pub(crate) fn condition(kind: &str, status: &str, message: &str) -> Value {
 /// A CRD that serves only `version`: the real one if a folder of them is named, else one that takes anything.
 pub(crate) fn crd(group: &str, version: &str, kind: &str, scope: &str, subresources: Value) -> Value {
     let plural = format!("{}s", kind.to_lowercase());
-    let real = std::env::var_os(REAL_CRDS).map(|folder| Path::new(&folder).join(format!("{group}_{plural}.yaml")));
-    if let Some(file) = real.filter(|file| file.exists()) {
+    let folder = std::env::var_os(REAL_CRDS).map(PathBuf::from);
+    assert!(folder.as_ref().is_none_or(|folder| folder.is_dir()), "{REAL_CRDS} names no folder: {folder:?}");
+    if let Some(file) = folder.map(|folder| folder.join(format!("{group}_{plural}.yaml"))).filter(|file| file.exists())
+    {
         eprintln!("using {}", file.display());
         let mut crd: Value = serde_saphyr::from_str(&std::fs::read_to_string(file).unwrap()).unwrap();
         crd["spec"]["versions"].as_array_mut().unwrap().retain(|each| each["name"] == version);
