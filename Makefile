@@ -1,29 +1,38 @@
+# With its own shell, the make of macOS looks programs up without the PATH below.
+SHELL := bash
+# Targets install into the same folders, and cargo runs in parallel anyway.
+.NOTPARALLEL:
+
 CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/bayplan
 export PATH := $(CACHE)/python/bin:$(CACHE)/tools/bin:$(PATH)
 
-BIN := $(abspath $(or $(CARGO_TARGET_DIR),target))/debug
+TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
+BIN := $(TARGET)/debug
 XTASK := cargo run --quiet --package xtask --
 HAS_GO = $(shell command -v go)
 SCRIPTS = $(shell git grep -lE '^.!/(usr/)?bin/(env )?(ba)?sh' -- ':!*.md' ':!*.rs')
 
 POLICY = host/assets/default.wasm
 
-.PHONY: test test-karpenter tools lint policies components python-policy gateway demo tutorial
+.PHONY: test test-components test-karpenter tools lint policies components python-policy gateway demo tutorial
 
 # Installs what is missing, then runs every check.
-test: lint components python-policy
-	$(XTASK) gateway target/components/spot-first.wasm target/components/spot-first-gateway
+test: lint test-components
 	cargo test --workspace --exclude bayplan
 	cargo test --package bayplan --lib --test cli
 	cargo test --package bayplan --doc
 	cargo test --package bayplan --test system -- --test-threads 2
+
+# Builds every component that the tests load.
+test-components: components python-policy
+	$(XTASK) gateway target/components/spot-first.wasm target/components/spot-first-gateway
 
 # Runs the Karpenter provider against the real Karpenter. Needs Go.
 test-karpenter: tools
 	tests/karpenter/run
 
 tools:
-	scripts/install-tools tools python node
+	scripts/install-tools linters tools python node
 	scripts/install-registry
 
 lint: tools
@@ -62,7 +71,7 @@ PROFILE = release
 .PHONY: dist
 dist: components
 	cargo build --locked --package bayplan --profile $(PROFILE)
-	scripts/dist target/$(PROFILE:dev=debug)/bayplan target/components
+	scripts/dist "$(TARGET)/$(PROFILE:dev=debug)/bayplan" target/components
 
 # Flags go in BENCH; see docs/benchmarks.md.
 .PHONY: bench

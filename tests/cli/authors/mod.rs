@@ -19,7 +19,7 @@ fn objects() -> PathBuf {
 
 fn component(name: &str) -> PathBuf {
     let path = in_checkout(&format!("target/components/{name}.wasm"));
-    assert!(path.exists(), "{name}.wasm is missing: run `make components python-policy`");
+    assert!(path.exists(), "{name}.wasm is missing: run `make test-components`");
     path
 }
 
