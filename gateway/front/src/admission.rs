@@ -11,15 +11,19 @@ use bayplan_pass::{Decider, Plan};
 use serde_json::{Value, json};
 
 use crate::plugged::Plugged;
-use crate::{Call, Checked, input, only};
+use crate::{Call, ValidCall, input, only};
 
-pub(crate) fn answer(call: Call, review: Value, objects: &str) -> Result<Value, String> {
+/// A review's request, if it is one that can be answered.
+pub(crate) fn request(review: &Value) -> Result<Value, String> {
     let request = &review["request"];
-    let uid = request["uid"].as_str().ok_or("review: request.uid is missing")?;
-    let mut response = json!({ "uid": uid, "allowed": true });
+    if request["uid"].is_string() { Ok(request.clone()) } else { Err("request.uid is missing".to_owned()) }
+}
+
+pub(crate) fn answer(call: Call, request: &Value, objects: &str) -> Result<Value, String> {
+    let mut response = json!({ "uid": request["uid"], "allowed": true });
 
     if creates_pod(request) {
-        let (call, cluster) = (Checked::new(call)?, input::cluster(objects, describes_new_nodes)?);
+        let (call, cluster) = (ValidCall::new(call)?, input::cluster(objects, describes_new_nodes)?);
         let warning = match input::pod(&as_it_will_wait(request)) {
             Ok(pod) => {
                 let patch = toleration_patch(&call, &pod, request["object"]["spec"]["tolerations"].is_array())?;
@@ -27,8 +31,11 @@ pub(crate) fn answer(call: Call, review: Value, objects: &str) -> Result<Value, 
                     response["patchType"] = json!("JSONPatch");
                     response["patch"] = json!(BASE64_STANDARD.encode(Value::Array(patch).to_string()));
                 }
-                why_no_pool_holds(call, cluster, pod)?
-                    .map(|reason| format!("no Bayplan pool could ever hold this pod: {reason}"))
+                match why_no_pool_holds(call, cluster, pod) {
+                    Ok(reason) => reason.map(|reason| format!("no Bayplan pool could ever hold this pod: {reason}")),
+                    // An error would cost the pod its patch, or its admission, for the sake of a warning.
+                    Err(error) => Some(format!("Bayplan cannot tell whether a pool could hold this pod: {error}")),
+                }
             }
             // Whether a pod is valid is for the API server to say.
             Err(error) => Some(format!("Bayplan cannot read this pod: {error}")),
@@ -69,7 +76,7 @@ fn as_it_will_wait(request: &Value) -> Value {
     json!({ "metadata": metadata, "spec": spec })
 }
 
-fn toleration_patch(call: &Checked, pod: &Pod, has_list: bool) -> Result<Vec<Value>, String> {
+fn toleration_patch(call: &ValidCall, pod: &Pod, has_list: bool) -> Result<Vec<Value>, String> {
     let existing = pod.state().tolerations;
     let wanted = only(
         "add-defaults",
@@ -91,7 +98,7 @@ fn to_kubernetes(Toleration { key, operator, value, effect, seconds }: &Tolerati
 }
 
 /// Plans the pod alone, in a cluster without nodes.
-fn why_no_pool_holds(call: Checked, mut cluster: Cluster, pod: Arc<Pod>) -> Result<Option<String>, String> {
+fn why_no_pool_holds(call: ValidCall, mut cluster: Cluster, pod: Arc<Pod>) -> Result<Option<String>, String> {
     // Given no pool, a plan would assume one, and warn about a cluster that does not exist.
     if cluster.count(Kind::Pool) + cluster.count(Kind::NodePool) == 0 {
         return Ok(None);

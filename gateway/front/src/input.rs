@@ -5,8 +5,10 @@ use std::sync::Arc;
 use bayplan_objects::{Cluster, Kind, Node, Object, Pod};
 use serde_json::Value;
 
-pub(crate) fn parse(argument: &str, text: &str) -> Result<Value, String> {
-    serde_json::from_str(text).map_err(|error| format!("{argument}: not JSON: {error}"))
+/// Parses an argument and has `read` read it. Every error starts with the argument's name.
+pub(crate) fn argument<T>(name: &str, text: &str, read: impl FnOnce(&Value) -> Result<T, String>) -> Result<T, String> {
+    let value = serde_json::from_str(text).map_err(|error| format!("not JSON: {error}"));
+    value.and_then(|value| read(&value)).map_err(|cause| format!("{name}: {cause}"))
 }
 
 /// The objects of the kinds that are `wanted`.
@@ -21,7 +23,7 @@ pub(crate) fn cluster(objects: &str, wanted: fn(Kind) -> bool) -> Result<Cluster
         }
         Ok(())
     };
-    visit(&parse("objects", objects)?, None, &mut add)?;
+    argument("objects", objects, |value| visit(value, None, &mut add))?;
     Ok(cluster)
 }
 
@@ -31,13 +33,13 @@ fn visit(
     implied: Option<(&str, &str)>,
     add: &mut dyn FnMut(Kind, &Value) -> Result<(), String>,
 ) -> Result<(), String> {
-    if let Some(items) = value.as_array().or(value["items"].as_array()) {
+    let may_be_list = value["kind"].as_str().is_none_or(|kind| kind.ends_with("List"));
+    if let Some(items) = value.as_array().or(value["items"].as_array().filter(|_| may_be_list)) {
         let implied = stated_type(value).and_then(|(version, kind)| Some((version, kind.strip_suffix("List")?)));
         let implied = implied.filter(|(_, kind)| !kind.is_empty());
         return items.iter().try_for_each(|item| visit(item, implied, add));
     }
-    let (api_version, kind) =
-        stated_type(value).or(implied).ok_or("objects: an object lacks `apiVersion` or `kind`")?;
+    let (api_version, kind) = stated_type(value).or(implied).ok_or("an object lacks `apiVersion` or `kind`")?;
     Kind::of(api_version, kind).map_or(Ok(()), |kind| add(kind, value))
 }
 
@@ -45,26 +47,24 @@ fn stated_type(value: &Value) -> Option<(&str, &str)> {
     value["apiVersion"].as_str().zip(value["kind"].as_str())
 }
 
-/// An object of the kind that it states, or of the kind `assumed` if it states none.
-pub(crate) fn object(value: &Value, assumed: Kind) -> Result<Object, String> {
-    let kind = match stated_type(value) {
-        Some((api_version, kind)) => {
-            Kind::of(api_version, kind).ok_or(format!("expected a {assumed}, found a {kind}"))?
-        }
-        None => assumed,
-    };
-    read(kind, value)
+/// A Pod or a Node. An object that does not state its kind is of the kind `assumed`.
+pub(crate) fn pod_or_node(value: &Value, assumed: Kind) -> Result<Object, String> {
+    match value["kind"].as_str().unwrap_or(assumed.name()) {
+        "Pod" => read(Kind::Pod, value),
+        "Node" => read(Kind::Node, value),
+        other => Err(format!("expected a {assumed}, found a {other}")),
+    }
 }
 
 pub(crate) fn pod(value: &Value) -> Result<Arc<Pod>, String> {
-    match object(value, Kind::Pod)? {
+    match pod_or_node(value, Kind::Pod)? {
         Object::Pod(pod) => Ok(pod),
         other => Err(format!("expected a Pod, found a {}", other.kind())),
     }
 }
 
 pub(crate) fn node(value: &Value) -> Result<Arc<Node>, String> {
-    match object(value, Kind::Node)? {
+    match pod_or_node(value, Kind::Node)? {
         Object::Node(node) => Ok(node),
         other => Err(format!("expected a Node, found a {}", other.kind())),
     }

@@ -25,12 +25,12 @@ mod bindings {
 }
 
 /// A call whose settings the policy has accepted.
-struct Checked {
+struct ValidCall {
     context: Context,
     group_by: Vec<String>,
 }
 
-impl Checked {
+impl ValidCall {
     fn new(Call { now, settings }: Call) -> Result<Self, String> {
         let settings = if settings.trim().is_empty() { "{}".to_owned() } else { settings };
         let needs = Plugged.validate(&settings).map_err(|error| format!("settings: {error}"))?;
@@ -38,7 +38,7 @@ impl Checked {
     }
 
     fn scene(self, mut cluster: Cluster) -> Result<Scene, String> {
-        cluster.prepare().map_err(|error| error.to_string())?;
+        cluster.prepare().map_err(|error| format!("objects: {error}"))?;
         let options = Options {
             now: self.context.now,
             group_by: self.group_by,
@@ -58,20 +58,20 @@ struct Front;
 
 impl Guest for Front {
     fn plan(call: Call, objects: String) -> Result<String, String> {
-        let scene = Checked::new(call)?.scene(input::cluster(&objects, |_| true)?)?;
+        let scene = ValidCall::new(call)?.scene(input::cluster(&objects, |_| true)?)?;
         let outcome = bayplan_pass::decide(&Plugged, &scene.context, &scene.snapshot)?;
         serde_json::to_string(&Plan::new(&scene, &outcome, &identity::digest())).map_err(|error| error.to_string())
     }
 
     fn classify(call: Call, pod: String) -> Result<String, String> {
-        let pod = input::pod(&input::parse("pod", &pod)?)?;
-        let class = only("classify", Plugged.classify(&Checked::new(call)?.context, &[pod.state()])?)?;
+        let pod = input::argument("pod", &pod, input::pod)?;
+        let class = only("classify", Plugged.classify(&ValidCall::new(call)?.context, &[pod.state()])?)?;
         Ok(json!({ "setAside": class.set_aside, "facts": class.facts }).to_string())
     }
 
     fn significant_change(call: Call, before: String, after: String) -> Result<Option<String>, String> {
-        let context = Checked::new(call)?.context;
-        let read = |name, text| input::object(&input::parse(name, text)?, Kind::Pod);
+        let context = ValidCall::new(call)?.context;
+        let read = |name, text| input::argument(name, text, |value| input::pod_or_node(value, Kind::Pod));
         match (read("before", &before)?, read("after", &after)?) {
             (Object::Pod(before), Object::Pod(after)) => {
                 only("pod-changes", Plugged.pod_changes(&context, &[(before.state(), after.state())], false)?)
@@ -80,24 +80,25 @@ impl Guest for Front {
                 only("node-changes", Plugged.node_changes(&context, &[(before.state(), after.state())])?)
             }
             (before, after) => {
-                Err(format!("expected two Pods or two Nodes, found {} and {}", before.kind(), after.kind()))
+                Err(format!("after: expected two Pods or two Nodes, found {} and {}", before.kind(), after.kind()))
             }
         }
     }
 
     fn eviction_time(call: Call, pod: String, node: String) -> Result<Option<i64>, String> {
-        let context = Checked::new(call)?.context;
-        let (pod, node) = (input::pod(&input::parse("pod", &pod)?)?, input::node(&input::parse("node", &node)?)?);
+        let context = ValidCall::new(call)?.context;
+        let (pod, node) = (input::argument("pod", &pod, input::pod)?, input::argument("node", &node, input::node)?);
         let exposure = Exposure { taints: node.taints.clone(), tolerations: pod.state().tolerations };
         Ok(match only("judge", Plugged.judge(&context, &[exposure])?)? {
             Verdict::Forever => None,
-            Verdict::Until(time) => Some(time),
+            Verdict::Until(time) => Some(time.max(context.now)),
             Verdict::EvictNow => Some(context.now),
         })
     }
 
     fn admit(call: Call, review: String, objects: String) -> Result<String, String> {
-        admission::answer(call, input::parse("review", &review)?, &objects).map(|answer| answer.to_string())
+        let request = input::argument("review", &review, admission::request)?;
+        admission::answer(call, &request, &objects).map(|answer| answer.to_string())
     }
 }
 

@@ -35,6 +35,8 @@ test("a change names its field", () => {
   assert.equal(gateway.significantChange(call, text(pod()), text(pod({}, { phase: "Failed" }))), "status.phase");
   assert.equal(gateway.significantChange(call, node([]), node([{ key: "a", effect: "NoSchedule" }])), "spec.taints");
   assert.throws(() => gateway.significantChange(call, text(pod()), node([])), /two Pods or two Nodes/);
+  const bare = (spec) => text({ kind: "Node", metadata: { name: "n1" }, spec });
+  assert.equal(gateway.significantChange(call, bare({}), bare({ unschedulable: true })), "spec.unschedulable");
 });
 
 test("a toleration gives an eviction time", () => {
@@ -43,21 +45,25 @@ test("a toleration gives an eviction time", () => {
   assert.equal(gateway.evictionTime(call, text(tolerant), broken), call.now + 30_000n);
   assert.equal(gateway.evictionTime(call, text(pod()), broken), call.now);
   assert.equal(gateway.evictionTime(call, text(pod()), node([])), undefined);
+  const undated = node([{ key: "broken", effect: "NoExecute" }]);
+  assert.equal(gateway.evictionTime(call, text(tolerant), undated), call.now + 90_000n);
+  const later = { ...call, now: call.now + 60_000n };
+  assert.equal(gateway.evictionTime(later, text(tolerant), broken), later.now);
 });
 
 test("objects come alone, in arrays and in typed lists", () => {
   const typed = { apiVersion: "v1", kind: "Pod", ...pod() };
-  const service = { apiVersion: "v1", kind: "Service" };
-  for (const objects of [typed, [service, typed], { apiVersion: "v1", kind: "PodList", items: [pod()] }]) {
+  const foreign = { apiVersion: "example.com/v1", kind: "Basket", items: ["apple"] };
+  for (const objects of [typed, [foreign, typed], { apiVersion: "v1", kind: "PodList", items: [pod()] }]) {
     assert.deepEqual(JSON.parse(gateway.plan(call, text(objects))).launches[0].pods, ["default/web"]);
   }
-  assert.throws(() => gateway.plan(call, text([typed, typed])), /Pod default\/web is given twice/);
+  assert.throws(() => gateway.plan(call, text([typed, typed])), /objects: Pod default\/web is given twice/);
 });
 
 test("bad input is named", () => {
   assert.throws(() => gateway.plan(call, "{"), /objects: not JSON/);
-  assert.throws(() => gateway.plan(call, "[7]"), /lacks `apiVersion` or `kind`/);
-  assert.throws(() => gateway.classify(call, node([])), /expected a Pod, found a Node/);
+  assert.throws(() => gateway.plan(call, "[7]"), /objects: an object lacks `apiVersion` or `kind`/);
+  assert.throws(() => gateway.classify(call, node([])), /pod: expected a Pod, found a Node/);
   const greedy = pod({ containers: [{ name: "web", resources: { requests: { cpu: "lots" } } }] });
-  assert.throws(() => gateway.classify(call, text(greedy)), /Pod web: spec.containers\[0\].resources.requests.cpu/);
+  assert.throws(() => gateway.classify(call, text(greedy)), /pod: Pod web: spec.containers\[0\].resources.requests.cpu/);
 });
