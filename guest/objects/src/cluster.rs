@@ -134,11 +134,6 @@ impl Cluster {
         &self.pools
     }
 
-    /// Karpenter's NodePools. A Pool of the same name outranks one.
-    pub fn node_pools(&self) -> &Table<Pool> {
-        &self.node_pools
-    }
-
     /// The InstanceTypes.
     pub fn instance_types(&self) -> &Table<InstanceType> {
         &self.instance_types

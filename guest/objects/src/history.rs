@@ -1,4 +1,4 @@
-//! What a snapshot needs beyond the objects: how to build it, and what a controller remembers.
+//! What a snapshot needs beyond the objects: what a controller remembers.
 //!
 //! Pods are named by their key, `NAMESPACE/NAME`, and nodes, launches, pools and slices by name.
 
@@ -6,35 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use bayplan_contract::{Choice, InstanceType, Pairs, Resources, Timestamp};
 
-use crate::catalog::DEFAULT_SPOT_DISCOUNT;
 use crate::{Pod, Pool, Selector};
-
-/// How to build a snapshot.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Options {
-    /// The time of the pass.
-    pub now: Timestamp,
-    /// Label and annotation keys that split groups: the policy's `needs.group-by`.
-    pub group_by: Vec<String>,
-    /// The share of the on-demand price that the built-in catalog takes off for spot, from 0 to 1.
-    pub spot_discount: f64,
-    /// The GiB of disk that built-in EC2 types have. None takes it from the nodes, or else the default.
-    pub disk_gib: Option<u32>,
-    /// Whether a node counts as ours when its `karpenter.sh/nodepool` names a NodePool of the cluster.
-    pub adopt_karpenter_nodes: bool,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self {
-            now: 0,
-            group_by: Vec::new(),
-            spot_discount: DEFAULT_SPOT_DISCOUNT,
-            disk_gib: None,
-            adopt_karpenter_nodes: false,
-        }
-    }
-}
 
 /// What a controller knows that the objects do not say. The default is no history, as in `bayplan plan`.
 #[derive(Clone, Debug, Default)]

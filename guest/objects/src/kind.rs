@@ -19,7 +19,7 @@ macro_rules! for_each_kind {
             PersistentVolume(crate::model::storage::Volume) volumes "v1" "persistentvolumes" false,
             StorageClass(crate::model::storage::StorageClass) storage_classes "storage.k8s.io/v1" "storageclasses" false,
             CSINode(crate::model::storage::CsiNode) csi_nodes "storage.k8s.io/v1" "csinodes" false,
-            PodDisruptionBudget(crate::model::budget::Budget) budgets "policy/v1" "poddisruptionbudgets" true,
+            PodDisruptionBudget(crate::model::budget::PodBudget) budgets "policy/v1" "poddisruptionbudgets" true,
             LimitRange(crate::model::admission::LimitRange) limit_ranges "v1" "limitranges" true,
             RuntimeClass(crate::model::admission::RuntimeClass) runtime_classes "node.k8s.io/v1" "runtimeclasses" false,
             PriorityClass(crate::model::admission::PriorityClass) priority_classes "scheduling.k8s.io/v1" "priorityclasses" false,

@@ -1,11 +1,14 @@
 //! Turns Kubernetes objects into the records of Bayplan's contract.
 //!
+//! **Internal to Bayplan: its API may change in any release.** Policies depend on `bayplan-policy`.
+//!
 //! ```text
 //! JSON -> Object -> Cluster -> (Cluster::prepare, offline only) -> build(+ Options, History) -> Built
 //! ```
 //!
 //! The crate is pure: it does no I/O, reads no clock, and its results do not depend on the order of
-//! its input. It is internal to Bayplan, and its API may change in any release.
+//! its input.
+#![doc(hidden)]
 
 mod aliases;
 pub mod catalog;
@@ -18,6 +21,7 @@ mod matcher;
 mod model;
 mod object;
 mod offline;
+mod options;
 mod quantity;
 mod selector;
 mod snapshot;
@@ -25,19 +29,18 @@ mod warning;
 
 pub use cluster::{Cluster, Table};
 pub use duration::parse_duration;
-pub use history::{History, LaunchInFlight, NodeHistory, Options, Scope, SliceHistory};
+pub use history::{History, LaunchInFlight, NodeHistory, Scope, SliceHistory};
 pub use kind::Kind;
 pub use model::instance_type::{InstanceType, InstanceTypeSpec, OfferingSpec};
-pub use model::job_set::JobSet;
-pub use model::meta::{Meta, Owner};
+pub(crate) use model::job_set::JobSet;
+pub use model::meta::Meta;
+pub(crate) use model::meta::Owner;
 pub use model::node::Node;
-pub use model::pod::{Pod, PodStatus};
-pub use model::pool::{
-    BudgetSpec, DisruptionSpec, NODE_CLASS_ANNOTATION, NodeClassRef, NodeMetadata, NodeSpec, NodeTemplate, Pool,
-    PoolSpec, RequirementSpec, TaintSpec,
-};
+pub use model::pod::Pod;
+pub use model::pool::{NODE_CLASS_ANNOTATION, NodeClassRef, Pool, PoolSpec, TaintSpec};
 pub use object::{Object, ParseError};
-pub use offline::{MAX_EXPANDED_PODS, PrepareError};
+pub use offline::PrepareError;
+pub use options::Options;
 pub use quantity::{Quantities, Quantity};
 pub use selector::Selector;
 pub use snapshot::{Built, build, capacity_type_of};

@@ -61,3 +61,30 @@ fn a_v1_recording_replays_exactly_or_under_another_policy() {
     assert_eq!(repacked["launches"][0]["pods"], json!(["shop/web-0", "shop/web-1"]));
     assert_eq!((&repacked["hourlyCost"], &repacked["refused"]), (&json!(0.1), &json!([])));
 }
+
+#[test]
+fn the_slice_of_an_ended_job_set_leaves_a_dump_whole_or_not_at_all() {
+    let labels = json!({
+        "bayplan.dev/pool": "default", "cloud.google.com/gke-tpu-topology": "2x4",
+        "bayplan.dev/slice-namespace": "ml", "bayplan.dev/slice-jobset": "train", "bayplan.dev/slice-job": "key",
+    });
+    let scratch = Scratch::new();
+    for name in ["a", "b"] {
+        let host = json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name, "labels": labels},
+                          "status": {"capacity": {"google.com/tpu": 4}}});
+        scratch.write(&format!("{name}.json"), host.to_string());
+    }
+    let ended = json!({"apiVersion": "jobset.x-k8s.io/v1alpha2", "kind": "JobSet",
+                       "metadata": {"name": "train", "namespace": "ml"}, "status": {"terminalState": "Completed"}});
+    scratch.write("ended.json", ended.to_string());
+    for (files, expected) in [
+        ("-f a.json -f b.json -f ended.json", json!([["a", "Released", 0], ["b", "Released", 0]])),
+        ("-f a.json -f ended.json", json!([])),
+        ("-f a.json -f b.json", json!([])),
+    ] {
+        let plan = scratch.run(&format!("plan -f catalog.yaml {files} -o json")).json();
+        let removals = plan["removals"].as_array().unwrap().iter();
+        let removals: Value = removals.map(|each| json!([each["node"], each["cause"], each["move"]])).collect();
+        assert_eq!((removals, &plan["refused"]), (expected, &json!([])), "{files}");
+    }
+}

@@ -10,7 +10,8 @@ pub use ec2::{DEFAULT_DISK_GIB, Ec2Machine};
 pub(crate) use zones::{PRICED_REGION, named_zones, region_of};
 pub use zones::{REGION_LABEL, common_region};
 
-use crate::{Pool, PoolSpec, RequirementSpec};
+use crate::model::pool::RequirementSpec;
+use crate::{Pool, PoolSpec};
 
 /// The share of the on-demand price that is taken off to estimate a spot price.
 pub const DEFAULT_SPOT_DISCOUNT: f64 = 0.6;
@@ -34,13 +35,6 @@ pub struct Prices {
     pub list: Option<PriceList>,
     /// The discount by which spot prices were estimated; none if no price is an estimate.
     pub spot_discount: Option<f64>,
-}
-
-impl Prices {
-    /// Whether the prices of offerings and nodes of this capacity type are estimates.
-    pub fn is_estimated(&self, capacity_type: &str) -> bool {
-        self.spot_discount.is_some() && capacity_type == capacity::SPOT
-    }
 }
 
 /// Every built-in type, by name, offered on demand and as spot in each of `zones`.

@@ -164,7 +164,7 @@ pub(crate) fn conditions<'de, D: Deserializer<'de>>(deserializer: D) -> Result<V
 }
 
 /// The condition of this type, if it is true.
-pub(crate) fn holding<'a>(conditions: &'a [Condition], kind: &str) -> Option<&'a Condition> {
+pub(crate) fn true_condition<'a>(conditions: &'a [Condition], kind: &str) -> Option<&'a Condition> {
     conditions.iter().find(|condition| condition.kind == kind && condition.status == "True")
 }
 

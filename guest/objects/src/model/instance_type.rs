@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use bayplan_contract::words::capacity;
 use bayplan_contract::{Offering, add_resources, keys, set_pair};
 use schemars::JsonSchema;
-use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::View;
+use super::own_kind::{OwnObject, check_resource_names};
 use crate::lenient::unknown;
 use crate::quantity::to_resources;
 use crate::{Kind, Meta, ParseError, Quantities};
@@ -20,12 +20,12 @@ const DEFAULT_POD_SLOTS: i64 = 110;
 
 /// An InstanceType.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(from = "Own<InstanceTypeSpec>")]
+#[serde(from = "OwnObject<InstanceTypeSpec>")]
 pub struct InstanceType {
     /// Its metadata. Its labels become its nodes' labels.
-    pub meta: Meta,
+    pub(crate) meta: Meta,
     /// Its spec.
-    pub spec: InstanceTypeSpec,
+    pub(crate) spec: InstanceTypeSpec,
 }
 
 /// A kind of machine that may be launched. The object's labels become its nodes' labels.
@@ -62,22 +62,8 @@ fn on_demand() -> String {
     capacity::ON_DEMAND.to_owned()
 }
 
-/// Every top-level field that an object of our own kinds may have.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub(super) struct Own<S> {
-    pub(super) metadata: Meta,
-    pub(super) spec: S,
-    #[serde(rename = "apiVersion")]
-    _api_version: IgnoredAny,
-    #[serde(rename = "kind")]
-    _kind: IgnoredAny,
-    #[serde(rename = "status")]
-    _status: IgnoredAny,
-}
-
-impl From<Own<InstanceTypeSpec>> for InstanceType {
-    fn from(own: Own<InstanceTypeSpec>) -> Self {
+impl From<OwnObject<InstanceTypeSpec>> for InstanceType {
+    fn from(own: OwnObject<InstanceTypeSpec>) -> Self {
         Self { meta: own.metadata, spec: own.spec }
     }
 }
@@ -110,19 +96,6 @@ impl InstanceType {
     }
 }
 
-/// Any other resource has a domain, so a bare name that is none of these is a misspelling.
-pub(super) fn check_resource_names(path: &str, quantities: &Quantities) -> Result<(), ParseError> {
-    const BARE: [&str; 5] = [keys::CPU, keys::MEMORY, keys::PODS, keys::EPHEMERAL_STORAGE, keys::NODES];
-    let is_known = |name: &str| {
-        name.contains('/')
-            || BARE.contains(&name)
-            || name.starts_with("hugepages-")
-            || name.starts_with("attachable-volumes-")
-    };
-    let misspelt = quantities.keys().find(|name| !is_known(name));
-    misspelt.map_or(Ok(()), |name| Err(ParseError::new(format!("{path}.{name}"), unknown("resource", name, &BARE))))
-}
-
 impl View for InstanceType {
     fn meta_mut(&mut self) -> &mut Meta {
         &mut self.meta
@@ -132,8 +105,8 @@ impl View for InstanceType {
         if self.spec.capacity.is_empty() {
             return Err(ParseError::new("spec.capacity", "it is missing; list at least cpu and memory"));
         }
-        check_resource_names("spec.capacity", &self.spec.capacity)?;
-        check_resource_names("spec.overhead", &self.spec.overhead)?;
+        check_resource_names("spec.capacity", &self.spec.capacity, &[])?;
+        check_resource_names("spec.overhead", &self.spec.overhead, &[])?;
         let mut seen = BTreeSet::new();
         for (index, offering) in self.spec.offerings.iter().enumerate() {
             let fault =

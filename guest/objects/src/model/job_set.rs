@@ -6,7 +6,7 @@ use serde::Deserialize;
 use sha1::{Digest, Sha1};
 
 use super::View;
-use super::common::{conditions, holding};
+use super::common::{conditions, true_condition};
 use super::workload::Workload;
 use crate::{Kind, Meta, ParseError};
 
@@ -26,7 +26,7 @@ pub(crate) fn job_key(namespace: &str, job: &str) -> String {
 pub struct JobSet {
     /// Its metadata.
     #[serde(rename = "metadata")]
-    pub meta: Meta,
+    pub(crate) meta: Meta,
     pub(crate) spec: JobSetSpec,
     status: JobSetStatus,
 }
@@ -56,8 +56,8 @@ struct JobSetStatus {
 
 impl JobSet {
     /// Its state as `slice.owner` words it, and since when, if it says.
-    pub fn state(&self) -> (&'static str, Option<Timestamp>) {
-        let condition = |kind| holding(&self.status.conditions, kind);
+    pub(crate) fn state(&self) -> (&'static str, Option<Timestamp>) {
+        let condition = |kind| true_condition(&self.status.conditions, kind);
         let end = condition("Completed").or(condition("Failed"));
         if self.meta.deleted_at.is_some() {
             (owner::GONE, self.meta.deleted_at)

@@ -22,7 +22,7 @@ pub struct Meta {
     /// Its resource version; empty in a manifest.
     pub resource_version: String,
     /// Its generation; 0 in a manifest.
-    pub generation: i64,
+    pub(crate) generation: i64,
     /// Its labels.
     pub labels: Arc<Pairs>,
     /// Its annotations, less those that hold a copy of the object.
@@ -39,13 +39,13 @@ pub struct Meta {
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Owner {
     /// Its `apiVersion`.
-    pub api_version: String,
+    pub(crate) api_version: String,
     /// Its `kind`.
     pub kind: String,
     /// Its name.
     pub name: String,
     /// Its UID; empty for a manifest.
-    pub uid: String,
+    pub(crate) uid: String,
 }
 
 impl Meta {

@@ -8,6 +8,7 @@ pub(crate) mod instance_type;
 pub(crate) mod job_set;
 pub(crate) mod meta;
 pub(crate) mod node;
+mod own_kind;
 pub(crate) mod pod;
 pub(crate) mod pod_spec;
 pub(crate) mod pool;

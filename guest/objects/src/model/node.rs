@@ -3,7 +3,7 @@
 use bayplan_contract::{Condition, NodeState, Resources, Taint};
 use serde::Deserialize;
 
-use super::common::{Time, conditions, holding};
+use super::common::{Time, conditions, true_condition};
 use super::plain_views;
 use crate::quantity::to_resources;
 use crate::{Meta, Quantities};
@@ -17,8 +17,6 @@ pub(crate) const UNREACHABLE: &str = "node.kubernetes.io/unreachable";
 pub struct Node {
     /// Its metadata.
     pub meta: Meta,
-    /// `spec.providerID`.
-    pub provider_id: String,
     /// `spec.unschedulable`.
     pub cordoned: bool,
     /// Its taints.
@@ -36,7 +34,7 @@ plain_views!(Node);
 impl Node {
     /// Whether it is Ready.
     pub fn is_ready(&self) -> bool {
-        holding(&self.conditions, "Ready").is_some()
+        true_condition(&self.conditions, "Ready").is_some()
     }
 
     /// Why the node itself forbids its removal, as a phrase that follows "it".
@@ -75,8 +73,6 @@ struct Written {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Spec {
-    #[serde(rename = "providerID")]
-    provider_id: String,
     unschedulable: bool,
     taints: Vec<WrittenTaint>,
 }
@@ -111,7 +107,6 @@ impl From<Written> for Node {
         });
         Self {
             meta: metadata,
-            provider_id: spec.provider_id,
             cordoned: spec.unschedulable,
             taints: taints.collect(),
             capacity: either(&status.capacity, &status.allocatable),

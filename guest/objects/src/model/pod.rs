@@ -4,15 +4,15 @@ use std::hash::{Hash, Hasher};
 use std::mem::take;
 use std::sync::Arc;
 
-use bayplan_contract::words::role;
+use bayplan_contract::words::{protection, role};
 use bayplan_contract::{Condition, ContainerState, JobRole, PodState, Resources, keys};
 use serde::Deserialize;
 use sha1::{Digest, Sha1};
 
-use super::common::{compact, conditions, holding};
+use super::common::{compact, conditions, true_condition};
 use super::job_set::{COMPLETION_INDEX, JOB_KEY, JOB_NAME, JOB_SET_NAME, job_key};
 use super::plain_views;
-use super::pod_spec::{Amounts, Demands, PodSpec, raise};
+use super::pod_spec::{Amounts, PodSpec, ResourceRequirements, raise};
 use crate::Meta;
 
 const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
@@ -37,16 +37,16 @@ pub struct Pod {
 pub struct PodStatus {
     /// Its phase; empty in a manifest.
     pub phase: String,
-    /// Why it is in that phase.
-    pub message: String,
+    /// StateDetail it is in that phase.
+    pub(crate) message: String,
     /// Its address.
-    pub ip: String,
+    pub(crate) ip: String,
     /// The node that it is nominated to; empty if none.
     pub nominated_node: String,
     /// Its conditions.
     pub conditions: Vec<Condition>,
     /// Its init containers and containers.
-    pub containers: Vec<ContainerState>,
+    pub(crate) containers: Vec<ContainerState>,
 }
 
 plain_views!(Pod);
@@ -64,12 +64,17 @@ impl Pod {
 
     /// Whether it is Ready.
     pub fn is_ready(&self) -> bool {
-        holding(&self.status.conditions, "Ready").is_some()
+        true_condition(&self.status.conditions, "Ready").is_some()
     }
 
     /// Whether it has succeeded or failed, and so holds no room.
     pub fn is_done(&self) -> bool {
         matches!(self.status.phase.as_str(), "Succeeded" | "Failed")
+    }
+
+    /// Whether controllers and disruption budgets count it among the replicas.
+    pub(crate) fn is_active(&self) -> bool {
+        !self.is_done() && self.meta.deleted_at.is_none()
     }
 
     /// Whether it is a DaemonSet's or a static pod, which goes with its node instead of moving.
@@ -78,13 +83,13 @@ impl Pod {
             || self.meta.annotation("kubernetes.io/config.mirror").is_some()
     }
 
-    /// Why the pod itself forbids eviction, as a phrase that follows "a pod that". A snapshot adds
+    /// StateDetail the pod itself forbids eviction, as a phrase that follows "a pod that". A snapshot adds
     /// what depends on other objects: disruption budgets, volumes and the scope.
     pub fn protection(&self) -> Option<&'static str> {
         let safe_to_evict = self.meta.annotation(SAFE_TO_EVICT);
         if self.meta.owner.is_none() && !self.is_node_bound() && safe_to_evict != Some("true") {
             // First, because it also tells a policy that the pod will not come back.
-            Some("has no controller")
+            Some(protection::NO_CONTROLLER)
         } else if self.meta.forbids_disruption() {
             Some("is marked do-not-disrupt")
         } else {
@@ -191,33 +196,33 @@ struct ContainerStatus {
     ready: bool,
     restart_count: u32,
     state: States,
-    resources: Option<Demands>,
+    resources: Option<ResourceRequirements>,
     allocated_resources: Amounts,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct States {
-    waiting: Option<Why>,
-    running: Option<Why>,
-    terminated: Option<Why>,
+    waiting: Option<StateDetail>,
+    running: Option<StateDetail>,
+    terminated: Option<StateDetail>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Why {
+struct StateDetail {
     reason: String,
     message: String,
 }
 
 impl ContainerStatus {
     fn into_state(self, init: bool) -> ContainerState {
-        let (state, Why { reason, message }) = match self.state {
+        let (state, StateDetail { reason, message }) = match self.state {
             States { waiting: Some(why), .. } => ("waiting", why),
             // The message of a container that has ended is its own output, which may hold anything.
-            States { terminated: Some(why), .. } => ("terminated", Why { message: String::new(), ..why }),
-            States { running: Some(_), .. } => ("running", Why::default()),
-            _ => ("", Why::default()),
+            States { terminated: Some(why), .. } => ("terminated", StateDetail { message: String::new(), ..why }),
+            States { running: Some(_), .. } => ("running", StateDetail::default()),
+            _ => ("", StateDetail::default()),
         };
         let (name, ready, restarts) = (self.name, self.ready, self.restart_count);
         ContainerState { name, init, ready, restarts, state: state.to_owned(), reason, message }

@@ -20,7 +20,7 @@ pub(crate) struct PodSpec {
     pub(crate) node_name: String,
     pub(crate) containers: Vec<Container>,
     pub(crate) init_containers: Vec<Container>,
-    pub(crate) resources: Demands,
+    pub(crate) resources: ResourceRequirements,
     pub(crate) overhead: Amounts,
     pub(crate) node_selector: Sorted<String>,
     pub(crate) affinity: Affinity,
@@ -41,14 +41,14 @@ pub(crate) struct PodSpec {
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Container {
     pub(crate) name: String,
-    pub(crate) resources: Demands,
+    pub(crate) resources: ResourceRequirements,
     ports: Vec<Port>,
     restart_policy: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
 #[serde(default)]
-pub(crate) struct Demands {
+pub(crate) struct ResourceRequirements {
     pub(crate) requests: Amounts,
     /// Folded into `requests` once parsed.
     limits: Amounts,

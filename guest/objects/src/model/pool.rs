@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::View;
 use super::common::Share;
-use super::instance_type::{Own, check_resource_names};
+use super::own_kind::{OwnObject, check_resource_names};
 use crate::lenient::unknown;
 use crate::{Kind, Meta, ParseError, Quantities, parse_duration};
 
@@ -32,14 +32,12 @@ const DURATION_OR_NEVER: &str = r"^(Never|0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$";
 
 /// A Pool, a Karpenter NodePool, or a pool that a provider supplies.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(from = "Own<PoolSpec>")]
+#[serde(from = "OwnObject<PoolSpec>")]
 pub struct Pool {
     /// Its metadata.
     pub meta: Meta,
     /// Its spec.
     pub spec: PoolSpec,
-    /// How many nodes removals must leave it.
-    pub min_nodes: u32,
 }
 
 /// A set of nodes that may be launched.
@@ -53,13 +51,13 @@ pub struct PoolSpec {
     pub limits: Quantities,
     /// Pools of higher weight are used first.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub weight: Option<i32>,
+    pub(crate) weight: Option<i32>,
     /// When its nodes are given back.
-    pub disruption: DisruptionSpec,
+    pub(crate) disruption: DisruptionSpec,
     /// The size of a static NodePool, which Bayplan neither grows nor shrinks.
     #[serde(skip_serializing)]
     #[schemars(skip)]
-    pub replicas: Option<u32>,
+    pub(crate) replicas: Option<u32>,
 }
 
 /// What a pool's nodes look like.
@@ -78,7 +76,7 @@ pub struct NodeTemplate {
 pub struct NodeMetadata {
     /// Their labels.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub labels: BTreeMap<String, String>,
+    pub(crate) labels: BTreeMap<String, String>,
     /// Their annotations.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub annotations: BTreeMap<String, String>,
@@ -90,7 +88,7 @@ pub struct NodeMetadata {
 pub struct NodeSpec {
     /// What their labels must meet.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub requirements: Vec<RequirementSpec>,
+    pub(crate) requirements: Vec<RequirementSpec>,
     /// Their lasting taints.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub taints: Vec<TaintSpec>,
@@ -103,7 +101,7 @@ pub struct NodeSpec {
     /// The age at which a node is replaced, or `Never`, which is the default.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(pattern(DURATION_OR_NEVER))]
-    pub expire_after: Option<String>,
+    pub(crate) expire_after: Option<String>,
     /// Passed on to Karpenter NodeClaims: how long Karpenter may take to drain a node that it terminates.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(pattern(DURATION))]
@@ -113,19 +111,19 @@ pub struct NodeSpec {
 /// A test on one node label.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct RequirementSpec {
+pub(crate) struct RequirementSpec {
     /// The label.
-    pub key: String,
+    pub(crate) key: String,
     /// How to test it.
     #[schemars(extend("enum" = OPERATORS))]
-    pub operator: String,
+    pub(crate) operator: String,
     /// The values to compare with.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub values: Vec<String>,
+    pub(crate) values: Vec<String>,
     /// How many values of the label a launch and its alternatives must have between them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 50))]
-    pub min_values: Option<u32>,
+    pub(crate) min_values: Option<u32>,
 }
 
 /// A taint on a pool's nodes.
@@ -157,51 +155,51 @@ pub struct NodeClassRef {
 /// When a pool's nodes are given back.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-pub struct DisruptionSpec {
+pub(crate) struct DisruptionSpec {
     /// `WhenEmpty`, `WhenEmptyOrUnderutilized`, which is the default, or `Balanced`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(extend("enum" = POLICIES))]
-    pub consolidation_policy: Option<String>,
+    pub(crate) consolidation_policy: Option<String>,
     /// How long a node's pods must be unchanged before it is consolidated, or `Never`. The default is `0s`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(pattern(DURATION_OR_NEVER))]
-    pub consolidate_after: Option<String>,
+    pub(crate) consolidate_after: Option<String>,
     /// How many nodes may leave at once. The strictest budget in force applies. The default is one of 10%.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub budgets: Option<Vec<BudgetSpec>>,
+    pub(crate) budgets: Option<Vec<BudgetSpec>>,
 }
 
 /// A cap on the nodes that leave a pool at once.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-pub struct BudgetSpec {
+pub(crate) struct BudgetSpec {
     /// A count, or a percentage of the pool's nodes that is rounded up. The default is `10%`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(pattern(r"^((100|[0-9]{1,2})%|[0-9]{1,9})$"))]
-    pub nodes: Option<String>,
+    pub(crate) nodes: Option<String>,
     /// The removals that it covers; all of them by default.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("items" = {"type": "string", "enum": REASONS}))]
-    pub reasons: Vec<String>,
+    pub(crate) reasons: Vec<String>,
     /// A cron schedule, in UTC, at which it comes into force. Without one it always is.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub schedule: Option<String>,
+    pub(crate) schedule: Option<String>,
     /// How long it stays in force each time.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(pattern(DURATION))]
-    pub duration: Option<String>,
+    pub(crate) duration: Option<String>,
 }
 
 impl Pool {
     /// A pool that is not read from an object.
-    pub fn new(name: &str, spec: PoolSpec) -> Self {
-        Self { meta: Meta { name: name.to_owned(), ..Meta::default() }, spec, min_nodes: 0 }
+    pub(crate) fn new(name: &str, spec: PoolSpec) -> Self {
+        Self { meta: Meta { name: name.to_owned(), ..Meta::default() }, spec }
     }
 }
 
-impl From<Own<PoolSpec>> for Pool {
-    fn from(own: Own<PoolSpec>) -> Self {
-        Self { meta: own.metadata, min_nodes: own.spec.replicas.unwrap_or(0), spec: own.spec }
+impl From<OwnObject<PoolSpec>> for Pool {
+    fn from(own: OwnObject<PoolSpec>) -> Self {
+        Self { meta: own.metadata, spec: own.spec }
     }
 }
 
@@ -209,6 +207,13 @@ impl TaintSpec {
     /// The taint as a snapshot has it.
     pub fn record(&self) -> Taint {
         Taint { key: self.key.clone(), value: self.value.clone(), effect: self.effect.clone(), added_at: None }
+    }
+
+    fn check(&self) -> Result<(), ParseError> {
+        if self.key.is_empty() {
+            return Err(ParseError::new("key", "a taint needs a key"));
+        }
+        one_of("effect", "effect", &self.effect, &EFFECTS)
     }
 }
 
@@ -287,7 +292,7 @@ impl PoolSpec {
         check_each("spec.template.spec.requirements", &node.requirements, RequirementSpec::check)?;
         for (field, taints) in [("taints", &node.taints), ("startupTaints", &node.startup_taints)] {
             let path = format!("spec.template.spec.{field}");
-            check_each(&path, taints, |taint| one_of("effect", "effect", &taint.effect, &EFFECTS))?;
+            check_each(&path, taints, TaintSpec::check)?;
         }
         for (path, text) in [
             ("spec.template.spec.expireAfter", &node.expire_after),
@@ -319,7 +324,7 @@ impl View for Pool {
         } else if replicas.is_some() {
             return Err(ParseError::new("spec.replicas", "a Pool has no fixed size; cap it with spec.limits.nodes"));
         } else {
-            check_resource_names("spec.limits", &self.spec.limits)?;
+            check_resource_names("spec.limits", &self.spec.limits, &[keys::NODES])?;
         }
         self.spec.check()
     }

@@ -4,7 +4,7 @@ use bayplan_contract::Condition;
 use serde::Deserialize;
 
 use super::View;
-use super::common::{conditions, holding};
+use super::common::{conditions, true_condition};
 use super::pod_spec::PodSpec;
 use super::storage::Claim;
 use crate::{Kind, Meta, ParseError, Selector};
@@ -59,7 +59,7 @@ impl Workload {
     /// Whether it is a Job that will make no more pods.
     pub(crate) fn has_ended(&self) -> bool {
         let ends = ["Complete", "Failed", "SuccessCriteriaMet", "FailureTarget"];
-        ends.iter().any(|end| holding(&self.status.conditions, end).is_some())
+        ends.iter().any(|end| true_condition(&self.status.conditions, end).is_some())
     }
 }
 

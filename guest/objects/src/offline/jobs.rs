@@ -2,7 +2,7 @@
 
 use bayplan_contract::words::owner;
 
-use super::owners::{Owned, is_active};
+use super::owners::Owned;
 use super::{Expansion, PrepareError, set_all};
 use crate::model::job_set::{COMPLETION_INDEX, JOB_KEY, JOB_NAME, JOB_SET_NAME, job_key};
 use crate::model::workload::Workload;
@@ -22,13 +22,13 @@ fn lacking(job: &Workload, pods: &[&Pod]) -> u32 {
         None if succeeded > 0 => 0,
         None => parallelism,
     };
-    wanted.saturating_sub(count(is_active))
+    wanted.saturating_sub(count(Pod::is_active))
 }
 
 /// The lowest `count` completion indexes that are neither running nor done.
 fn free_indexes(job: &Workload, pods: &[&Pod], count: u32) -> Vec<u64> {
     let number = |text: &str| text.trim().parse::<u32>().ok().map(u64::from);
-    let holders = pods.iter().filter(|pod| is_active(pod) || pod.status.phase == "Succeeded");
+    let holders = pods.iter().filter(|pod| pod.is_active() || pod.status.phase == "Succeeded");
     let spans = holders.filter_map(|pod| pod.meta.tag(COMPLETION_INDEX)).chain(job.status.completed_indexes.split(','));
     let spans = spans.map(|span| span.split_once('-').unwrap_or((span, span)));
     let mut taken: Vec<(u64, u64)> = spans.filter_map(|(first, last)| number(first).zip(number(last))).collect();

@@ -16,9 +16,9 @@ use crate::warning::Absences;
 use crate::{Cluster, Kind, Meta, Object, Owner, Pod, Pool, PoolSpec, Warning};
 
 /// The most pods that workloads may expand to. The largest supported Kubernetes cluster has 150,000.
-pub const MAX_EXPANDED_PODS: u64 = 1_000_000;
+const MAX_EXPANDED_PODS: u64 = 1_000_000;
 
-/// The workloads ask for more than [`MAX_EXPANDED_PODS`] pods.
+/// The workloads ask for more pods than the limit.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error(
     "{kind} {key}: {field}: with it the workloads come to more than the limit of {MAX_EXPANDED_PODS} pods; lower it"
@@ -29,7 +29,7 @@ pub struct PrepareError {
     /// Its key.
     pub key: String,
     /// The field that gives its size.
-    pub field: &'static str,
+    field: &'static str,
 }
 
 impl Cluster {

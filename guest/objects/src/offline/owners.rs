@@ -64,8 +64,3 @@ impl<'a> Owned<'a> {
         owned.get(&(kind, namespace, name)).map_or(&[], Vec::as_slice)
     }
 }
-
-/// Whether a controller counts a pod among its replicas.
-pub(super) fn is_active(pod: &Pod) -> bool {
-    !pod.is_done() && pod.meta.deleted_at.is_none()
-}

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use sha1::{Digest, Sha1};
 
-use super::owners::{Owned, TEMPLATE_HASH, is_active};
+use super::owners::{Owned, TEMPLATE_HASH};
 use super::{Expansion, PrepareError, set_all};
 use crate::model::pod_spec::{ClaimName, ClaimTemplate, Ephemeral, PodVolume};
 use crate::model::workload::Workload;
@@ -25,7 +25,7 @@ impl Expansion<'_> {
         let replica_sets = live(&input.replica_sets).filter(stands_alone).map(|each| (Kind::ReplicaSet, each));
         for (kind, workload) in deployments.chain(replica_sets) {
             let (meta, spec) = (&workload.meta, &workload.spec);
-            let pods = owned.by(kind, &meta.namespace, &meta.name).iter().filter(|pod| is_active(pod));
+            let pods = owned.by(kind, &meta.namespace, &meta.name).iter().filter(|pod| pod.is_active());
             let lacking = spec.replicas.unwrap_or(1).saturating_sub(pods.clone().count() as u32);
             if lacking == 0 {
                 continue;

@@ -4,7 +4,7 @@ use bayplan_contract::DisruptionBudget;
 
 use crate::Cluster;
 use crate::matcher::{Matcher, PodSelector};
-use crate::model::budget::Budget;
+use crate::model::budget::PodBudget;
 
 /// The selector of each budget, in the order of [`records`].
 pub(super) fn selectors(cluster: &Cluster) -> Vec<PodSelector<'_>> {
@@ -17,7 +17,7 @@ struct Census {
     healthy: u32,
 }
 
-impl Budget {
+impl PodBudget {
     /// A manifest has no status, or the all-zero one that `kubectl create --dry-run` prints.
     fn has_status(&self) -> bool {
         let status = &self.status;
@@ -48,7 +48,7 @@ impl Budget {
 pub(super) fn records(cluster: &Cluster, matcher: &Matcher<'_>) -> Vec<DisruptionBudget> {
     let mut censuses = vec![Census::default(); cluster.budgets.len()];
     if cluster.budgets.values().any(|budget| !budget.has_status()) {
-        for pod in cluster.pods.values().filter(|pod| !pod.is_done() && pod.meta.deleted_at.is_none()) {
+        for pod in cluster.pods.values().filter(|pod| pod.is_active()) {
             for index in matcher.matching(&pod.meta.namespace, &pod.meta.labels) {
                 let census = &mut censuses[index as usize];
                 (census.pods, census.healthy) = (census.pods + 1, census.healthy + u32::from(pod.is_ready()));

@@ -9,7 +9,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::daemons::daemons;
 use super::shapes::Shapes;
-use super::volumes::User;
+use super::volumes::VolumeUser;
 use super::{Sources, budgets};
 use crate::matcher::Matcher;
 use crate::warning::Absences;
@@ -17,7 +17,7 @@ use crate::{Cluster, Pod};
 
 /// What the pods of one group have in common.
 #[derive(PartialEq, Eq, Hash)]
-struct Likeness<'a> {
+struct GroupKey<'a> {
     namespace: &'a str,
     shape: usize,
     /// An index into the distinct [`Matches`].
@@ -69,7 +69,7 @@ impl Sources<'_> {
         let daemons = daemons(self.cluster, absences);
         let mut shapes = Shapes::new(self.cluster);
         let daemon_shapes = Vec::from_iter(daemons.values().map(|daemon| {
-            let user = User { namespace: daemon.namespace, claims_named_after: None, is_waiting: false };
+            let user = VolumeUser { namespace: daemon.namespace, claims_named_after: None, is_waiting: false };
             shapes.of_spec(&daemon.spec, daemon.labels, user)
         }));
         let pod_shapes: Vec<usize> = pods.iter().map(|pod| shapes.of_pod(pod)).collect();
@@ -91,7 +91,7 @@ impl Sources<'_> {
 
         let mut distinct_matches = IndexSet::<Matches, FxBuildHasher>::default();
         let mut known_matches = FxHashMap::default();
-        let mut likenesses = IndexSet::<Likeness<'_>, FxBuildHasher>::default();
+        let mut group_keys = IndexSet::<GroupKey<'_>, FxBuildHasher>::default();
         for ((pod, shape), record) in pods.iter().zip(pod_shapes).zip(&mut snapshot.pods) {
             let meta = &pod.meta;
             let namespace = meta.namespace.as_str();
@@ -102,7 +102,7 @@ impl Sources<'_> {
             let (selected_by, budgets) = &distinct_matches[matches];
             let daemon_set =
                 meta.owner_named("DaemonSet").and_then(|name| daemon_indexes.get(&Some((namespace, name))));
-            let (index, is_new) = likenesses.insert_full(Likeness {
+            let (index, is_new) = group_keys.insert_full(GroupKey {
                 namespace,
                 shape,
                 matches,
@@ -114,7 +114,7 @@ impl Sources<'_> {
             });
             record.group = index as u32;
             if is_new {
-                let likeness = &likenesses[index];
+                let key = &group_keys[index];
                 snapshot.groups.push(PodGroup {
                     namespace: namespace.to_owned(),
                     labels: meta.labels.to_vec(),
@@ -122,10 +122,10 @@ impl Sources<'_> {
                     shape: shapes.distinct[shape].clone(),
                     selected_by: selected_by.clone(),
                     disruption_budgets: budgets.clone(),
-                    protected: likeness.protected.as_deref().map(str::to_owned),
-                    node_bound: likeness.node_bound,
-                    daemon_set: likeness.daemon_set,
-                    job: likeness.job.clone(),
+                    protected: key.protected.as_deref().map(str::to_owned),
+                    node_bound: key.node_bound,
+                    daemon_set: key.daemon_set,
+                    job: key.job.clone(),
                     extensions: Vec::new(),
                 });
             } else {

@@ -39,13 +39,6 @@ pub struct Built {
     pub warnings: Vec<Warning>,
 }
 
-impl Built {
-    /// The id of the pod with this key.
-    pub fn pod_id(&self, key: &str) -> Option<u32> {
-        self.pods.binary_search_by(|pod| pod.key().as_str().cmp(key)).ok().map(|id| id as u32)
-    }
-}
-
 /// What every part of a snapshot is made from.
 struct Sources<'a> {
     cluster: &'a Cluster,
@@ -73,7 +66,7 @@ pub fn build(cluster: &Cluster, options: &Options, history: &History, set_aside:
     let pools = sources.pools(prices.list.is_some());
     let mut snapshot = Snapshot { pools, instance_types, ..Snapshot::default() };
     snapshot.nodes = sources.nodes(&snapshot, &mut absences);
-    snapshot.slices = sources.slices(&snapshot.nodes);
+    snapshot.slices = sources.slices(&mut snapshot.nodes);
     let pods;
     (pods, snapshot.pods) = sources.pods(&snapshot, set_aside, &mut absences);
     sources.group(&pods, &mut snapshot, &mut absences);

@@ -10,7 +10,7 @@ use rustc_hash::FxHashSet;
 use super::Sources;
 use super::instance_types::{position, set_amount};
 use crate::model::node::{NOT_READY, UNREACHABLE};
-use crate::model::pool::NODE_POOL;
+use crate::model::pool::{NODE_POOL, NodeSpec};
 use crate::warning::Absences;
 use crate::{Kind, LaunchInFlight, NODE_CLASS_ANNOTATION, NodeHistory, aliases};
 
@@ -55,7 +55,7 @@ fn price(instance_type: &InstanceType, labels: &Pairs) -> Option<f64> {
 }
 
 /// Adds the resources of `expected` that a node has yet to report, and says whether one is an accelerator.
-fn expect(reported: &mut Resources, expected: &Resources, is_ours: bool) -> bool {
+fn add_unreported(reported: &mut Resources, expected: &Resources, is_ours: bool) -> bool {
     let mut awaits_accelerator = false;
     for (name, expected) in expected.iter().filter(|(name, amount)| *amount > 0 && (is_ours || is_accelerator(name))) {
         if amount(reported, name) == 0 {
@@ -104,13 +104,7 @@ impl Sources<'_> {
         let name = &node.meta.name;
         let pool_name = self.pool_name(node, history);
         let template = pool_name.and_then(|name| self.pools.get(name)).map(|pool| &pool.spec.template.spec);
-        let mut labels = node.meta.labels.to_vec();
-        aliases::complete(&mut labels);
-        for (key, value) in [(keys::HOSTNAME, Some(name.as_str())), (keys::POOL, pool_name)] {
-            if let (None, Some(value)) = (lookup(&labels, key), value) {
-                set_pair(&mut labels, key, value);
-            }
-        }
+        let labels = all_labels(node, pool_name);
         let type_name = history.instance_type.as_deref().or(lookup(&labels, keys::INSTANCE_TYPE));
         let instance_type = type_name.and_then(|name| position(types, name)).map(|index| &types[index]);
 
@@ -120,8 +114,8 @@ impl Sources<'_> {
             set_amount(&mut allocatable, &[keys::ATTACHABLE_VOLUMES, driver].concat(), limit);
         }
         let awaits_accelerator = instance_type.filter(|_| is_young || history.starting).is_some_and(|expected| {
-            expect(&mut capacity, &expected.capacity, pool_name.is_some());
-            expect(&mut allocatable, &expected.allocatable, pool_name.is_some())
+            add_unreported(&mut capacity, &expected.capacity, pool_name.is_some());
+            add_unreported(&mut allocatable, &expected.allocatable, pool_name.is_some())
         });
 
         let mut taints = all_taints(node, history);
@@ -141,13 +135,6 @@ impl Sources<'_> {
             taints.retain(|taint| !will_be_shed(taint));
         }
 
-        let launched_with = node.meta.annotation(NODE_CLASS_ANNOTATION);
-        let wanted = template.and_then(|template| template.node_class_ref.as_ref()).map(ToString::to_string);
-        let drift = launched_with.zip(wanted).filter(|(launched_with, wanted)| launched_with != wanted);
-        // Without its slice's record, a host would look like any other node that can be removed alone.
-        let is_lone_host = history.slice.is_none() && lookup(&labels, keys::TPU_TOPOLOGY).is_some();
-        let protected =
-            [node.protection(), history.protected.as_deref(), is_lone_host.then_some("is a host of a slice")];
         Node {
             name: name.clone(),
             price: instance_type.and_then(|instance_type| price(instance_type, &labels)),
@@ -163,13 +150,31 @@ impl Sources<'_> {
             pool: pool_name.map(str::to_owned),
             created_at: node.meta.created_at,
             pods_changed_at: history.pods_changed_at,
-            protected: protected.into_iter().flatten().next().map(str::to_owned),
-            drift: drift.map(|(was, wanted)| format!("its node class is {was}, and its pool's is {wanted}")),
+            protected: node.protection().or(history.protected.as_deref()).map(str::to_owned),
+            drift: template.and_then(|template| class_drift(node, template)),
             slice: history.slice.clone(),
             labels,
             extensions: Vec::new(),
         }
     }
+}
+
+/// How a node's class differs from the one that its pool now asks for.
+fn class_drift(node: &crate::Node, template: &NodeSpec) -> Option<String> {
+    let (was, wanted) = (node.meta.annotation(NODE_CLASS_ANNOTATION)?, template.node_class_ref.as_ref()?.to_string());
+    (was != wanted).then(|| format!("its node class is {was}, and its pool's is {wanted}"))
+}
+
+/// A node's labels, with those that every node of a snapshot has.
+fn all_labels(node: &crate::Node, pool: Option<&str>) -> Pairs {
+    let mut labels = node.meta.labels.to_vec();
+    aliases::complete(&mut labels);
+    for (key, value) in [(keys::HOSTNAME, Some(node.meta.name.as_str())), (keys::POOL, pool)] {
+        if let (None, Some(value)) = (lookup(&labels, key), value) {
+            set_pair(&mut labels, key, value);
+        }
+    }
+    labels
 }
 
 /// A node's taints, with those that its cordon and conditions call for and that it may not have yet.

@@ -9,10 +9,10 @@ use bayplan_contract::{
 use jiff::tz::TimeZone;
 
 use super::{Sources, capacity_type_of};
-use crate::model::pool::{NODE_POOL, duration_or_never};
+use crate::model::pool::{BudgetSpec, NODE_POOL, duration_or_never};
 use crate::quantity::to_resources;
 use crate::selector::equals;
-use crate::{BudgetSpec, TaintSpec, Warning, aliases};
+use crate::{TaintSpec, Warning, aliases};
 
 /// Labels that every launch has, whatever its type.
 const IMPLIED: [&str; 4] = [keys::ZONE, keys::CAPACITY_TYPE, keys::INSTANCE_TYPE, keys::POOL];
@@ -105,7 +105,7 @@ impl Sources<'_> {
             min_values: min_values.into_iter().collect(),
             taints: node.taints.iter().map(TaintSpec::record).collect(),
             limits: to_resources(&spec.limits),
-            min_nodes: pool.min_nodes,
+            min_nodes: spec.replicas.unwrap_or(0),
             consolidation: policy.unwrap_or(consolidation::WHEN_EMPTY_OR_UNDERUTILIZED).to_owned(),
             consolidate_after: duration(&spec.disruption.consolidate_after, "0s"),
             expire_after: duration(&node.expire_after, "Never"),

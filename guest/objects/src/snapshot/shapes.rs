@@ -8,12 +8,12 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::node_rules;
 use super::topology::Topology;
-use super::volumes::{User, Volumes};
+use super::volumes::{VolumeUser, Volumes};
 use crate::model::pod_spec::PodSpec;
 use crate::{Cluster, Pod};
 
 /// All that a shape depends on. Equal specs and labels are shared, so an address stands for a value.
-type Origin<'a> = (*const PodSpec, Option<*const Pairs>, User<'a>);
+type Origin<'a> = (*const PodSpec, Option<*const Pairs>, VolumeUser<'a>);
 
 /// Makes shapes, and numbers the distinct ones.
 pub(super) struct Shapes<'a> {
@@ -37,7 +37,7 @@ impl<'a> Shapes<'a> {
         let has_claims =
             is_waiting && !pod.meta.uid.is_empty() && spec.volumes.iter().any(|each| each.ephemeral.is_some());
         let claims_named_after = has_claims.then_some(pod.meta.name.as_str());
-        let user = User { namespace: &pod.meta.namespace, claims_named_after, is_waiting };
+        let user = VolumeUser { namespace: &pod.meta.namespace, claims_named_after, is_waiting };
         let origin = (Arc::as_ptr(spec), spec.reads_own_labels().then_some(Arc::as_ptr(labels)), user);
         if let Some(index) = self.known.get(&origin) {
             return *index;
@@ -48,7 +48,7 @@ impl<'a> Shapes<'a> {
         index
     }
 
-    pub(super) fn of_spec(&mut self, spec: &'a PodSpec, labels: &Pairs, user: User<'a>) -> Shape {
+    pub(super) fn of_spec(&mut self, spec: &'a PodSpec, labels: &Pairs, user: VolumeUser<'a>) -> Shape {
         let mut shape = Shape {
             requests: spec.requests(),
             node_rules: node_rules::of_spec(spec),

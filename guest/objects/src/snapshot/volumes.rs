@@ -16,7 +16,7 @@ use crate::{Cluster, Kind};
 
 /// The pod whose volumes are resolved.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct User<'a> {
+pub(super) struct VolumeUser<'a> {
     pub(super) namespace: &'a str,
     /// Its name, if claims have been made for its ephemeral volumes and it will use them.
     pub(super) claims_named_after: Option<&'a str>,
@@ -47,7 +47,7 @@ impl<'a> Volumes<'a> {
 
     /// Adds node rules, attachments and unmodelled volumes to a shape. Its text names volumes as
     /// the pod does, not their claims, so that the pods of a StatefulSet stay alike.
-    pub(super) fn apply(&mut self, volumes: &[PodVolume], user: User<'_>, shape: &mut Shape) {
+    pub(super) fn apply(&mut self, volumes: &[PodVolume], user: VolumeUser<'_>, shape: &mut Shape) {
         let mut claims = FxHashSet::default();
         for volume in volumes {
             if volume.persistent_volume_claim.as_ref().is_some_and(|claim| !claims.insert(&claim.claim_name)) {
@@ -67,7 +67,7 @@ impl<'a> Volumes<'a> {
         }
     }
 
-    fn demand(&mut self, volume: &PodVolume, user: User<'_>) -> Result<Demand<'a>, Obstacle> {
+    fn demand(&mut self, volume: &PodVolume, user: VolumeUser<'_>) -> Result<Demand<'a>, Obstacle> {
         let claims = &self.cluster.claims;
         if let Some(reference) = &volume.persistent_volume_claim {
             let key = format!("{}/{}", user.namespace, reference.claim_name);
@@ -84,7 +84,7 @@ impl<'a> Volumes<'a> {
         }
     }
 
-    fn of_claim(&mut self, claim: &Claim, user: User<'_>) -> Result<Demand<'a>, Obstacle> {
+    fn of_claim(&mut self, claim: &Claim, user: VolumeUser<'_>) -> Result<Demand<'a>, Obstacle> {
         if user.is_waiting && claim.meta.deleted_at.is_some() {
             return Err("whose claim is being deleted");
         }

@@ -52,7 +52,7 @@ fn a_deployment_never_doubles_its_live_pods() {
 #[test]
 fn new_pods_of_a_deployment_join_its_live_revision() {
     let built = offline(&["Node one", WEB, &running("a", "app: web, pod-template-hash: abc", "ReplicaSet", "web-abc")]);
-    let pod = &built.pods[built.pod_id("default/web-0").unwrap() as usize];
+    let pod = built.pods.iter().find(|pod| pod.key() == "default/web-0").unwrap();
     assert_eq!(lookup(&pod.meta.labels, "pod-template-hash"), Some("abc"));
 }
 

@@ -166,6 +166,11 @@ fn errors_name_the_field_and_the_cause() {
             "InstanceType a: spec: {capacity: {cpus: 1}}",
             "spec.capacity.cpus: unknown resource `cpus`; did you mean `cpu`?",
         ),
+        ("InstanceType a: spec: {capacity: {nodes: 2}}", "spec.capacity.nodes: unknown resource `nodes`"),
+        (
+            "Pool a: spec: {template: {spec: {taints: [{key: '', effect: NoSchedule}]}}}",
+            "spec.template.spec.taints[0].key: a taint needs a key",
+        ),
         ("Pool a: spec: {limits: {node: 1}}", "spec.limits.node: unknown resource `node`; did you mean `nodes`?"),
         (&offerings("{price: -1}"), "spec.offerings[0].price: a price must be"),
         (&offerings("{capacityType: ondemand}"), "spec.offerings[0].capacityType: unknown capacity type"),

@@ -1,9 +1,9 @@
 use std::collections::BTreeSet;
 
 use bayplan_contract::{InstanceType, OfferedLabels, amount, lookup};
-use bayplan_objects::{Built, History, Options, Pool, PoolSpec, build};
+use bayplan_objects::{Built, History, Object, Options, Pool, build};
 
-use crate::support::{Inspect, NOW, bare_cluster, built, cluster, live, offline, options, prepared, texts};
+use crate::support::{Inspect, NOW, bare_cluster, built, cluster, live, offline, options, parse, prepared, texts};
 
 fn requiring(kind: &str, requirements: &str) -> String {
     format!("{kind} main: spec: {{template: {{spec: {{requirements: [{requirements}]}}}}}}")
@@ -75,7 +75,10 @@ fn budgets_round_up_follow_their_schedules_and_are_net_of_leaving_nodes() {
 
 #[test]
 fn history_closes_freezes_and_supplies_pools() {
-    let supplied = |name| Pool { min_nodes: 2, ..Pool::new(name, PoolSpec::default()) };
+    let supplied = |name| match parse(&format!("Pool {name}: spec: {{weight: 2}}")) {
+        Ok(Object::Pool(pool)) => Pool::clone(&pool),
+        other => panic!("{other:?}"),
+    };
     let history = History {
         pools: vec![supplied("supplied"), supplied("main")],
         instance_types: vec![InstanceType { name: "theirs".into(), ..InstanceType::default() }],
@@ -86,9 +89,7 @@ fn history_closes_freezes_and_supplies_pools() {
     let cluster = bare_cluster(&["Pool main: spec: {disruption: {budgets: [{nodes: 4}]}}"]);
     let summary = |built: Built| {
         assert_eq!(built.snapshot.instance_types.len(), 1);
-        Vec::from_iter(
-            built.snapshot.pools.into_iter().map(|pool| (pool.min_nodes, pool.closed, pool.budgets[0].allowed)),
-        )
+        Vec::from_iter(built.snapshot.pools.into_iter().map(|pool| (pool.weight, pool.closed, pool.budgets[0].allowed)))
     };
     assert_eq!(summary(built(&cluster, &history)), [(0, Some("is paused".into()), 4), (2, None, 0)]);
 }
@@ -148,7 +149,7 @@ fn built_in_spot_is_an_estimate_that_a_pool_has_to_ask_for() {
         assert_eq!(Vec::from_iter(ways_to_buy(&built, "m5.large")), ways);
         let m5 = built.snapshot.instance_types.iter().find(|each| each.name == "m5.large").unwrap();
         assert_eq!([m5.offerings[0].price, m5.offerings[1].price], [Some(0.096), Some(0.024)]);
-        assert!(built.prices.is_estimated("spot") && !built.prices.is_estimated("on-demand"));
+        assert_eq!(built.prices.spot_discount, Some(0.75));
     }
 }
 

@@ -109,3 +109,39 @@ fn a_tpu_host_whose_slice_is_unknown_is_never_removed_alone() {
     ]);
     assert_eq!(built.node("host").protected.as_deref(), Some("is a host of a slice"));
 }
+
+/// A host of the slice `default/train/key`, which has two.
+fn host(name: &str, rest: &str) -> String {
+    format!(
+        "Node {name}: metadata: {{labels: {{bayplan.dev/pool: default, cloud.google.com/gke-tpu-topology: 2x4,
+            bayplan.dev/slice-namespace: default, bayplan.dev/slice-jobset: train, bayplan.dev/slice-job: key}}}},
+         status: {{capacity: {{google.com/tpu: 4}}}}, {rest}"
+    )
+}
+
+#[test]
+fn the_hosts_of_a_dump_form_the_slice_that_their_labels_name() {
+    let lines = [&*host("a", ""), &host("b", ""), "JobSet train: status: {terminalState: Completed}"];
+    let built = offline(&lines);
+    let slices = built.snapshot.slices.iter().map(|slice| (&*slice.name, slice.size, &*slice.owner));
+    assert_eq!(slices.collect::<Vec<_>>(), [("default/train/key", 2, "ended")]);
+    for node in &built.snapshot.nodes {
+        assert_eq!((node.slice.as_deref(), node.protected.as_deref()), (Some("default/train/key"), None));
+    }
+    assert_eq!(offline(&lines[..2]).snapshot.slices[0].owner, "unknown");
+
+    let controlled = live(&lines);
+    assert_eq!((controlled.snapshot.slices.len(), controlled.node("a").protected.is_some()), (0, true));
+}
+
+#[test]
+fn a_slice_that_a_dump_does_not_hold_whole_is_protected() {
+    let leaving = host("b", "spec: {taints: [{key: bayplan.dev/leaving, effect: NoSchedule}]}");
+    let foreign = host("b", "").replace("bayplan.dev/pool", "pool");
+    let chipless = host("b", "").replace("tpu: 4", "tpu: 0");
+    for others in [&[][..], &[&*leaving], &[&foreign], &[&chipless], &[&host("b", ""), &host("c", "")]] {
+        let built = offline(&[&[&*host("a", "")], others].concat());
+        assert_eq!(built.node("a").protected.as_deref(), Some("is a host of a slice that is not whole in the input"));
+        assert_eq!(built.snapshot.slices[0].size, 2);
+    }
+}

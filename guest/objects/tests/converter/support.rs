@@ -108,7 +108,7 @@ pub(crate) trait Inspect {
 impl Inspect for Built {
     fn pod(&self, name: &str) -> &Pod {
         let key = if name.contains('/') { name.to_owned() } else { format!("default/{name}") };
-        &self.snapshot.pods[self.pod_id(&key).unwrap_or_else(|| panic!("no pod {key}")) as usize]
+        &self.snapshot.pods[self.pods.iter().position(|pod| pod.key() == key).unwrap_or_else(|| panic!("no pod {key}"))]
     }
 
     fn group(&self, pod: &str) -> &PodGroup {
