@@ -1,12 +1,15 @@
 //! One pass of Bayplan: asks a policy, and guards what it answers.
 //!
+//! **Internal to Bayplan: its API may change in any release.** Policies depend on `bayplan-policy`.
+//!
 //! ```text
 //! cluster -> prepare -> Scene -> decide -> Outcome -> Plan
 //!            (classify, judge)   (plan, guard)
 //! ```
 //!
 //! `bayplan plan`, `bayplan run` and the JSON front all take this path. It does no I/O, and builds
-//! for WebAssembly too. This crate is internal: its API may change in any release.
+//! for WebAssembly too.
+#![doc(hidden)]
 
 mod decider;
 #[cfg(test)]
@@ -21,6 +24,4 @@ pub use decider::{Decider, WrongLength};
 pub use guard::{Outcome, Refusal, RefusalKind, guard};
 pub use managed::Managed;
 pub use pipeline::{PodReason, Prepared, Scene, decide, prepare};
-pub use plan::{
-    Alternative, Explanation, Plan, PlannedLaunch, PlannedPlacement, PlannedRemoval, PolicyIdentity, RefusedMove,
-};
+pub use plan::{Explanation, Plan, PlannedLaunch, PlannedRemoval};

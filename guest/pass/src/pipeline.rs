@@ -16,7 +16,7 @@ use crate::{Decider, Outcome, WrongLength, guard};
 const BATCH: usize = 2048;
 
 /// All that a policy is asked to plan on, with the names that it is not told.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Scene {
     /// The time, the settings and the mode.
     pub context: Context,

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use bayplan_contract::{Choice, Launch, Move, PodNote};
 use rustc_hash::{FxHashMap, FxHashSet};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::{Outcome, PodReason, Scene};
 
 /// The accepted decisions of one pass, by name. The same scene and outcome give the same bytes.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Plan {
     /// Nodes to buy, in the order of the accepted moves.
@@ -33,7 +33,7 @@ pub struct Plan {
 }
 
 /// One node to buy.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct PlannedLaunch {
     /// `POOL-N`, which no node of the input is called.
@@ -49,10 +49,10 @@ pub struct PlannedLaunch {
     /// Its price an hour, if known.
     pub price: Option<f64>,
     /// The slice that it is a host of.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub group: Option<String>,
     /// The labels that the launch picked.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub labels: BTreeMap<String, String>,
     /// The pods that it is for, sorted.
     pub pods: Vec<String>,
@@ -60,10 +60,13 @@ pub struct PlannedLaunch {
     pub alternatives: Vec<Alternative>,
     /// Why, in the policy's words.
     pub reason: String,
+    /// The index of its move among the accepted ones. Removals with the same index wait for it.
+    #[serde(rename = "move")]
+    pub move_index: usize,
 }
 
 /// Another offering that holds a launch's pods.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Alternative {
     /// Its instance type.
@@ -77,7 +80,7 @@ pub struct Alternative {
 }
 
 /// The pods that go to one existing node.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct PlannedPlacement {
     /// The node.
     pub node: String,
@@ -86,7 +89,7 @@ pub struct PlannedPlacement {
 }
 
 /// One node to give back.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct PlannedRemoval {
     /// The node.
@@ -97,16 +100,13 @@ pub struct PlannedRemoval {
     pub reason: String,
     /// Its price an hour, if known.
     pub price: Option<f64>,
-    /// The index of its move among the accepted ones, which removals that go together share.
+    /// The index of its move among the accepted ones, which it shares with the removals and launches that go with it.
     #[serde(rename = "move")]
     pub move_index: usize,
-    /// The launches that must be Ready first. Listed on the first removal of each move.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub replaced_by: Vec<String>,
 }
 
 /// A move that the guard refused.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct RefusedMove {
     /// The rule that it broke: a [`crate::RefusalKind`].
     pub kind: String,
@@ -115,7 +115,7 @@ pub struct RefusedMove {
 }
 
 /// What the policy says of one pod or node.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Explanation {
     /// `pod` or `node`.
     pub kind: String,
@@ -126,7 +126,7 @@ pub struct Explanation {
 }
 
 /// Which policy decided.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct PolicyIdentity {
     /// `sha256:` and the hash of its bytes.
     pub digest: String,
@@ -136,29 +136,28 @@ impl Plan {
     /// Puts names and prices to an outcome of `scene`.
     pub fn new(scene: &Scene, outcome: &Outcome, digest: &str) -> Self {
         let mut plan = Self { policy: PolicyIdentity { digest: digest.to_owned() }, ..Self::default() };
-        let mut namer = Namer::new(scene);
+        let mut resolver = Resolver::new(scene);
         let mut placed = BTreeMap::<&str, Vec<u32>>::new();
         for (move_index, step) in outcome.accepted.iter().enumerate() {
-            let first_launch = plan.launches.len();
-            plan.launches.extend(step.launches.iter().map(|launch| namer.launch(step, launch)));
+            plan.launches.extend(step.launches.iter().map(|launch| resolver.launch(move_index, step, launch)));
             for placement in step.placements.iter().filter(|placement| !placement.pods.is_empty()) {
                 placed.entry(&placement.node).or_default().extend(&placement.pods);
             }
-            let mut replacements = plan.launches[first_launch..].iter().map(|launch| launch.name.clone());
             plan.removals.extend(step.removals.iter().map(|removal| PlannedRemoval {
                 node: removal.node.clone(),
                 cause: removal.cause.clone(),
                 reason: removal.reason.clone(),
-                price: namer.node_prices.get(removal.node.as_str()).copied().flatten(),
+                price: resolver.node_prices.get(removal.node.as_str()).copied().flatten(),
                 move_index,
-                replaced_by: replacements.by_ref().collect(),
             }));
         }
-        plan.placements =
-            placed.iter().map(|(node, ids)| PlannedPlacement { node: (*node).into(), pods: namer.pods(ids) }).collect();
+        plan.placements = placed
+            .iter()
+            .map(|(node, ids)| PlannedPlacement { node: (*node).into(), pods: resolver.pods(ids) })
+            .collect();
 
-        plan.unplaced = namer.notes(&outcome.unplaced).collect();
-        plan.ignored = namer.notes(&outcome.ignored).chain(scene.set_aside.iter().cloned()).collect();
+        plan.unplaced = resolver.notes(&outcome.unplaced).collect();
+        plan.ignored = resolver.notes(&outcome.ignored).chain(scene.set_aside.iter().cloned()).collect();
         plan.unplaced.sort_unstable();
         plan.ignored.sort_unstable();
         let refused = outcome.refused.iter();
@@ -197,20 +196,20 @@ fn explanations(scene: &Scene, outcome: &Outcome) -> Vec<Explanation> {
 }
 
 /// Finds the names and prices that decisions leave out.
-struct Namer<'a> {
+struct Resolver<'a> {
     scene: &'a Scene,
     node_prices: FxHashMap<&'a str, Option<f64>>,
     offering_prices: FxHashMap<&'a Choice, Option<f64>>,
     serials: FxHashMap<&'a str, u64>,
 }
 
-impl<'a> Namer<'a> {
+impl<'a> Resolver<'a> {
     fn new(scene: &'a Scene) -> Self {
         let node_prices = scene.snapshot.nodes.iter().map(|node| (node.name.as_str(), node.price)).collect();
         Self { scene, node_prices, offering_prices: FxHashMap::default(), serials: FxHashMap::default() }
     }
 
-    fn launch(&mut self, step: &Move, launch: &'a Launch) -> PlannedLaunch {
+    fn launch(&mut self, move_index: usize, step: &Move, launch: &'a Launch) -> PlannedLaunch {
         let serial = self.serials.entry(&launch.pool).or_default();
         let name = loop {
             *serial += 1;
@@ -232,6 +231,7 @@ impl<'a> Namer<'a> {
             pods: self.pods(&launch.pods),
             alternatives: launch.alternatives.iter().map(|choice| self.priced(choice)).collect(),
             reason: launch.reason.clone(),
+            move_index,
         }
     }
 
@@ -299,11 +299,12 @@ mod tests {
 
         let plan = plan(&scene, decisions);
         let launches = plan["launches"].as_array().unwrap().iter();
-        let launches: Vec<_> = launches.map(|launch| json!([launch["name"], launch["price"]])).collect();
-        assert_eq!(json!(launches), json!([["main-1", 0.2], ["main-3", 0.1], ["main-4", null]]));
+        let launches: Vec<_> =
+            launches.map(|launch| json!([launch["name"], launch["price"], launch["move"]])).collect();
+        assert_eq!(json!(launches), json!([["main-1", 0.2, 0], ["main-3", 0.1, 1], ["main-4", null, 1]]));
         assert_eq!(plan["hourlyCost"], 0.3);
         assert_eq!(plan["placements"], json!([{"node": "main-2", "pods": ["shop/d", "shop/e"]}]));
-        assert_eq!(plan["removals"][0]["replacedBy"], json!(["main-3", "main-4"]));
+        assert_eq!(plan["removals"][0]["move"], 1);
         assert_eq!(plan["refused"], json!([{"kind": "unknown", "reason": "there is no instance type \"c99\""}]));
         assert_eq!([&plan["unplaced"][0]["pod"], &plan["ignored"][0]["pod"]], ["shop/f", "shop/gated"]);
         assert_eq!(plan["explanations"], json!([{"kind": "pod", "name": "shop/b", "lines": ["cheapest"]}]));

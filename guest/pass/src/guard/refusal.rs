@@ -13,53 +13,53 @@ pub struct Refusal {
     pub reason: String,
 }
 
-macro_rules! refusal_kinds {
-    ($($(#[$doc:meta])* $variant:ident = $word:literal,)*) => {
-        /// The rules that a move can break: a bounded set, fit for a metric's label.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-        pub enum RefusalKind {
-            $($(#[$doc])* $variant,)*
-        }
-
-        impl RefusalKind {
-            /// Every kind.
-            pub const ALL: &[Self] = &[$(Self::$variant),*];
-
-            /// The word for it in plans and metrics.
-            pub fn as_str(self) -> &'static str {
-                match self {
-                    $(Self::$variant => $word,)*
-                }
-            }
-        }
-    };
+/// The rules that a move can break: a bounded set, fit for a metric's label.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum RefusalKind {
+    /// It names a pod, node, pool, instance type, offering or cause that does not exist.
+    Unknown,
+    /// It buys an offering that is out of stock, or from a closed pool.
+    Unavailable,
+    /// It breaks a pool's requirements, label choices or `minValues`.
+    Requirements,
+    /// Its pods do not fit.
+    Capacity,
+    /// It takes a pool over its limits or under its minimum.
+    Limit,
+    /// It buys a node that no pod needs, or moves a pod that has no reason to move.
+    Unjustified,
+    /// It uses a pod or node that is already spoken for.
+    Conflict,
+    /// It removes a node that is not ours.
+    Ownership,
+    /// It removes a protected node, or one with a protected pod.
+    Protected,
+    /// It exceeds a pool's node budget, or a PodDisruptionBudget.
+    Budget,
+    /// It removes a node and leaves one of its pods nowhere to go.
+    Stranded,
+    /// It makes or removes something other than one whole slice.
+    Slice,
 }
 
-refusal_kinds! {
-    /// It names a pod, node, pool, instance type, offering or cause that does not exist.
-    Unknown = "unknown",
-    /// It buys an offering that is out of stock, or from a closed pool.
-    Unavailable = "unavailable",
-    /// It breaks a pool's requirements, label choices or `minValues`.
-    Requirements = "requirements",
-    /// Its pods do not fit.
-    Capacity = "capacity",
-    /// It takes a pool over its limits or under its minimum.
-    Limit = "limit",
-    /// It buys a node that no pod needs, or moves a pod that has no reason to move.
-    Unjustified = "unjustified",
-    /// It uses a pod or node that is already spoken for.
-    Conflict = "conflict",
-    /// It removes a node that is not ours.
-    Ownership = "ownership",
-    /// It removes a protected node, or one with a protected pod.
-    Protected = "protected",
-    /// It exceeds a pool's node budget, or a PodDisruptionBudget.
-    Budget = "budget",
-    /// It removes a node and leaves one of its pods nowhere to go.
-    Stranded = "stranded",
-    /// It makes or removes something other than one whole slice.
-    Slice = "slice",
+impl RefusalKind {
+    /// The word for it in plans and metrics.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Unknown => "unknown",
+            Self::Unavailable => "unavailable",
+            Self::Requirements => "requirements",
+            Self::Capacity => "capacity",
+            Self::Limit => "limit",
+            Self::Unjustified => "unjustified",
+            Self::Conflict => "conflict",
+            Self::Ownership => "ownership",
+            Self::Protected => "protected",
+            Self::Budget => "budget",
+            Self::Stranded => "stranded",
+            Self::Slice => "slice",
+        }
+    }
 }
 
 impl fmt::Display for RefusalKind {
