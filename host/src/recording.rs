@@ -1,6 +1,6 @@
 //! Passes kept on disk, to be replayed.
 //!
-//! A recording is one JSON object. Its first key, `bayplanRecording`, gives the format's version.
+//! A recording is one JSON object. Its key `bayplanRecording` gives the format's version.
 //! The context, snapshot and decisions are the contract's records, which never change once released.
 
 use std::borrow::Cow;
@@ -17,7 +17,10 @@ use crate::commands::output;
 use crate::sandbox::{self, Policy};
 
 const VERSION: u64 = 1;
-const MARKER: &[u8] = b"\"bayplanRecording\"";
+/// The keys of a recording that set it apart from other JSON, and those that any tool's file might start with.
+const TELLING_KEYS: [&str; 5] =
+    ["\"bayplanRecording\"", "\"snapshot\"", "\"podNames\"", "\"setAside\"", "\"decisions\""];
+const COMMON_KEYS: [&str; 2] = ["\"digest\"", "\"context\""];
 /// The most that a recorder's files may add up to. The newest is kept whatever its size.
 const MAX_TOTAL_BYTES: u64 = 1 << 30;
 
@@ -50,21 +53,19 @@ struct Header {
 }
 
 impl Recording {
-    /// Whether a file that starts with `head` is a recording.
+    /// Whether a file that starts with `head` is a recording. A tool may have put its keys in another order.
     pub(crate) fn is_announced_by(head: &[u8]) -> bool {
-        let body = without_bom(head).trim_ascii_start().strip_prefix(b"{");
-        body.is_some_and(|body| body.trim_ascii_start().starts_with(MARKER))
+        let text = decode(head);
+        let Some(body) = text.trim_start().strip_prefix('{') else { return false };
+        TELLING_KEYS.iter().chain(&COMMON_KEYS).any(|key| body.trim_start().starts_with(key))
+            && TELLING_KEYS.iter().any(|key| body.contains(key))
     }
 
-    /// None if `bytes` are something other than a recording.
-    pub(crate) fn parse(bytes: &[u8]) -> anyhow::Result<Option<Self>> {
-        if !Self::is_announced_by(bytes) {
-            return Ok(None);
-        }
-        let bytes = without_bom(bytes);
-        let version = serde_json::from_slice::<Header>(bytes).context("the recording is damaged")?.bayplan_recording;
+    pub(crate) fn parse(bytes: &[u8]) -> anyhow::Result<Self> {
+        let text = decode(bytes);
+        let version = serde_json::from_str::<Header>(&text).context("the recording is damaged")?.bayplan_recording;
         ensure!(version == VERSION, "the recording has format version {version}, and this bayplan reads {VERSION}");
-        let document: Document<'_> = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(bytes))
+        let document: Document<'_> = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(&text))
             .context("the recording is damaged")?;
         let scene = Scene {
             context: document.context.into_owned(),
@@ -73,7 +74,7 @@ impl Recording {
             set_aside: document.set_aside.into_owned(),
         };
         check_indexes(&scene).context("the recording is damaged")?;
-        Ok(Some(Self { scene, digest: document.digest.into_owned(), decisions: document.decisions.into_owned() }))
+        Ok(Self { scene, digest: document.digest.into_owned(), decisions: document.decisions.into_owned() })
     }
 
     /// The recorded scene, with the recorded settings unless given others.
@@ -100,8 +101,9 @@ impl Recording {
     }
 }
 
-fn without_bom(bytes: &[u8]) -> &[u8] {
-    bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes)
+/// UTF-8, unless a byte order mark says otherwise, as after PowerShell's `kubectl exec ... > FILE`.
+fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
 }
 
 /// A snapshot that we build has no dangling index, and nothing downstream expects one.
@@ -215,7 +217,7 @@ mod tests {
 
     #[test]
     fn a_recording_reads_back_to_the_last_bit() {
-        let recording = Recording::parse(recorded(&scene()).as_bytes()).unwrap().unwrap();
+        let recording = Recording::parse(recorded(&scene()).as_bytes()).unwrap();
         assert_eq!(recording.scene, scene());
         assert_eq!((recording.digest.as_str(), recording.decisions.wake_at), ("sha256:0", Some(7)));
     }
@@ -245,6 +247,19 @@ mod tests {
             let error = format!("{:#}", Recording::parse(text.as_bytes()).unwrap_err());
             assert!(error.contains(cause), "{error}");
         }
-        assert!(Recording::parse(br#"{"kind": "Pod"}"#).unwrap().is_none());
+    }
+
+    #[test]
+    fn a_recording_is_known_in_any_key_order_and_in_utf_16() {
+        let whole = recorded(&scene());
+        let reordered = whole.replace("\"bayplanRecording\":1,", "").replace("}\n", ",\"bayplanRecording\":1}");
+        let utf16: Vec<u8> = format!("\u{feff}{whole}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for bytes in [reordered.as_bytes(), &utf16] {
+            assert!(Recording::is_announced_by(&bytes[..401]));
+            assert_eq!(Recording::parse(bytes).unwrap().scene, scene());
+        }
+        for other in [r#"{"kind": "Pod", "snapshot": 1}"#, r#"{"digest": "sha256:0"}"#, "bayplanRecording: 1"] {
+            assert!(!Recording::is_announced_by(other.as_bytes()), "{other}");
+        }
     }
 }

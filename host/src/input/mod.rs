@@ -175,7 +175,7 @@ impl Input {
             (bytes.len() as u64) < limits::RECORDING_BYTES,
             "{name} is past the limit of {limit} GiB for a recording"
         );
-        self.recording = Recording::parse(&bytes).map_err(|error| error.context(name.to_owned()))?;
+        self.recording = Some(Recording::parse(&bytes).map_err(|error| error.context(name.to_owned()))?);
         Ok(())
     }
 

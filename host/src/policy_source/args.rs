@@ -104,5 +104,6 @@ fn size(text: &str) -> Result<usize, &'static str> {
         .parse::<Quantity>()
         .ok()
         .and_then(|quantity| usize::try_from(quantity.amount(bayplan_contract::keys::MEMORY)).ok());
+    // `256m`, a slip for `256Mi`, is thousandths and rounds up to one byte.
     bytes.filter(|&bytes| bytes > 1).ok_or("expected a size such as 256Mi or 2Gi")
 }

@@ -40,11 +40,13 @@ struct Entry {
 pub(super) async fn find(reference: &Reference, options: &Pull) -> anyhow::Result<RegistryAuth> {
     // A pull secret is data from the cluster, so the helper programs that it may name are never run.
     if let Some(secret) = &options.docker_config {
-        return DockerConfig::parse(secret).and_then(|config| config.listed(reference)).context("bad pull secret");
+        return parse_quietly::<DockerConfig>(secret)
+            .and_then(|config| config.listed(reference))
+            .context("bad pull secret");
     }
     let Some(path) = docker_config_path() else { return Ok(RegistryAuth::Anonymous) };
     let config = match tokio::fs::read(&path).await {
-        Ok(bytes) => DockerConfig::parse(&bytes),
+        Ok(bytes) => parse_quietly::<DockerConfig>(&bytes),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(DockerConfig::default()),
         Err(error) => Err(error.into()),
     };
@@ -65,8 +67,8 @@ pub(super) async fn find(reference: &Reference, options: &Pull) -> anyhow::Resul
 }
 
 fn docker_config_path() -> Option<PathBuf> {
-    let folder = env::var_os("DOCKER_CONFIG").map(PathBuf::from).or_else(|| Some(dirs::home_dir()?.join(".docker")));
-    Some(folder?.join("config.json"))
+    let given = env::var_os("DOCKER_CONFIG").filter(|folder| !folder.is_empty()).map(PathBuf::from);
+    Some(given.or_else(|| Some(dirs::home_dir()?.join(".docker")))?.join("config.json"))
 }
 
 /// None if the helper has nothing for the server.
@@ -85,10 +87,6 @@ fn parse_quietly<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> anyhow::Result<T> {
 }
 
 impl DockerConfig {
-    fn parse(bytes: &[u8]) -> anyhow::Result<Self> {
-        parse_quietly(bytes)
-    }
-
     /// The entry that names the registry and, of those, the longest part of the repository.
     fn listed(&self, reference: &Reference) -> anyhow::Result<RegistryAuth> {
         let wanted = format!("{}/{}/", reference.resolve_registry(), reference.repository());

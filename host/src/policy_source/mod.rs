@@ -17,7 +17,7 @@ pub(crate) use args::{PolicyArgs, SandboxArgs};
 use bayplan_contract::{Context, Needs, Timestamp};
 pub(crate) use oci::push;
 use oci_client::Reference;
-pub(crate) use settings::read_settings;
+pub(crate) use settings::{parse_yaml, read_settings};
 
 use crate::sandbox::{self, Policy};
 

@@ -16,6 +16,8 @@ use crate::sandbox::{self, Policy, digest};
 
 const LAYER_TYPE: &str = "application/wasm";
 const CONFIG_TYPE: &str = "application/vnd.wasm.config.v0+json";
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+const READ_TIMEOUT: Duration = Duration::from_secs(120);
 const PULL_TIMEOUT: Duration = Duration::from_secs(300);
 
 pub(super) async fn pull(reference: &Reference, options: &Pull) -> anyhow::Result<Vec<u8>> {
@@ -89,8 +91,8 @@ fn client(reference: &Reference, options: &Pull) -> anyhow::Result<Client> {
         // ignores that proxy only when given another, so it gets one that applies to no host.
         http_proxy: local.then(|| format!("http://{registry}")),
         no_proxy: local.then(|| "*,0.0.0.0/0,::/0".into()),
-        connect_timeout: Some(Duration::from_secs(15)),
-        read_timeout: Some(Duration::from_secs(120)),
+        connect_timeout: Some(CONNECT_TIMEOUT),
+        read_timeout: Some(READ_TIMEOUT),
         use_monolithic_push: true,
         user_agent: concat!("bayplan/", env!("CARGO_PKG_VERSION")),
         ..ClientConfig::default()

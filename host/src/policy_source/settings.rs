@@ -2,8 +2,10 @@
 
 use std::path::Path;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, anyhow, bail, ensure};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
+use serde_saphyr::UserMessageFormatter;
 
 use super::read_at_most;
 
@@ -16,13 +18,18 @@ pub(crate) fn read_settings(path: Option<&Path>) -> anyhow::Result<String> {
     read().with_context(|| format!("cannot read the settings in {}", path.display()))
 }
 
-fn parse(bytes: &[u8]) -> anyhow::Result<String> {
+/// Reads one YAML or JSON document that a person wrote.
+pub(crate) fn parse_yaml<T: DeserializeOwned>(bytes: &[u8]) -> anyhow::Result<T> {
     // A byte order mark, as Windows editors write, overrides UTF-8.
     let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
-    if malformed {
-        bail!("the file is not UTF-8 or UTF-16 text");
-    }
-    match serde_saphyr::from_str(&text)? {
+    ensure!(!malformed, "the file is not UTF-8 or UTF-16 text");
+    // The default wording is for programmers, and quotes lines around the fault.
+    serde_saphyr::from_str(&text)
+        .map_err(|error| anyhow!(error.without_snippet().render_with_formatter(&UserMessageFormatter)))
+}
+
+fn parse(bytes: &[u8]) -> anyhow::Result<String> {
+    match parse_yaml(bytes)? {
         Value::Null => Ok("{}".into()),
         object @ Value::Object(_) => Ok(object.to_string()),
         _ => bail!("expected a mapping of setting names to values"),
@@ -47,6 +54,14 @@ mod tests {
         assert_eq!(parse(b"# nothing yet\n").unwrap(), "{}");
         for bytes in [&b"- effort"[..], b"effort", b"effort: [", b"effort: 1\neffort: 2", b"\xff\x00\xff"] {
             assert!(parse(bytes).is_err(), "{}", bytes.escape_ascii());
+        }
+    }
+
+    #[test]
+    fn a_syntax_error_is_one_line_with_its_place() {
+        for (text, cause) in [("a: 1\n---\nb: 2", "single YAML document"), ("a:\n  b: 1\n  c: d: 2", "not allowed")] {
+            let error = parse(text.as_bytes()).unwrap_err().to_string();
+            assert!(error.contains(cause) && error.contains("line 3") && !error.contains('\n'), "{error}");
         }
     }
 }

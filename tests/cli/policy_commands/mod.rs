@@ -4,6 +4,7 @@ mod registry;
 
 use std::fs;
 
+use bayplan::contract::Decisions;
 use serde_json::json;
 
 use crate::guests::frozen;
@@ -124,4 +125,46 @@ fn diff_tells_same_decisions_from_a_different_packing_and_names_the_policy_that_
     assert_eq!(json!([repacked["same"], repacked["pods"], repacked["launches"][0]["b"]]), json!([false, [], 1]));
     scratch.write("bad.wasm", Guest::trapping().bytes());
     scratch.run("policy diff builtin bad.wasm -f pass.json").fails(3, "policy B: the policy's `plan` trapped");
+}
+
+#[test]
+fn test_reads_cases_as_other_systems_save_them_and_says_when_one_checks_nothing() {
+    let scratch = Scratch::new();
+    let utf16 = "\u{feff}expect: {launches: 1}\r\n".encode_utf16().flat_map(u16::to_le_bytes);
+    scratch.write("cases/web.YAML", WEB).write("cases/web.test.yaml", Vec::from_iter(utf16));
+    scratch.write("cases/._web.test.yaml", [0, 5, 22, 7]);
+    scratch.write("cases/idle.yaml", WEB).write("cases/idle.test.yaml", "expect: {}");
+    let report = scratch.run(TEST).succeeds();
+    assert!(report.starts_with("ok    idle (expects nothing;") && report.contains("\nok    web\n"), "{report}");
+    scratch.run("policy test cases/web.test.yaml").fails(2, "name its input instead");
+}
+
+#[test]
+fn a_recording_keeps_its_objects_and_time_and_its_settings_unless_any_are_given() {
+    let scratch = Scratch::new();
+    let choosy = json!(json!({"planner": {"priorityCutoff": 5}}).to_string());
+    let recording = text("recording_v1.json").replace(r#""settings": "{}""#, &format!(r#""settings": {choosy}"#));
+    scratch.write("cases/pass.json", recording);
+    scratch.write("cases/pass.test.yaml", "expect: {launches: 0}").run(TEST).succeeds();
+    scratch.write("cases/pass.test.yaml", "settings: {}\nexpect: {launches: 1}").run(TEST).succeeds();
+    scratch.write("cases/pass.test.yaml", "now: 2026-03-01T09:00:00Z").run(TEST).fails(2, "its own time");
+
+    let diff = "policy diff builtin builtin -f cases/pass.json";
+    let sides = scratch.write("defaults.yaml", "").run(&format!("{diff} --settings-b defaults.yaml -o json")).json();
+    assert_eq!(sides["launches"], json!([{"name": "default/c2 on-demand a", "a": 0, "b": 1}]));
+    scratch.run(&format!("{diff} --now 2026-03-01T09:00:00Z")).fails(2, "its own time");
+}
+
+#[test]
+fn diff_lists_only_what_differs_and_warns_once_of_gaps_in_the_input() {
+    let scratch = Scratch::new();
+    let node = "{apiVersion: v1, kind: Node, metadata: {name: idle, labels: {bayplan.dev/pool: default}}}";
+    let homeless = "{apiVersion: v1, kind: Pod, metadata: {name: lost}, spec: {nodeName: absent}}";
+    scratch.write("dump.yaml", format!("---\n{node}\n---\n{homeless}\n"));
+    scratch.write("lazy.wasm", Guest::deciding(&Decisions::default()).bytes());
+    let ran = scratch.run("policy diff builtin lazy.wasm -f catalog.yaml -f dump.yaml -o json");
+    assert_eq!(ran.stderr.matches("Node absent is not in the input").count(), 1, "{ran:?}");
+    assert_eq!(ran.json()["removals"], json!([{"name": "idle", "a": "Empty", "b": null}]));
+    let same = scratch.run("policy diff builtin builtin -f catalog.yaml -f web.yaml -o json").json();
+    assert_eq!(json!([same["a"]["launches"], same["launches"]]), json!([1, []]));
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use bayplan_pass::{Plan, PlannedLaunch};
 use comfy_table::{CellAlignment, Table, presets};
 use jiff::Timestamp;
@@ -57,7 +57,7 @@ struct Diff {
     b: Side,
     /// Whether the decisions are the same, wording and launch names aside.
     same: bool,
-    /// How many of each offering either launches.
+    /// The offerings that they launch in different numbers.
     launches: Vec<Row<usize>>,
     /// The nodes that only one removes, or that they remove for different causes.
     removals: Vec<Row<Option<String>>>,
@@ -88,21 +88,21 @@ struct Row<T> {
 }
 
 pub(super) fn execute(args: Args) -> Result<ExitCode> {
-    let (subject, sandbox) = (Subject::read(&args.paths)?, args.sandbox.build()?);
+    let (subject, sandbox) = (Subject::read(&args.paths, &[])?, args.sandbox.build()?);
+    ensure!(args.now.is_none() || !subject.is_recording(), "a recording carries its own time; leave --now out");
     let now = args.now.unwrap_or_else(Timestamp::now);
     let plan = |source: &Source, settings: &Option<PathBuf>| -> Result<Plan> {
         let settings = settings.as_deref().or(args.settings.as_deref());
         let loaded = Loaded::with_settings_file(args.sandbox.compile(&sandbox, source)?, settings)?;
-        Ok(subject.plan(&loaded, now)?)
+        Ok(subject.plan(&loaded, settings.is_some(), now)?)
     };
     let (a, b) =
         (plan(&args.a, &args.settings_a).context("policy A")?, plan(&args.b, &args.settings_b).context("policy B")?);
 
-    let differing = |rows: Vec<Row<_>>| rows.into_iter().filter(|row| row.a != row.b).collect::<Vec<_>>();
-    let (removals, pods) = (differing(side_by_side(&a, &b, removals)), differing(side_by_side(&a, &b, fates)));
+    let (removals, pods) = (differences(&a, &b, removals), differences(&a, &b, fates));
     let diff = Diff {
         same: removals.is_empty() && pods.is_empty() && purchases(&a) == purchases(&b),
-        launches: side_by_side(&a, &b, offerings),
+        launches: differences(&a, &b, offerings),
         a: Side::new(&args.a, &a),
         b: Side::new(&args.b, &b),
         removals,
@@ -119,11 +119,12 @@ pub(super) fn execute(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn side_by_side<T: Default>(a: &Plan, b: &Plan, view: fn(&Plan) -> BTreeMap<String, T>) -> Vec<Row<T>> {
+/// A row for each name whose value in `view` differs between the plans.
+fn differences<T: Default + PartialEq>(a: &Plan, b: &Plan, view: fn(&Plan) -> BTreeMap<String, T>) -> Vec<Row<T>> {
     let (mut a, mut b) = (view(a), view(b));
     let names: BTreeSet<_> = a.keys().chain(b.keys()).cloned().collect();
     let row = |name| Row { a: a.remove(&name).unwrap_or_default(), b: b.remove(&name).unwrap_or_default(), name };
-    names.into_iter().map(row).collect()
+    names.into_iter().map(row).filter(|row| row.a != row.b).collect()
 }
 
 fn offering(launch: &PlannedLaunch) -> String {
@@ -149,7 +150,7 @@ fn purchases(plan: &Plan) -> Vec<impl Ord> {
 }
 
 fn removals(plan: &Plan) -> BTreeMap<String, Option<String>> {
-    plan.removals.iter().map(|removal| (removal.node.clone(), Some(format!("removed: {}", removal.cause)))).collect()
+    plan.removals.iter().map(|removal| (removal.node.clone(), Some(removal.cause.clone()))).collect()
 }
 
 fn fates(plan: &Plan) -> BTreeMap<String, Option<String>> {
@@ -200,10 +201,11 @@ impl fmt::Display for Diff {
         totals.extend((a.unpriced + b.unpriced > 0).then(|| counts("Launches with no price", a.unpriced, b.unpriced)));
         section(f, ["", "A", "B", "B-A"], CellAlignment::Right, totals)?;
 
-        let changed = self.launches.iter().filter(|row| row.a != row.b).map(|row| counts(&row.name, row.a, row.b));
+        let changed = self.launches.iter().map(|row| counts(&row.name, row.a, row.b));
         section(f, ["LAUNCHES", "A", "B", "B-A"], CellAlignment::Right, changed.collect())?;
-        for (title, rows) in [("NODE", &self.removals), ("POD", &self.pods)] {
-            let fate = |fate: &Option<String>| fate.clone().unwrap_or_else(|| "stays".into());
+        for (title, prefix, rows) in [("NODE", "removed: ", &self.removals), ("POD", "", &self.pods)] {
+            let fate =
+                |fate: &Option<String>| fate.as_ref().map_or_else(|| "stays".into(), |fate| format!("{prefix}{fate}"));
             let rows = rows.iter().map(|row| [row.name.clone(), fate(&row.a), fate(&row.b)]);
             section(f, [title, "A", "B"], CellAlignment::Left, rows.collect())?;
         }

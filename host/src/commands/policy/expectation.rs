@@ -7,11 +7,32 @@ const TOLERANCE: f64 = 1e-6;
 /// The most characters of a value that a message quotes.
 const MAX_QUOTE: usize = 400;
 
-/// How `found` departs from `expected`, one sentence each.
+/// Whether `found` is as `expected`.
 ///
 /// A mapping need only have the expected keys. A list must have the expected items and no more, in
 /// any order, and a number in its place is its length.
+fn matches(expected: &Value, found: &Value) -> bool {
+    match (expected, found) {
+        (Value::Object(expected), Value::Object(found)) => {
+            expected.iter().all(|(key, expected)| found.get(key).is_some_and(|found| matches(expected, found)))
+        }
+        (Value::Number(length), Value::Array(items)) => length.as_u64() == Some(items.len() as u64),
+        (Value::Array(expected), Value::Array(found)) => {
+            let mut pairing = Pairing::new(expected, found);
+            expected.len() == found.len() && (0..expected.len()).all(|item| pairing.pair(item))
+        }
+        _ => match expected.as_f64().zip(found.as_f64()) {
+            Some((one, other)) => (one - other).abs() <= TOLERANCE,
+            None => expected == found,
+        },
+    }
+}
+
+/// How `found` departs from `expected`, one sentence each.
 pub(super) fn mismatches(path: &str, expected: &Value, found: &Value) -> Vec<String> {
+    if matches(expected, found) {
+        return Vec::new();
+    }
     match (expected, found) {
         (Value::Object(expected), Value::Object(found)) => {
             let each = expected.iter().flat_map(|(key, expected)| {
@@ -23,23 +44,17 @@ pub(super) fn mismatches(path: &str, expected: &Value, found: &Value) -> Vec<Str
             });
             each.collect()
         }
-        (Value::Number(length), Value::Array(items)) if length.as_u64() == Some(items.len() as u64) => Vec::new(),
         (Value::Number(length), Value::Array(items)) => {
             vec![format!("{path}: expected {length}, found {}: {}", items.len(), quote(found))]
         }
         (Value::Array(expected), Value::Array(found)) => list_mismatches(path, expected, found),
-        _ if expected == found => Vec::new(),
-        _ if expected.as_f64().zip(found.as_f64()).is_some_and(|(one, other)| (one - other).abs() <= TOLERANCE) => {
-            Vec::new()
-        }
         _ => vec![format!("{path}: expected {}, found {}", quote(expected), quote(found))],
     }
 }
 
 fn list_mismatches(path: &str, expected: &[Value], found: &[Value]) -> Vec<String> {
-    let mut pairing = Pairing { expected, found, partners: vec![None; found.len()] };
-    let missing: Vec<_> =
-        (0..expected.len()).filter(|&item| !pairing.pair(item, &mut vec![false; found.len()])).collect();
+    let mut pairing = Pairing::new(expected, found);
+    let missing: Vec<_> = (0..expected.len()).filter(|&item| !pairing.pair(item)).collect();
     let extra: Vec<_> = (0..found.len()).filter(|&item| pairing.partners[item].is_none()).collect();
     if let ([missing], [extra]) = (&missing[..], &extra[..]) {
         return mismatches(&format!("{path}[{missing}]"), &expected[*missing], &found[*extra]);
@@ -56,17 +71,26 @@ struct Pairing<'a> {
     partners: Vec<Option<usize>>,
 }
 
-impl Pairing<'_> {
-    fn pair(&mut self, item: usize, tried: &mut [bool]) -> bool {
+impl<'a> Pairing<'a> {
+    fn new(expected: &'a [Value], found: &'a [Value]) -> Self {
+        Self { expected, found, partners: vec![None; found.len()] }
+    }
+
+    /// Finds a partner for an expected item, if one can be had.
+    fn pair(&mut self, item: usize) -> bool {
+        self.pair_avoiding(item, &mut vec![false; self.found.len()])
+    }
+
+    fn pair_avoiding(&mut self, item: usize, tried: &mut [bool]) -> bool {
         let (wanted, found) = (&self.expected[item], self.found);
-        let fits = |candidate: usize| mismatches("", wanted, &found[candidate]).is_empty();
+        let fits = |candidate: usize| matches(wanted, &found[candidate]);
         let free = (0..found.len()).find(|&candidate| self.partners[candidate].is_none() && fits(candidate));
         let partner = free.or_else(|| {
             (0..found.len()).find(|&candidate| {
                 let holder = self.partners[candidate].filter(|_| !tried[candidate] && fits(candidate));
                 holder.is_some_and(|holder| {
                     tried[candidate] = true;
-                    self.pair(holder, tried)
+                    self.pair_avoiding(holder, tried)
                 })
             })
         });

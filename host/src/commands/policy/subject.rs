@@ -1,6 +1,7 @@
 //! What `test` and `diff` have a policy plan on.
 
 use std::path::PathBuf;
+use std::sync::Once;
 
 use anyhow::{Result, ensure};
 use bayplan_objects::{History, Options};
@@ -13,12 +14,20 @@ use crate::policy_source::Loaded;
 use crate::sandbox;
 
 /// Objects or a recording, read once and planned on any number of times.
-pub(super) struct Subject(Input);
+pub(super) struct Subject {
+    input: Input,
+    /// Each plan finds the same gaps in the input, and the user is told of them once.
+    warned: Once,
+}
 
 impl Subject {
-    pub(super) fn read(paths: &[PathBuf]) -> Result<Self> {
+    /// Reads `paths` and, unless they are a recording, which is complete in itself, `shared`.
+    pub(super) fn read(paths: &[PathBuf], shared: &[PathBuf]) -> Result<Self> {
         let mut input = Input::default();
         input.read_paths(paths, &mut |_| Ok(false))?;
+        if input.recording.is_none() {
+            input.read_paths(shared, &mut |_| Ok(false))?;
+        }
         input.warnings().iter().for_each(output::warn);
         if input.recording.is_some() {
             ensure!(input.objects() == 0, "a recording is replayed by itself; leave the other input out");
@@ -26,20 +35,27 @@ impl Subject {
             ensure!(input.objects() > 0, "the input holds no Kubernetes object");
             input.prepare()?.iter().for_each(output::warn);
         }
-        Ok(Self(input))
+        Ok(Self { input, warned: Once::new() })
+    }
+
+    pub(super) fn is_recording(&self) -> bool {
+        self.input.recording.is_some()
     }
 
     /// The plan that `bayplan plan` would make. A recording has its own time, and its own settings
-    /// unless `loaded` has some.
-    pub(super) fn plan(&self, loaded: &Loaded, now: Timestamp) -> Result<Plan, sandbox::Error> {
+    /// unless the user gave some.
+    pub(super) fn plan(&self, loaded: &Loaded, settings_given: bool, now: Timestamp) -> Result<Plan, sandbox::Error> {
         let Loaded { policy, settings, needs } = loaded;
-        let scene = match &self.0.recording {
-            Some(recording) => recording.scene_with((settings != "{}").then(|| settings.clone())),
+        let scene = match &self.input.recording {
+            Some(recording) => recording.scene_with(settings_given.then(|| settings.clone())),
             None => {
                 let (now, group_by) = (now.as_millisecond(), needs.group_by.clone());
                 let options = Options { now, group_by, adopt_karpenter_nodes: true, ..Options::default() };
                 let context = loaded.context(now, true);
-                bayplan_pass::prepare(policy, &self.0.cluster, context, &options, &History::default())?.scene
+                let prepared =
+                    bayplan_pass::prepare(policy, &self.input.cluster, context, &options, &History::default())?;
+                self.warned.call_once(|| prepared.warnings.iter().for_each(output::warn));
+                prepared.scene
             }
         };
         let outcome = bayplan_pass::decide(policy, &scene.context, &scene.snapshot)?;

@@ -14,10 +14,11 @@ use serde_json::{Map, Value, json};
 use super::expectation::mismatches;
 use super::subject::Subject;
 use crate::commands::output::{self, plain};
-use crate::policy_source::{Loaded, PolicyArgs};
+use crate::policy_source::{Loaded, PolicyArgs, parse_yaml};
 use crate::sandbox::Policy;
 
 const SPEC_SUFFIX: &str = ".test.yaml";
+const EXTENSIONS: [&str; 5] = ["yaml", "yml", "json", "jsonl", "ndjson"];
 const MAX_FAULTS_SHOWN: usize = 10;
 
 const CASES: &str = "Each NAME.yaml or NAME.json in FOLDER is one case: objects, or a recording. It fails if the policy
@@ -66,6 +67,21 @@ enum Verdict {
     Failed(Vec<String>),
 }
 
+impl Verdict {
+    fn lines(&self, case: &str) -> String {
+        match self {
+            Self::Passed(remark) => format!("ok    {case}{remark}\n"),
+            Self::Failed(faults) => {
+                let mut lines = format!("FAIL  {case}\n");
+                lines.extend(faults.iter().take(MAX_FAULTS_SHOWN).map(|fault| format!("      {}\n", plain(fault))));
+                let more = faults.len().saturating_sub(MAX_FAULTS_SHOWN);
+                lines.extend((more > 0).then(|| format!("      and {more} more\n")));
+                lines
+            }
+        }
+    }
+}
+
 pub(super) fn execute(args: Args) -> Result<ExitCode> {
     let cases = args.find_cases()?;
     let (policy, settings) =
@@ -75,18 +91,9 @@ pub(super) fn execute(args: Args) -> Result<ExitCode> {
     for (name, input) in &cases {
         let spec = input.with_file_name(format!("{name}{SPEC_SUFFIX}"));
         let name = plain(name);
-        let lines =
-            match args.run_case(&policy, &settings, input, &spec).with_context(|| format!("in the case {name}"))? {
-                Verdict::Passed(remark) => format!("ok    {name}{remark}\n"),
-                Verdict::Failed(faults) => {
-                    failed += 1;
-                    let mut lines = format!("FAIL  {name}\n");
-                    lines.extend(faults.iter().take(MAX_FAULTS_SHOWN).map(|fault| format!("      {}\n", plain(fault))));
-                    let more = faults.len().saturating_sub(MAX_FAULTS_SHOWN);
-                    if more > 0 { format!("{lines}      and {more} more\n") } else { lines }
-                }
-            };
-        report.push(output::print(lines));
+        let verdict = args.run_case(&policy, &settings, input, &spec).with_context(|| format!("in the case {name}"))?;
+        failed += usize::from(matches!(verdict, Verdict::Failed(_)));
+        report.push(output::print(verdict.lines(&name)));
     }
     report.push(output::print(format_args!("\n{} passed, {failed} failed\n", cases.len() - failed)));
     // A reader that has seen enough must not turn a failure into a pass.
@@ -102,6 +109,10 @@ impl Args {
     fn find_cases(&self) -> Result<BTreeMap<String, PathBuf>> {
         let place = self.cases.display();
         let files = if self.cases.is_file() {
+            ensure!(
+                !place.to_string().ends_with(SPEC_SUFFIX),
+                "{place} is what a case expects; name its input instead"
+            );
             vec![self.cases.clone()]
         } else {
             let entries =
@@ -114,12 +125,14 @@ impl Args {
         let (mut cases, mut specs) = (BTreeMap::new(), Vec::new());
         for path in files {
             let file_name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-            let Some((name, "yaml" | "yml" | "json")) = file_name.rsplit_once('.') else { continue };
+            let Some((name, extension)) = file_name.rsplit_once('.') else { continue };
+            if name.starts_with('.') || !EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known)) {
+                continue;
+            }
             if let Some(name) = name.strip_suffix(".test") {
                 ensure!(file_name.ends_with(SPEC_SUFFIX), "rename {} to {name}{SPEC_SUFFIX}", path.display());
                 specs.push((name.to_owned(), path));
-            } else if !name.starts_with('.')
-                && !path.canonicalize().is_ok_and(|path| others.contains(&path))
+            } else if !path.canonicalize().is_ok_and(|path| others.contains(&path))
                 && cases.insert(name.to_owned(), path).is_some()
             {
                 bail!("two files in {place} are the input of the case {name}");
@@ -134,11 +147,19 @@ impl Args {
 
     fn run_case(&self, policy: &Policy, settings: &str, input: &Path, spec_path: &Path) -> Result<Verdict> {
         let mut spec = read_spec(spec_path).with_context(|| format!("cannot read {}", spec_path.display()))?;
-        let subject = Subject::read(&[&self.shared[..], &[input.to_owned()]].concat())?;
+        let subject = Subject::read(&[input.to_owned()], &self.shared)?;
+        ensure!(
+            spec.now.is_none() || !subject.is_recording(),
+            "a recording carries its own time; take `now` out of {}",
+            spec_path.display()
+        );
+        let settings_given = spec.settings.is_some() || self.policy.settings.is_some();
         let settings = spec.settings.as_ref().map_or_else(|| settings.to_owned(), |own| json!(own).to_string());
         let now = spec.now.unwrap_or(self.now);
-        let twice = Loaded::new(policy.clone(), settings)
-            .and_then(|loaded| Ok((subject.plan(&loaded, now)?, subject.plan(&loaded, now)?)));
+        let twice = Loaded::new(policy.clone(), settings).and_then(|loaded| {
+            let plan = || subject.plan(&loaded, settings_given, now);
+            Ok((plan()?, plan()?))
+        });
         let (plan, again) = match twice {
             Ok(plans) => plans,
             Err(error) => return Ok(Verdict::Failed(vec![error.to_string()])),
@@ -147,7 +168,8 @@ impl Args {
         let mut faults: Vec<_> =
             plan.refused.iter().map(|each| format!("the guard refused a move: {}", each.reason)).collect();
         faults.extend((plan != again).then(|| "a second run on the same input gave another plan".to_owned()));
-        let unmet = spec.expect.as_ref().map(|expect| mismatches("", &json!(expect), &json!(plan)));
+        let expect = spec.expect.as_ref().filter(|expect| !expect.is_empty());
+        let unmet = expect.map(|expect| mismatches("", &json!(expect), &json!(plan)));
         if self.update && faults.is_empty() && unmet.as_ref().is_none_or(|unmet| !unmet.is_empty()) {
             spec.expect = serde_json::from_value(essence(&plan))?;
             let text = serde_saphyr::to_string(&spec)?;
@@ -164,7 +186,7 @@ fn read_spec(path: &Path) -> Result<Spec> {
     if !path.exists() {
         return Ok(Spec::default());
     }
-    Ok(serde_saphyr::from_slice::<Option<Spec>>(&fs::read(path)?)?.unwrap_or_default())
+    Ok(parse_yaml::<Option<Spec>>(&fs::read(path)?)?.unwrap_or_default())
 }
 
 /// What was decided, without the wording and the digest, which change with every build.
