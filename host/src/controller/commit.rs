@@ -5,11 +5,14 @@ use std::sync::Arc;
 
 use bayplan_contract::words::owner;
 use bayplan_contract::{self as contract, Move, Snapshot, Timestamp};
+use bayplan_objects::Pod;
 use bayplan_pass::Scene;
 use kube::runtime::events::EventType;
+use tokio::time::Instant;
 
 use super::api::pod_reference;
 use super::cache::{is_live, is_waiting};
+use super::landing::workload;
 use super::launch::{Destination, Launch, LaunchSpec, MOST_OFFERINGS, Offer, Phase, PlannedPod, Removal};
 use super::pass::Inputs;
 use super::records::instant;
@@ -52,6 +55,34 @@ impl Controller {
         };
         let placed = step.placements.iter().filter(|_| step.launches.is_empty()).map(|it| &it.pods);
         step.launches.iter().map(|it| &it.pods).chain(placed).flat_map(|pods| names(scene, pods)).any(needs_node)
+    }
+
+    /// Counts a strike for each pod that is to get another node after one opened for it, and then drops
+    /// the moves that buy for a stopped workload. The next pass plans their other pods.
+    pub(super) fn without_stopped_workloads(&mut self, mut moves: Vec<Move>, scene: &Scene) -> Vec<Move> {
+        let bought_for = |step: &Move| -> Vec<Arc<Pod>> {
+            let keys = step.launches.iter().flat_map(|launch| names(scene, &launch.pods));
+            keys.filter_map(|key| self.cache.pod(key)).filter(|pod| is_waiting(pod)).cloned().collect()
+        };
+        let waiting: Vec<_> = moves.iter().map(bought_for).collect();
+        for key in waiting.iter().flatten().map(|pod| pod.key()) {
+            if let Some(earlier) = self.reservations.of(&key) {
+                self.did_not_land(&key, &earlier.target);
+            }
+        }
+        self.restraints = self.operations.restraints();
+        let mut waiting = waiting.into_iter();
+        moves.retain(|_| {
+            let mut stopped = waiting.next().unwrap_or_default();
+            stopped.retain(|pod| self.restraints.stopped(&workload(pod)).is_some());
+            for pod in &stopped {
+                // Only a pod that no room is kept for is withheld from the policy.
+                self.reservations.cancel(&pod.key());
+                self.schedule.change(Instant::now());
+            }
+            stopped.is_empty()
+        });
+        moves
     }
 
     /// The Launches that the move removes, with a removal of each. None unless each can go, and goes whole.
@@ -156,7 +187,7 @@ impl Controller {
             if let Some(waiting) = self.cache.pod(&pod.name).filter(|pod| is_waiting(pod)) {
                 let note = format!("Launch {name} ({offer}) is for it: {}", spec.reason);
                 self.operations.event(pod_reference(waiting), EventType::Normal, "Launching", note);
-                self.note_second_try(&pod.name, now);
+                self.back_off_if_moved(&pod.name, now);
             }
             self.reserve(pod, Target::Launch(name.clone(), pod.host), spec.replaces.is_some());
         }
@@ -164,11 +195,9 @@ impl Controller {
         name
     }
 
-    /// A waiting pod gets a launch although room may have been kept for it, so an earlier plan went wrong.
-    fn note_second_try(&mut self, pod: &str, now: Timestamp) {
-        let Some(earlier) = self.reservations.of(pod) else { return };
-        self.did_not_land(pod, &earlier.target);
-        if let Some(pool) = &earlier.moved_from
+    /// A waiting pod gets a launch. If a consolidation moved it, that has gone wrong.
+    fn back_off_if_moved(&mut self, pod: &str, now: Timestamp) {
+        if let Some(pool) = self.reservations.of(pod).and_then(|earlier| earlier.moved_from.as_ref())
             && let Some(period) = self.backoffs.back_off(pool, now)
         {
             tracing::warn!(pool, pod, seconds = period / 1000, "a moved pod needs an unplanned launch; backing off");

@@ -173,7 +173,8 @@ impl Controller {
         } else {
             self.tell_pods(&planned);
             let wanted = outcome.accepted.iter().filter(|step| self.is_still_wanted(step, &planned.scene));
-            let admitted = self.operations.admit(snapshot, wanted.cloned().collect()).await;
+            let wanted = self.without_stopped_workloads(wanted.cloned().collect(), &planned.scene);
+            let admitted = self.operations.admit(snapshot, wanted).await;
             admitted.iter().for_each(|step| self.commit(step, &inputs, &planned.scene));
         }
 

@@ -58,6 +58,10 @@ impl Reservations {
         self.vacant.entry(reservation.likeness.clone()).or_default().push(reservation);
     }
 
+    pub(super) fn cancel(&mut self, pod: &str) {
+        self.held.remove(pod);
+    }
+
     /// The pod is going, and leaves its room to a successor.
     pub(super) fn vacate(&mut self, pod: &str, now: Timestamp) {
         if let Some(reservation) = self.held.remove(pod) {
@@ -84,12 +88,9 @@ impl Reservations {
         Some(taken)
     }
 
-    /// The pod has been bound to the node for which `is_there` holds. Returns whether room was kept for it.
-    pub(super) fn land(&mut self, pod: &str, is_there: impl Fn(&Target) -> bool) -> bool {
-        let Some(own) = self.held.remove(pod) else { return false };
-        if is_there(&own.target) {
-            return true;
-        }
+    /// The pod has been bound to the node for which `is_there` holds.
+    pub(super) fn land(&mut self, pod: &str, is_there: impl Fn(&Target) -> bool) {
+        let Some(own) = self.held.remove(pod).filter(|own| !is_there(&own.target)) else { return };
         if self.take_vacant(&own.likeness, &is_there).is_some() {
             self.leave_vacant(own);
         } else if let Some(displaced) =
@@ -97,7 +98,6 @@ impl Reservations {
         {
             displaced.target = own.target;
         }
-        true
     }
 
     /// Keeps those for which `keep` holds. It is given the holder, if there is one.
@@ -142,7 +142,7 @@ mod tests {
     #[test]
     fn alike_pods_that_land_in_each_others_place_swap() {
         let mut all = reservations(&[("web-1", "web", "a"), ("db-1", "db", "b"), ("web-2", "web", "b")]);
-        assert!(all.land("web-1", |target| *target == node("b")));
+        all.land("web-1", |target| *target == node("b"));
         assert_eq!(all.of("web-2").unwrap().target, node("a"));
         assert_eq!(all.of("db-1").unwrap().target, node("b"));
     }

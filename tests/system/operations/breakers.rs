@@ -140,11 +140,9 @@ fn a_workload_whose_pods_keep_not_landing_is_stopped() {
         running.metric("bayplan_breakers_tripped{breaker=\"workload\"}") == 1.0
     });
     wait_until_tripped(&cluster, "default/Pod/lost");
-    // The pass that finds the third miss may already have decided on a fourth node.
-    let bought = cluster.list("launches").len();
-    assert!((3..=4).contains(&bought), "{bought} launches");
-    wait_until("they are all cordoned", || cordon_open_nodes() == bought);
-    stays_at(&cluster, bought);
+    wait_for_event(&cluster, "Ignored", "default/Pod/lost, which is stopped");
+    assert_eq!(cordon_open_nodes(), 3);
+    stays_at(&cluster, 3);
     command(&cluster, &["resume", "--breaker", "default/Pod/lost"]);
-    wait_until("it gets another node", || cluster.list("launches").len() > bought);
+    wait_until("it gets another node", || cluster.list("launches").len() > 3);
 }
