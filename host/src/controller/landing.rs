@@ -25,6 +25,31 @@ pub(super) fn workload(pod: &Pod) -> Workload {
     Workload { namespace: pod.meta.namespace.clone(), kind: kind.to_owned(), name: name.clone() }
 }
 
+/// Which waiting pods a Launch still keeps room for, as far as its record can tell.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Expected {
+    Nobody,
+    /// Those that it names. One that has gone may have landed first, and its room may since have been taken.
+    Named,
+    /// Those that it names, and any pod that takes the place of one.
+    Successors,
+}
+
+impl Expected {
+    /// `draining` says whether the removal that it replaces is still under way.
+    fn by(launch: &Launch, draining: bool, now: Timestamp) -> Self {
+        let opened_at = launch.status.as_ref().and_then(|status| status.opened_at);
+        let just_opened = opened_at.is_some_and(|at| now < at.as_millisecond() + LANDING_TIME);
+        if launch.in_flight() || just_opened && draining {
+            Self::Successors
+        } else if just_opened {
+            Self::Named
+        } else {
+            Self::Nobody
+        }
+    }
+}
+
 impl Controller {
     /// Takes up the reservations of Launches that an earlier leader made.
     pub(super) fn restore_reservations(&mut self, now: Timestamp) {
@@ -34,15 +59,16 @@ impl Controller {
         for name in std::mem::take(&mut self.unreserved) {
             let Some(launch) = self.records.get(&name).cloned() else { continue };
             let status = launch.status.clone().unwrap_or_default();
-            let landing =
-                launch.in_flight() || status.opened_at.is_some_and(|at| now < at.as_millisecond() + LANDING_TIME);
+            let draining = launch.spec.replaces.as_ref().is_some_and(|removal| self.drains.contains_key(removal));
+            let expected = Expected::by(&launch, draining, now);
+            let moved_from = launch.spec.replaces.as_ref().map(|_| launch.spec.pool.as_str());
             for pod in &launch.spec.pods {
-                let moved_from = launch.spec.replaces.as_ref().map(|_| launch.spec.pool.as_str());
-                self.restore(pod, Target::Launch(name.clone(), pod.host), moved_from, landing, now);
+                self.restore(pod, Target::Launch(name.clone(), pod.host), moved_from, expected, now);
             }
             for destination in status.removal.iter().flat_map(|removal| &removal.placements) {
                 for pod in &destination.pods {
-                    self.restore(pod, Target::Node(destination.node.clone()), Some(&launch.spec.pool), true, now);
+                    let target = Target::Node(destination.node.clone());
+                    self.restore(pod, target, Some(&launch.spec.pool), Expected::Successors, now);
                 }
             }
         }
@@ -51,18 +77,29 @@ impl Controller {
         }
     }
 
-    fn restore(&mut self, pod: &PlannedPod, target: Target, moved_from: Option<&str>, landing: bool, now: Timestamp) {
+    fn restore(
+        &mut self,
+        pod: &PlannedPod,
+        target: Target,
+        moved_from: Option<&str>,
+        expected: Expected,
+        now: Timestamp,
+    ) {
         let (likeness, moved_from) = (pod.likeness.clone(), moved_from.map(str::to_owned));
         let reservation = Reservation { target, likeness, renewed_at: now, moved_from };
-        match self.cache.pod(&pod.name).filter(|live| is_live(live)) {
-            Some(live) if live.node.is_empty() && landing => self.reservations.hold(pod.name.clone(), reservation),
-            Some(live)
-                if self.is_doomed(&live.node) && node_of(&self.records, &reservation.target) != Some(&live.node) =>
-            {
-                self.reservations.hold(pod.name.clone(), reservation);
+        let Some(live) = self.cache.pod(&pod.name).filter(|live| is_live(live)) else {
+            if expected == Expected::Successors {
+                self.reservations.leave_vacant(reservation);
             }
-            None if landing => self.reservations.leave_vacant(reservation),
-            _ => {}
+            return;
+        };
+        let still_to_come = if live.node.is_empty() {
+            expected != Expected::Nobody
+        } else {
+            self.is_doomed(&live.node) && node_of(&self.records, &reservation.target) != Some(&live.node)
+        };
+        if still_to_come {
+            self.reservations.hold(pod.name.clone(), reservation);
         }
     }
 
@@ -142,6 +179,27 @@ impl Controller {
         if let Some(pod) = self.cache.pod(key).filter(|pod| is_waiting(pod)) {
             let decided_at = launch.spec.batch.parse().map_or(launch.created_at(), jiff::Timestamp::as_millisecond);
             self.operations.did_not_land(&workload(pod), decided_at);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::controller::launch::{LaunchSpec, LaunchStatus};
+
+    #[test]
+    fn an_open_node_keeps_room_for_successors_only_while_its_drain_goes_on() {
+        for (phase, draining, now, expected) in [
+            (Phase::Registered, false, LANDING_TIME, Expected::Successors),
+            (Phase::Ready, true, 0, Expected::Successors),
+            (Phase::Ready, false, 0, Expected::Named),
+            (Phase::Ready, true, LANDING_TIME, Expected::Nobody),
+        ] {
+            let mut launch = Launch::new("one", LaunchSpec::default());
+            let opened_at = (phase == Phase::Ready).then_some(jiff::Timestamp::UNIX_EPOCH);
+            launch.status = Some(LaunchStatus { phase, opened_at, ..LaunchStatus::default() });
+            assert_eq!(Expected::by(&launch, draining, now), expected, "{phase:?} at {now}");
         }
     }
 }

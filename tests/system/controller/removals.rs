@@ -1,7 +1,5 @@
 //! Nodes are given back, without harm to the pods on them.
 
-use std::time::{Duration, Instant};
-
 use super::*;
 use crate::control_plane::has_condition;
 
@@ -42,31 +40,40 @@ fn a_fleet_that_shrinks_by_60_percent_settles_near_a_fresh_plan_within_its_budge
     let fresh = planned_cost(&cluster, &[offered, fleet(40)].concat());
     assert!(cost(&cluster) > 1.5 * fresh, "there is nothing to consolidate");
 
+    controller.kill();
     cluster.apply_objects([pool]);
-    // A back-off can pass for rest. A new controller remembers none, so the fleet has settled when one moves nothing.
+    // A back-off or a spared node can pass for rest. So the fleet has settled when a controller that starts
+    // with neither moves nothing.
     let settled = (0..6).any(|_| {
-        let moves = moves_until_quiet(&cluster, &controller);
         controller.kill();
+        names(&cluster, "launches").iter().for_each(|launch| stop_sparing(&cluster, launch));
         controller = run(&cluster, &["--pass-period", "1s"]);
         controller.wait_until_ready();
-        moves == 0.0
+        moves_until_quiet(&cluster, &controller) == 0.0
     });
     assert!(settled, "the fleet keeps moving");
     eprintln!("the fleet costs {:.3} times a fresh plan", cost(&cluster) / fresh);
     assert!(cost(&cluster) <= 1.10 * fresh);
 }
 
-/// Watches the budgets until every pod has run undisturbed for a while. Returns the controller's count of removals.
+fn stop_sparing(cluster: &ControlPlane, launch: &str) {
+    cluster.patch_status("launches", launch, &json!({"status": {"sparedUntil": null}}));
+}
+
+/// Watches the budgets until every pod has run undisturbed for several passes, which on a busy machine
+/// take their time. Returns the controller's count of removals.
 fn moves_until_quiet(cluster: &ControlPlane, controller: &Running) -> f64 {
-    let (mut quiet_since, mut moves) = (Instant::now(), 0.0);
+    const QUIET_PASSES: f64 = 6.0;
+    let passes = || controller.metric("bayplan_plan_duration_seconds_count");
+    let (mut quiet_since, mut moves) = (passes(), 0.0);
     wait_until("the fleet is quiet", || {
         assert!(ready_pods(cluster, "web") >= 9 && ready_pods(cluster, "db") >= 3, "a pod budget is broken");
         assert!(launches_in(cluster, "Draining").len() <= 2, "the node budget is broken");
-        let counted = controller.metric("bayplan_removals");
+        let (passed, counted) = (passes(), controller.metric("bayplan_removals"));
         if counted != moves || !is_settled(cluster) || cluster.running_pods().len() != 24 {
-            (quiet_since, moves) = (Instant::now(), counted);
+            (quiet_since, moves) = (passed, counted);
         }
-        quiet_since.elapsed() > Duration::from_secs(8)
+        passed >= quiet_since + QUIET_PASSES
     });
     moves
 }
@@ -112,10 +119,6 @@ impl Drainable<'_> {
             (launch["status"]["phase"] == "Ready" && untainted).then(|| text(&launch["status"]["message"]))
         })
     }
-
-    fn stop_sparing(&self) {
-        self.cluster.patch_status("launches", &self.launch, &json!({"status": {"sparedUntil": null}}));
-    }
 }
 
 #[test]
@@ -147,7 +150,7 @@ fn a_drain_is_undone_when_it_cannot_finish_and_resumed_after_a_crash() {
 
     controller.kill();
     dear.heal();
-    dear.stop_sparing();
+    stop_sparing(&cluster, &dear.launch);
     controller = run(&cluster, &[]);
     dear.wait_until_stalled(4);
     let namespace = ["--state-namespace", crate::control_plane::account::NAMESPACE];
@@ -160,7 +163,7 @@ fn a_drain_is_undone_when_it_cannot_finish_and_resumed_after_a_crash() {
     let protected = name(&dear.pods()[0]);
     cluster.patch("pods", &protected, &protect("true".into()));
     assert!(dear.wait_until_undone().contains("do-not-disrupt"));
-    dear.stop_sparing();
+    stop_sparing(&cluster, &dear.launch);
     dear.heal();
     cluster.patch("pods", &protected, &protect(Value::Null));
 
