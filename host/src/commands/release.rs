@@ -12,7 +12,7 @@ use serde_json::{Map, Value, json};
 
 use super::output;
 use crate::connect::ClusterArgs;
-use crate::controller::launch::Launch;
+use crate::controller::launch::{CORDONED, Launch};
 use crate::operations::state::StateArgs;
 use crate::operations::{election, listing};
 use crate::policy_source::block_on;
@@ -108,7 +108,7 @@ fn node_patch(node: &Node) -> Option<Value> {
     let taints = node.spec.iter().flat_map(|spec| spec.taints.iter().flatten());
     let (our_taints, taints): (Vec<_>, Vec<_>) = taints.partition(|taint| is_ours(&taint.key));
     let mut spec = json!({"taints": taints});
-    if annotations.contains_key(crate::controller::launch::CORDONED) {
+    if annotations.contains_key(CORDONED) {
         spec["unschedulable"] = false.into();
     }
     (labels.len() + annotations.len() + our_taints.len() > 0)
@@ -118,4 +118,23 @@ fn node_patch(node: &Node) -> Option<Value> {
 fn launch_patch(launch: &Launch) -> Option<Value> {
     let others: Vec<_> = launch.finalizers().iter().filter(|finalizer| !is_ours(finalizer)).collect();
     (others.len() < launch.finalizers().len()).then(|| json!({"metadata": {"finalizers": others}}))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn cordoned(annotations: Value) -> Node {
+        let metadata = json!({"labels": {"bayplan.dev/pool": "default"}, "annotations": annotations});
+        serde_json::from_value(json!({"metadata": metadata, "spec": {"unschedulable": true}})).unwrap()
+    }
+
+    #[test]
+    fn our_cordon_is_lifted_and_anybody_elses_stays() {
+        let ours = node_patch(&cordoned(json!({CORDONED: "2026-01-01T00:00:00Z"}))).unwrap();
+        assert_eq!(ours["spec"]["unschedulable"], false);
+        assert_eq!(ours["metadata"]["annotations"], json!({CORDONED: null}));
+        let theirs = node_patch(&cordoned(json!({}))).unwrap();
+        assert_eq!(theirs["spec"].get("unschedulable"), None);
+    }
 }

@@ -17,7 +17,7 @@ use super::jobs::{Subject, then};
 use super::launch::{Launch, Offer, Phase};
 use super::records::{Record, instant};
 use super::watch::status_code;
-use super::{Controller, now};
+use super::{Controller, limits, now};
 use crate::providers::{Error, State};
 
 /// How long a sold-out offering is avoided.
@@ -191,8 +191,10 @@ impl Controller {
         let tried = launch.status.as_ref().map_or(0, |status| status.attempt);
         let mut untried = (0..).zip(&launch.spec.offerings).filter(|(attempt, _)| *attempt > tried);
         let on_sale = |offer: &Offer| !self.catalog.unavailable.contains_key(&offer.choice());
-        let Some((attempt, offer)) = untried.find(|(_, offer)| on_sale(offer) && self.is_within_limits(launch, offer))
-        else {
+        let pool = self.pool(&launch.spec.pool);
+        let fits =
+            |offer| pool.is_none_or(|pool| limits::would_hold(pool, &self.records, &self.catalog, launch, offer));
+        let Some((attempt, offer)) = untried.find(|&(_, offer)| on_sale(offer) && fits(offer)) else {
             self.fail(launch, &format!("{why}; no alternative is left"), now);
             return false;
         };

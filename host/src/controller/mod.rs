@@ -20,6 +20,7 @@ mod jobs;
 mod landing;
 pub(crate) mod launch;
 mod lifecycle;
+mod limits;
 mod no_provider;
 mod nodes;
 mod nominations;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use bayplan_contract::{Timestamp, add_resources, amount};
+use bayplan_contract::Timestamp;
 use bayplan_objects::{NODE_CLASS_ANNOTATION, NodeClassRef, Pool, TaintSpec};
 
 use super::jobs::{Subject, then};
@@ -23,21 +23,6 @@ impl Controller {
     pub(super) fn pool(&self, name: &str) -> Option<&Pool> {
         let supplied = || self.supplied.pools.iter().find(|pool| pool.meta.name == name);
         self.cache.cluster.pools().get(name).map(Arc::as_ref).or_else(supplied)
-    }
-
-    /// Whether the pool's limits would hold if the Launch bought `offer` instead. The guard has checked
-    /// each alternative by itself, but not several launches that all fall back on larger types.
-    pub(super) fn is_within_limits(&self, launch: &Launch, offer: &Offer) -> bool {
-        let mut total = Vec::new();
-        for other in self.records.launches().filter(|other| other.spec.pool == launch.spec.pool) {
-            let bought = if other.name() == launch.name() { Some(offer) } else { other.offering() };
-            let listed = bought.and_then(|offer| self.catalog.get(&offer.instance_type));
-            if let Some(listed) = listed.filter(|_| other.phase() < Phase::Removing) {
-                add_resources(&mut total, &listed.capacity, other.spec.hosts.into());
-            }
-        }
-        let mut limits = self.pool(&launch.spec.pool).into_iter().flat_map(|pool| &pool.spec.limits);
-        limits.all(|(resource, most)| amount(&total, resource) <= most.amount(resource))
     }
 
     pub(super) fn close_pool(&mut self, pool: &str, why: String) {
