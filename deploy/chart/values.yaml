@@ -1,4 +1,4 @@
-# simulated, karpenter, cluster-api or gke. It also selects the permissions that are granted.
+# simulated, karpenter, cluster-api or gke. It also selects the permissions that are granted. A dry run needs none.
 provider: ""
 
 # Plan and report, but change nothing. Grants read access only, and runs one replica.

@@ -154,8 +154,10 @@ spec:
                   True if the machine was there before this record. Nothing is ever bought for
                   such a Launch.
                 type: boolean
-              batch:
+              decidedAt:
                 description: The time of the pass that decided it. The nodes of one pass open together.
+                format: date-time
+                nullable: true
                 type: string
               hosts:
                 description: "How many nodes it stands for: 1, or the size of the slice."
@@ -224,7 +226,7 @@ spec:
                   type: object
                 type: array
               policyDigest:
-                description: The digest of the policy that decided it. Empty if the machine was adopted.
+                description: The digest of the policy that decided it. Absent if the machine was adopted.
                 type: string
               pool:
                 description: The Pool that it belongs to.
@@ -236,7 +238,7 @@ spec:
                 description: Why, in a sentence.
                 type: string
               replaces:
-                description: The removal whose pods it takes.
+                description: The id of the removal whose pods it takes.
                 nullable: true
                 type: string
               slice:
@@ -282,6 +284,7 @@ spec:
                 type: integer
               brokenSince:
                 description: Since when a slice that had come up whole has lacked a Ready host.
+                format: date-time
                 nullable: true
                 type: string
               message:
@@ -318,6 +321,7 @@ spec:
                 type: object
               openedAt:
                 description: When its nodes were opened to the scheduler.
+                format: date-time
                 nullable: true
                 type: string
               phase:
@@ -342,6 +346,7 @@ spec:
                     type: string
                   evictingSince:
                     description: When eviction began.
+                    format: date-time
                     nullable: true
                     type: string
                   id:
@@ -353,7 +358,7 @@ spec:
                       True for a slice whose JobSet no longer runs, so that none of its pods is
                       protected.
                     type: boolean
-                  launches:
+                  launchCount:
                     default: 0
                     description: How many Launches the move removes. If fewer carry it, it is undone.
                     format: uint32
@@ -411,10 +416,12 @@ spec:
                 type: object
               since:
                 description: When it entered that phase.
+                format: date-time
                 nullable: true
                 type: string
               sparedUntil:
                 description: "After a removal was undone: until when its nodes are left alone."
+                format: date-time
                 nullable: true
                 type: string
             type: object
@@ -598,6 +605,7 @@ spec:
                         type: number
                       time:
                         description: When.
+                        format: date-time
                         nullable: true
                         type: string
                     type: object

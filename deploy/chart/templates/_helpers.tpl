@@ -10,8 +10,9 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
 
 {{- define "bayplan.provider" -}}
-{{- if not (has .Values.provider (list "simulated" "karpenter" "cluster-api" "gke")) }}
+{{- $optional := and .Values.dryRun (empty .Values.provider) }}
+{{- if not (or $optional (has .Values.provider (list "simulated" "karpenter" "cluster-api" "gke"))) }}
 {{- fail "set provider to simulated, karpenter, cluster-api or gke" }}
 {{- end }}
-{{- .Values.provider }}
+{{- .Values.provider | default "" }}
 {{- end }}

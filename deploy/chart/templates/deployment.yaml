@@ -39,7 +39,9 @@ spec:
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - run
-            - --provider={{ include "bayplan.provider" . }}
+            {{- with include "bayplan.provider" . }}
+            - --provider={{ . }}
+            {{- end }}
             - --state-namespace={{ .Release.Namespace }}
             - --listen=0.0.0.0:8080
             - --log-format=json

@@ -20,8 +20,6 @@ rules:
   - {apiGroups: [apps], resources: [daemonsets], verbs: [list, watch]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
   - {apiGroups: [storage.k8s.io], resources: [storageclasses, csinodes], verbs: [list, watch]}
-  - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}
-  - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list, watch]}
   - {apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [list, watch]}
   - {apiGroups: [bayplan.dev], resources: [pools, instancetypes, launches, policies], verbs: [get, list, watch]}
 {{- if eq $provider "karpenter" }}
@@ -34,15 +32,15 @@ rules:
   - {apiGroups: [karpenter.sh], resources: [nodepools], verbs: [list, watch]}
 {{- else }}
   # Launching, nominating and draining.
-  - {apiGroups: [bayplan.dev], resources: [launches], verbs: [create, patch, update, delete]}
+  - {apiGroups: [bayplan.dev], resources: [launches], verbs: [create, patch, delete]}
   - {apiGroups: [bayplan.dev], resources: [launches/status, policies/status], verbs: [patch]}
-  - {apiGroups: [""], resources: [nodes], verbs: [patch, delete]}
+  - {apiGroups: [""], resources: [nodes], verbs: [patch]}
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
-  - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
+  - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
 {{- if eq $provider "simulated" }}
   # Standing in for the cloud and the kubelet.
-  - {apiGroups: [""], resources: [nodes], verbs: [create]}
+  - {apiGroups: [""], resources: [nodes], verbs: [create, delete]}
   - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
   - {apiGroups: [""], resources: [pods], verbs: [delete]}
 {{- else if eq $provider "karpenter" }}

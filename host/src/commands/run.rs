@@ -11,7 +11,7 @@ use crate::operations::{self, Operations};
 use crate::providers::ProviderArgs;
 
 #[derive(Debug, clap::Args)]
-#[command(mut_arg("provider", optional_in_a_dry_run))]
+#[command(mut_args(provider_is_optional_in_a_dry_run))]
 pub(super) struct Args {
     #[command(flatten)]
     provider: ProviderArgs,
@@ -25,8 +25,12 @@ pub(super) struct Args {
     cluster: ClusterArgs,
 }
 
-fn optional_in_a_dry_run(provider: clap::Arg) -> clap::Arg {
-    provider.required(false).required_unless_present("dry_run").default_value_if("dry_run", "true", "simulated")
+/// Is given every flag, because `mut_arg` would move this one to the end of the help.
+fn provider_is_optional_in_a_dry_run(flag: clap::Arg) -> clap::Arg {
+    if flag.get_id() != "provider" {
+        return flag;
+    }
+    flag.required(false).required_unless_present("dry_run").default_value_if("dry_run", "true", "simulated")
 }
 
 pub(super) fn execute(args: Args) -> Result<ExitCode> {

@@ -139,7 +139,7 @@ impl Controller {
                 cause: removal.cause.clone(),
                 reason: removal.reason.clone(),
                 policy_digest: inputs.serving.digest.clone(),
-                launches: u32::try_from(sources.len()).unwrap_or(u32::MAX),
+                launch_count: u32::try_from(sources.len()).unwrap_or(u32::MAX),
                 replacements: replacements.clone(),
                 placements: destinations.remove(launch.name()).unwrap_or_default(),
                 job_over: is_job_over(launch, &scene.snapshot),
@@ -173,7 +173,7 @@ impl Controller {
             taints: pool.taints.iter().map(Into::into).collect(),
             node_class: self.pool(&pool.name).and_then(node_class),
             pods: pods.collect(),
-            batch: instant(inputs.now)?.to_string(),
+            decided_at: instant(inputs.now),
             policy_digest: inputs.serving.digest.clone(),
             reason: first.reason.chars().take(1024).collect(),
             ..LaunchSpec::default()

@@ -112,7 +112,7 @@ impl Controller {
                 return changed(format!("pool {pool} no longer exists"));
             }
         }
-        if !begun && drain.launches.len() < removal.launches as usize {
+        if !begun && drain.launches.len() < removal.launch_count as usize {
             return changed("the removal was recorded only in part".to_owned());
         }
         let protected = |node: &Arc<Node>| Some(format!("node {} {}", node.meta.name, node.protection()?));

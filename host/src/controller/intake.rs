@@ -229,14 +229,14 @@ impl Controller {
         on_nodes: &[Option<String>],
     ) {
         for ((_, pod, heard), field) in pods.iter().zip(on_pods) {
-            self.operations.metrics().change("pod", field.is_some());
+            self.operations.metrics().change(Kind::Pod.name(), field.is_some());
             if let Some(field) = field {
                 tracing::trace!(pod = pod.key(), field, "a significant change");
                 self.pod_mattered(pod, *heard);
             }
         }
         for ((_, node, heard), field) in nodes.iter().zip(on_nodes) {
-            self.operations.metrics().change("node", field.is_some());
+            self.operations.metrics().change(Kind::Node.name(), field.is_some());
             if let Some(field) = field {
                 tracing::trace!(node = node.meta.name, field, "a significant change");
                 self.schedule.change(*heard);

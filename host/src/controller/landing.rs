@@ -112,14 +112,15 @@ impl Controller {
 
     /// Notes that a Launch has opened, or that a planned pod has been bound to it.
     pub(super) fn note_landing(&mut self, launch: &Launch, now: Timestamp) {
-        self.landed_at.insert(launch.spec.batch.clone(), now);
+        self.landed_at.insert(launch.spec.decided_at, now);
         self.schedule.landing(Instant::now());
     }
 
     /// Whether the scheduler is still working through the batch that keeps this room. Pods that it leaves
     /// over are planned for together afterwards, which costs less than one by one.
     pub(super) fn is_settling(&self, reservation: &Reservation, now: Timestamp) -> bool {
-        let landed_at = self.launch_for(&reservation.target).and_then(|launch| self.landed_at.get(&launch.spec.batch));
+        let landed_at =
+            self.launch_for(&reservation.target).and_then(|launch| self.landed_at.get(&launch.spec.decided_at));
         landed_at.is_some_and(|at| now < at + SETTLED_AFTER) && now < reservation.renewed_at + LONGEST_SETTLING
     }
 
@@ -177,7 +178,7 @@ impl Controller {
 
     pub(super) fn strike(&self, key: &str, launch: &Launch) {
         if let Some(pod) = self.cache.pod(key).filter(|pod| is_waiting(pod)) {
-            let decided_at = launch.spec.batch.parse().map_or(launch.created_at(), jiff::Timestamp::as_millisecond);
+            let decided_at = launch.spec.decided_at.map_or(launch.created_at(), jiff::Timestamp::as_millisecond);
             self.operations.did_not_land(&workload(pod), decided_at);
         }
     }

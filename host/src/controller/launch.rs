@@ -70,12 +70,13 @@ pub(crate) struct LaunchSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) pods: Vec<PlannedPod>,
     /// The time of the pass that decided it. The nodes of one pass open together.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub(crate) batch: String,
-    /// The removal whose pods it takes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
+    pub(crate) decided_at: Option<Timestamp>,
+    /// The id of the removal whose pods it takes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) replaces: Option<String>,
-    /// The digest of the policy that decided it. Empty if the machine was adopted.
+    /// The digest of the policy that decided it. Absent if the machine was adopted.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub(crate) policy_digest: String,
     /// Why, in a sentence.
@@ -151,7 +152,7 @@ pub(crate) struct LaunchStatus {
     pub(crate) phase: Phase,
     /// When it entered that phase.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(with = "Option<String>")]
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
     pub(crate) since: Option<Timestamp>,
     /// What it waits for, or what went wrong.
     #[serde(skip_serializing_if = "String::is_empty")]
@@ -166,18 +167,18 @@ pub(crate) struct LaunchStatus {
     pub(crate) nodes: Vec<String>,
     /// When its nodes were opened to the scheduler.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(with = "Option<String>")]
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
     pub(crate) opened_at: Option<Timestamp>,
     /// Since when a slice that had come up whole has lacked a Ready host.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(with = "Option<String>")]
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
     pub(crate) broken_since: Option<Timestamp>,
     /// The removal that it is part of.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) removal: Option<Removal>,
     /// After a removal was undone: until when its nodes are left alone.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(with = "Option<String>")]
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
     pub(crate) spared_until: Option<Timestamp>,
 }
 
@@ -194,7 +195,7 @@ pub(crate) struct Removal {
     /// The digest of the policy that decided it.
     pub(crate) policy_digest: String,
     /// How many Launches the move removes. If fewer carry it, it is undone.
-    pub(crate) launches: u32,
+    pub(crate) launch_count: u32,
     /// The Launches that must be Ready before any pod is evicted.
     pub(crate) replacements: Vec<String>,
     /// The pods of this Launch's nodes that go to existing nodes.
@@ -204,7 +205,7 @@ pub(crate) struct Removal {
     pub(crate) job_over: bool,
     /// When eviction began.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(with = "Option<String>")]
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
     pub(crate) evicting_since: Option<Timestamp>,
 }
 

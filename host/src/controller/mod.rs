@@ -80,8 +80,8 @@ struct Controller {
     /// By pod key.
     nominations: HashMap<String, nominations::Nomination>,
     opening: opening::Opening,
-    /// When a planned pod was last bound to a node of each batch that has yet to settle.
-    landed_at: HashMap<String, Timestamp>,
+    /// When a planned pod was last bound to a node of each batch that has yet to settle, by its `decided_at`.
+    landed_at: HashMap<Option<jiff::Timestamp>, Timestamp>,
     /// By removal id.
     drains: BTreeMap<String, drain::Drain>,
     backoffs: drain::Backoffs,
@@ -270,7 +270,7 @@ impl Controller {
             uid: pod.meta.uid.clone(),
             phase: pod.status.phase.clone(),
             node: pod.node.clone(),
-            nominated_node: pod.status.nominated_node.clone(),
+            nominated_node: Some(pod.status.nominated_node.clone()).filter(|node| !node.is_empty()),
             requests: pod.requests(),
         });
         operations::Cache { nodes: nodes.collect(), pods: pods.collect() }

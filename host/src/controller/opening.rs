@@ -49,10 +49,32 @@ pub(super) struct Opening {
     pub(super) scheduler_active_at: Timestamp,
 }
 
+/// Launches that wait for each other to open.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Batch<'a> {
+    /// Those of the pass at this time.
+    Pass(jiff::Timestamp),
+    /// A slice or an adopted machine, by its name.
+    Alone(&'a str),
+    /// Those of the removal with this id.
+    Replacements(&'a str),
+}
+
+impl<'a> Batch<'a> {
+    fn of(launch: &'a Launch) -> Self {
+        match (&launch.spec.replaces, launch.spec.decided_at) {
+            (Some(removal), _) => Self::Replacements(removal),
+            (None, Some(decided_at)) if launch.spec.slice.is_none() => Self::Pass(decided_at),
+            (None, _) => Self::Alone(launch.name()),
+        }
+    }
+}
+
 impl Controller {
     pub(super) fn open_nodes(&mut self, now: Timestamp) {
         let (due, awaited) = (self.due_to_open(now), self.awaited());
-        self.opening.step.retain(|name| due.iter().any(|launch| launch.name() == name));
+        let names: HashSet<&str> = due.iter().map(|launch| launch.name()).collect();
+        self.opening.step.retain(|name| names.contains(name.as_str()));
         if due.is_empty() {
             self.opening.step_size = 0;
         } else {
@@ -92,13 +114,11 @@ impl Controller {
 
     /// The Launches that need wait no longer, for the rest of their batch or for anything else.
     fn due_to_open(&mut self, now: Timestamp) -> Vec<Arc<Launch>> {
-        let mut batches = BTreeMap::<&str, Vec<&Arc<Launch>>>::new();
+        let mut batches = BTreeMap::<Batch, Vec<&Arc<Launch>>>::new();
         let mut up_since = HashMap::new();
         for launch in self.records.launches().filter(|launch| launch.in_flight()) {
-            let (name, spec) = (launch.name(), &launch.spec);
-            let alone = spec.slice.is_some() || spec.batch.is_empty();
-            let batch = spec.replaces.as_deref().unwrap_or(if alone { name } else { &spec.batch });
-            batches.entry(batch).or_default().push(launch);
+            let name = launch.name();
+            batches.entry(Batch::of(launch)).or_default().push(launch);
             if launch.phase() == Phase::Registered && self.fleet.is_up(launch) {
                 up_since.insert(name.to_owned(), self.opening.up_since.get(name).copied().unwrap_or(now));
             }
@@ -117,7 +137,8 @@ impl Controller {
         let mut due = Vec::new();
         for (batch, launches) in batches {
             let begun = launches.iter().all(|launch| clear(launch)) || launches.iter().any(|launch| waited(launch));
-            if begun && self.lets_replacements_open(batch, now) {
+            let held = || matches!(batch, Batch::Replacements(id) if !self.lets_replacements_open(id, now));
+            if begun && !held() {
                 due.extend(launches.into_iter().filter(|launch| clear(launch) || waited(launch)).cloned());
             }
         }

@@ -44,7 +44,8 @@ pub(crate) struct LoopArgs {
     #[arg(long, value_name = "DIR")]
     record: Option<PathBuf>,
     /// How many recordings to keep
-    #[arg(long, value_name = "COUNT", default_value = "100", value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "COUNT", default_value = "100", requires = "record")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     record_keep: u32,
     /// Plan once no new pod has asked for a node for this long
     #[arg(long, value_name = "DURATION", default_value = "1s", value_parser = positive)]

@@ -81,7 +81,7 @@ impl Metrics {
         }
     }
 
-    /// Counts an update of a `pod` or a `node`.
+    /// Counts an update of a `Pod` or a `Node`.
     pub(crate) fn change(&self, kind: &'static str, significant: bool) {
         let result = if significant { "significant" } else { "filtered" };
         self.changes.get_or_create(&[("kind", kind), ("result", result)]).inc();

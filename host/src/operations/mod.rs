@@ -95,10 +95,10 @@ impl Operations {
         let listener = http::bind(process.listen).await?;
         let state = if dry_run { None } else { Some(process.state.locate(&client).await?) };
         let (identity, metrics) = (identity(), Metrics::new());
-        let election = state.as_ref().filter(|_| !process.no_leader_election).map(|state| {
-            let duration = Duration::from_secs(process.lease_duration.into());
-            Election::new(client.clone(), &state.namespace, identity.clone(), duration)
-        });
+        let election = state
+            .as_ref()
+            .filter(|_| !process.no_leader_election)
+            .map(|state| Election::new(client.clone(), &state.namespace, identity.clone(), process.lease_duration));
         let namespace = state.as_ref().map(|state| state.namespace.as_str());
         tracing::info!(version = env!("CARGO_PKG_VERSION"), identity, namespace, dry_run, "starting");
         let (dump_sender, dump_requests) = mpsc::channel(4);

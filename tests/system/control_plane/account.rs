@@ -20,11 +20,11 @@ impl ControlPlane {
         let dry_run = args.contains(&"--dry-run");
         let joined = args.iter().find_map(|arg| arg.strip_prefix("--provider="));
         let separate = args.iter().skip_while(|arg| **arg != "--provider").nth(1).copied();
-        let provider = joined.or(separate).unwrap_or("simulated");
+        let provider = joined.or(separate).unwrap_or_default();
         let values = self.chart_values.lock().unwrap().clone();
 
         // A release for each set of values, so that one run cannot borrow another's permissions.
-        let release = format!("bayplan-{provider}{}-{}", if dry_run { "-dry-run" } else { "" }, values.len());
+        let release = format!("bayplan-{provider}{}-{}", if dry_run { "dry-run" } else { "" }, values.len());
         let kubeconfig = self.path(&format!("{release}.kubeconfig"));
         if kubeconfig.exists() {
             return kubeconfig;

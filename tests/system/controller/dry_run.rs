@@ -46,7 +46,7 @@ fn a_dry_run_needs_no_crd_and_a_scoped_run_serves_only_its_own_pods() {
     assert_eq!((&plan["removals"][0]["node"], &plan["launches"][0]["pool"]), (&json!("idle"), &json!("theirs")));
 
     // A change that decides nothing counts, as the filter is off.
-    let changes = |result: &str| dry.metric(&format!("bayplan_changes_total{{kind=\"pod\",result=\"{result}\""));
+    let changes = |result: &str| dry.metric(&format!("bayplan_changes_total{{kind=\"Pod\",result=\"{result}\""));
     let (before, pod) = (changes("significant"), cluster.list("pods").remove(0));
     cluster.patch_status("pods", &name(&pod), &json!({"status": {"reason": "Noted"}}));
     wait_until("the change is judged", || changes("significant") > before);

@@ -87,7 +87,7 @@ fn controller_benchmark() {
     running.wait_until_ready();
 
     fill(&cluster, deployments);
-    let changes = |result| running.metric(&format!("bayplan_changes_total{{kind=\"pod\",result=\"{result}\"}}"));
+    let changes = |result| running.metric(&format!("bayplan_changes_total{{kind=\"Pod\",result=\"{result}\"}}"));
     let (filtered, significant) = (changes("filtered"), changes("significant"));
     println!("pods: {} on {} nodes", deployments * PODS_A_DEPLOYMENT, cluster.list("nodes").len());
     println!("resident memory: {:.0} MiB, at most {:.0}", memory(&running, "VmRSS"), memory(&running, "VmHWM"));

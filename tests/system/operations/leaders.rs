@@ -11,7 +11,7 @@ fn leads(running: &Running) -> bool {
 }
 
 fn standby(cluster: &ControlPlane) -> Running {
-    let mut running = run(cluster, &["--lease-duration=9"]);
+    let mut running = run(cluster, &["--lease-duration=9s"]);
     running.wait_until_ready();
     assert_eq!(running.http_get("/readyz").unwrap().1, "standing by\n");
     running
@@ -24,7 +24,7 @@ fn wait_until_launching(cluster: &ControlPlane, beyond: usize) {
 #[test]
 fn a_change_of_leader_in_mid_batch_ends_with_exactly_the_nodes_needed() {
     let cluster = cluster();
-    let mut first = run(&cluster, &["--lease-duration=9"]);
+    let mut first = run(&cluster, &["--lease-duration=9s"]);
     first.wait_until_ready();
     let second = standby(&cluster);
     assert_eq!(second.http_get("/debug/dump").unwrap().0, 503);

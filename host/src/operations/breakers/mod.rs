@@ -70,10 +70,17 @@ impl fmt::Display for Workload {
 pub(crate) struct Breakers {
     /// By name: `nodes`, `cost`, `rate`, or a workload's.
     pub(crate) tripped: BTreeMap<String, Trip>,
-    /// When launches were let through in the last minute, and how many, oldest first.
-    launches: Vec<(Timestamp, usize)>,
+    /// Those of the last minute, oldest first.
+    launches: Vec<Admitted>,
     /// By workload.
     strikes: BTreeMap<String, Strikes>,
+}
+
+/// The nodes that one pass was allowed to launch.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Admitted {
+    time: Timestamp,
+    nodes: usize,
 }
 
 /// How often a workload has failed to land.
@@ -109,7 +116,7 @@ impl Breakers {
         let ours = || snapshot.nodes.iter().filter(|node| node.pool.is_some());
         let mut nodes = ours().count();
         let mut cost: f64 = ours().filter_map(|node| node.price.or(caps.unpriced_cost)).sum();
-        let earlier = self.launches.iter().fold(0, |sum: usize, (_, count)| sum.saturating_add(*count));
+        let earlier = self.launches.iter().fold(0, |sum: usize, each| sum.saturating_add(each.nodes));
         let (mut launched, mut reasons, mut admission) = (0, BTreeMap::new(), Admission::default());
         for mut step in moves {
             let count = step.launches.len();
@@ -128,11 +135,11 @@ impl Breakers {
             }
         }
         if launched > 0 {
-            self.launches.push((now, launched));
+            self.launches.push(Admitted { time: now, nodes: launched });
         }
         for breaker in [NODES, COST, RATE] {
             let oldest = self.launches.first().filter(|_| breaker == RATE);
-            let until = oldest.map_or(after(now, CAP_TIME), |(time, _)| after(*time, RATE_WINDOW));
+            let until = oldest.map_or(after(now, CAP_TIME), |oldest| after(oldest.time, RATE_WINDOW));
             match reasons.remove(breaker) {
                 Some(reason) => self.trip(breaker, reason, now, until),
                 None => drop(self.tripped.remove(breaker)),
@@ -167,7 +174,7 @@ impl Breakers {
 
     pub(super) fn expire(&mut self, now: Timestamp) {
         self.tripped.retain(|_, trip| now < trip.until);
-        self.launches.retain(|(time, _)| now < after(*time, RATE_WINDOW));
+        self.launches.retain(|each| now < after(each.time, RATE_WINDOW));
         self.strikes.retain(|_, strikes| now < after(strikes.last, WORKLOAD_TIME));
     }
 

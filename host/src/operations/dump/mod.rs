@@ -42,7 +42,7 @@ pub(crate) struct CachedPod {
     /// Empty if it is not bound.
     #[serde(skip)]
     pub(crate) node: String,
-    pub(crate) nominated_node: String,
+    pub(crate) nominated_node: Option<String>,
     #[serde(skip)]
     pub(crate) requests: Resources,
 }
@@ -143,7 +143,7 @@ impl Dump {
             nodes.entry(pod.node.clone()).or_insert_with(gone).scheduled_pods.push(pod);
         }
         for pod in &waiting_pods {
-            if let Some(node) = nodes.get_mut(&pod.nominated_node) {
+            if let Some(node) = pod.nominated_node.as_ref().and_then(|name| nodes.get_mut(name)) {
                 node.nominated_pods.push(pod.clone());
             }
         }

@@ -9,7 +9,7 @@ fn pod(name: &str, phase: &str, node: &str, nominated_node: &str) -> CachedPod {
         uid: format!("id-{name}"),
         phase: phase.to_owned(),
         node: node.to_owned(),
-        nominated_node: nominated_node.to_owned(),
+        nominated_node: Some(nominated_node.to_owned()).filter(|node| !node.is_empty()),
         requests: vec![("cpu".to_owned(), 1000)],
     }
 }
@@ -40,6 +40,7 @@ fn json_keeps_every_nominated_pod_and_keeps_them_apart_from_the_scheduled_ones()
     let node = &json!(dump())["nodes"][0];
     assert_eq!(names(&node["scheduledPods"]), ["a", "b"]);
     assert_eq!(names(&node["nominatedPods"]), ["x", "y"]);
+    assert_eq!(node["scheduledPods"][0].get("nominatedNode"), Some(&Value::Null));
     assert_eq!(node["requested"], json!({"cpu": 2000}));
 }
 

@@ -35,7 +35,7 @@ impl Display for Dump {
 impl Display for CachedPod {
     fn fmt(&self, out: &mut Formatter) -> Result {
         write!(out, "{}/{}  uid={} phase={}", self.namespace, self.name, self.uid, self.phase)?;
-        if self.nominated_node.is_empty() { Ok(()) } else { write!(out, " nominated={}", self.nominated_node) }
+        self.nominated_node.as_ref().map_or(Ok(()), |node| write!(out, " nominated={node}"))
     }
 }
 

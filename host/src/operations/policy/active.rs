@@ -198,7 +198,7 @@ impl Manager {
                 Ok(loaded) => {
                     let note = format!("went back to policy {} from {}", loaded.serving.digest, version.source);
                     self.operations.announce(self.subject.clone(), Warning, "PolicyRolledBack", &note);
-                    self.count("rolled_back");
+                    self.count("rolled-back");
                     return self.serve(Some(loaded));
                 }
                 Err(error) => {

@@ -34,8 +34,13 @@ impl Version {
 #[serde(default)]
 pub(super) struct Ledger {
     pub(super) good: Vec<Version>,
-    /// Fingerprints, with what went wrong.
-    failed: Vec<(String, String)>,
+    failed: Vec<Failure>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Failure {
+    fingerprint: String,
+    cause: String,
 }
 
 impl Ledger {
@@ -50,11 +55,11 @@ impl Ledger {
 
     pub(super) fn failed(&mut self, version: &Version, cause: &str) {
         self.forgive(version);
-        self.failed.insert(0, (version.fingerprint(), cause.to_owned()));
+        self.failed.insert(0, Failure { fingerprint: version.fingerprint(), cause: cause.to_owned() });
         // A mark on a policy in `good` must outlast it, or the policy would pass for sound again.
         let good: Vec<String> = self.good.iter().map(Version::fingerprint).collect();
         if self.failed.len() > MOST_FAILED
-            && let Some(oldest) = self.failed.iter().rposition(|(fingerprint, _)| !good.contains(fingerprint))
+            && let Some(oldest) = self.failed.iter().rposition(|failure| !good.contains(&failure.fingerprint))
         {
             self.failed.remove(oldest);
         }
@@ -65,12 +70,12 @@ impl Ledger {
             return None;
         }
         let fingerprint = version.fingerprint();
-        self.failed.iter().find(|(failed, _)| *failed == fingerprint).map(|(_, cause)| cause.as_str())
+        self.failed.iter().find(|failure| failure.fingerprint == fingerprint).map(|failure| failure.cause.as_str())
     }
 
     pub(super) fn forgive(&mut self, version: &Version) {
         let fingerprint = version.fingerprint();
-        self.failed.retain(|(failed, _)| *failed != fingerprint);
+        self.failed.retain(|failure| failure.fingerprint != fingerprint);
     }
 
     pub(super) fn forgive_all(&mut self) {

@@ -124,7 +124,7 @@ pub(super) struct ShadowStatus {
 pub(super) struct Difference {
     /// When.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(with = "Option<String>")]
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
     pub(super) time: Option<Timestamp>,
     /// What the fleet would cost an hour after the active policy's decisions.
     pub(super) active_hourly_cost: f64,
