@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 
 use super::output;
-use super::status::Form;
+use super::status::Format;
 use crate::operations::dump::Dump;
 use crate::operations::http::DEFAULT_ADDRESS;
 use crate::policy_source::block_on;
@@ -20,14 +20,14 @@ pub(super) struct Args {
     address: String,
     /// The form of the dump
     #[arg(short, long, value_enum, value_name = "FORMAT", default_value_t)]
-    output: Form,
+    output: Format,
 }
 
 pub(super) fn execute(args: Args) -> Result<ExitCode> {
     let dump = block_on(fetch(args.address.trim_start_matches("http://").trim_end_matches('/')))??;
     match args.output {
-        Form::Text => output::print(dump)?,
-        Form::Json => output::print_json(&dump)?,
+        Format::Text => output::print(dump)?,
+        Format::Json => output::print_json(&dump)?,
     }
     Ok(ExitCode::SUCCESS)
 }

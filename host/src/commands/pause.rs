@@ -16,7 +16,7 @@ use crate::operations::state::{self, Changes, Data, StateArgs};
 use crate::policy_source::block_on;
 
 #[derive(Debug, clap::Args)]
-struct Reach {
+struct Scope {
     /// Only launches [default: launches and removals]
     #[arg(long)]
     launches: bool,
@@ -31,7 +31,7 @@ struct Reach {
 #[derive(Debug, clap::Args)]
 pub(super) struct PauseArgs {
     #[command(flatten)]
-    reach: Reach,
+    scope: Scope,
     /// Resume by itself after this long, such as 30m [default: never]
     #[arg(long = "for", value_name = "DURATION", value_parser = length)]
     length: Option<SignedDuration>,
@@ -47,12 +47,12 @@ pub(super) struct PauseArgs {
 #[derive(Debug, clap::Args)]
 pub(super) struct ResumeArgs {
     #[command(flatten)]
-    reach: Reach,
+    scope: Scope,
     /// Lift every pause, those of single pools too
-    #[arg(long, conflicts_with = "Reach")]
+    #[arg(long, conflicts_with = "Scope")]
     all: bool,
     /// Reset this breaker, as `bayplan status` names it, or `all`, and leave the pauses alone
-    #[arg(long, value_name = "NAME", conflicts_with_all = ["Reach", "all"])]
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["Scope", "all"])]
     breaker: Vec<String>,
     #[command(flatten)]
     cluster: ClusterArgs,
@@ -63,7 +63,7 @@ pub(super) struct ResumeArgs {
 pub(super) fn pause(args: PauseArgs) -> Result<ExitCode> {
     let now = Timestamp::now();
     let until = args.length.map(|length| now.checked_add(length)).transpose().context("--for is too long")?;
-    let pauses = args.reach.pauses(&Terms { since: Some(now), until, reason: args.reason });
+    let pauses = args.scope.pauses(&Terms { since: Some(now), until, reason: args.reason });
     block_on(async {
         let client = args.cluster.client().await?;
         let state = args.state.locate(&client).await?;
@@ -72,7 +72,7 @@ pub(super) fn pause(args: PauseArgs) -> Result<ExitCode> {
             output::warn(format!("no controller has run yet; the pause binds one whose state is in {namespace}"));
         }
         state.write(pauses.iter().map(|pause| state::change(&pause.key(), &pause.terms)).collect()).await?;
-        for pool in &args.reach.pool {
+        for pool in &args.scope.pool {
             if matches!(Api::<Pool>::all(client.clone()).get_metadata_opt(pool).await, Ok(None)) {
                 output::warn(format!("there is no Pool object named {pool}"));
             }
@@ -91,7 +91,7 @@ pub(super) fn resume(args: ResumeArgs) -> Result<ExitCode> {
             state.write(resets(&args.breaker, &data)?).await?;
             return Ok(say("reset breaker", &args.breaker)?);
         }
-        let named: Vec<String> = args.reach.pauses(&Terms::default()).iter().map(Pause::key).collect();
+        let named: Vec<String> = args.scope.pauses(&Terms::default()).iter().map(Pause::key).collect();
         let (lifted, left): (Vec<_>, Vec<_>) = (pauses::in_force(&data, Timestamp::now()).into_iter())
             .partition(|pause| args.all || named.contains(&pause.key()));
         state.write(lifted.iter().map(Pause::key).chain(named).map(|key| (key, None)).collect()).await?;
@@ -118,7 +118,7 @@ fn say(done: &str, things: &[impl ToString]) -> std::io::Result<()> {
     things.iter().try_for_each(|thing| output::print(format!("{done} {}\n", output::plain(&thing.to_string()))))
 }
 
-impl Reach {
+impl Scope {
     fn pauses(&self, terms: &Terms) -> Vec<Pause> {
         let actions: &[Action] = match (self.launches, self.removals) {
             (true, false) => &[Action::Launches],

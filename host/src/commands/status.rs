@@ -24,7 +24,7 @@ const STUCK_AFTER: SignedDuration = SignedDuration::from_mins(5);
 pub(super) struct Args {
     /// The form of the report
     #[arg(short, long, value_enum, value_name = "FORMAT", default_value_t)]
-    output: Form,
+    output: Format,
     #[command(flatten)]
     cluster: ClusterArgs,
     #[command(flatten)]
@@ -32,7 +32,7 @@ pub(super) struct Args {
 }
 
 #[derive(Clone, Copy, Debug, Default, clap::ValueEnum)]
-pub(super) enum Form {
+pub(super) enum Format {
     #[default]
     Text,
     Json,
@@ -60,8 +60,8 @@ struct Stuck {
 pub(super) fn execute(args: Args) -> Result<ExitCode> {
     let status = block_on(gather(&args))??;
     match args.output {
-        Form::Text => output::print(status)?,
-        Form::Json => output::print_json(&status)?,
+        Format::Text => output::print(status)?,
+        Format::Json => output::print_json(&status)?,
     }
     Ok(ExitCode::SUCCESS)
 }

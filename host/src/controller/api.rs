@@ -11,7 +11,7 @@ use kube::{Api, Client, Resource};
 use serde_json::{Value, json};
 
 use super::launch::{FINALIZER, Launch};
-use super::watch::{Page, Source};
+use super::watch::{Page, Source, status_code};
 
 const FIELD_MANAGER: &str = "bayplan";
 
@@ -76,7 +76,7 @@ pub(super) async fn erase_launch(client: Client, launch: &Launch) -> Result<()> 
         }
         Ok(())
     };
-    erase.await.or_else(|error| if super::watch::status_code(&error) == Some(404) { Ok(()) } else { Err(error) })
+    erase.await.or_else(|error| if status_code(&error) == Some(404) { Ok(()) } else { Err(error) })
 }
 
 /// Applies a merge patch.

@@ -10,7 +10,7 @@ use super::watch::{Source, version};
 
 /// How far the copy of one kind can be trusted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Standing {
+pub(super) enum Freshness {
     Stale,
     Current,
     /// The cluster does not serve the kind.
@@ -20,7 +20,7 @@ pub(super) enum Standing {
 #[derive(Default)]
 pub(super) struct Cache {
     pub(super) cluster: Cluster,
-    pub(super) standings: HashMap<Source, Standing>,
+    pub(super) freshness: HashMap<Source, Freshness>,
     /// The keys of the pods that are bound to each node.
     residents: HashMap<String, BTreeSet<String>>,
     pods_changed_at: HashMap<String, Timestamp>,
@@ -47,11 +47,11 @@ pub(super) fn has_taint(node: &Node, key: &str) -> bool {
 
 impl Cache {
     pub(super) fn is_current(&self) -> bool {
-        self.standings.values().all(|standing| *standing != Standing::Stale)
+        self.freshness.values().all(|freshness| *freshness != Freshness::Stale)
     }
 
     pub(super) fn serves(&self, source: Source) -> bool {
-        self.standings.get(&source) == Some(&Standing::Current)
+        self.freshness.get(&source) == Some(&Freshness::Current)
     }
 
     pub(super) fn pod(&self, key: &str) -> Option<&Arc<Pod>> {
@@ -136,11 +136,11 @@ impl Cache {
         // What happened before we looked is unknown, so a node counts as just changed.
         self.pods_changed_at.entry(name.to_owned()).or_insert(now);
         let undated = node.taints.iter().filter(|taint| taint.added_at.is_none());
-        let seen: BTreeMap<_, _> = undated
-            .map(|taint| (taint.key.clone(), taint.effect.clone()))
-            .map(|taint| (earlier.get(&taint).copied().unwrap_or(now), taint))
-            .map(|(seen_at, taint)| (taint, seen_at))
-            .collect();
+        let mut seen = BTreeMap::new();
+        for taint in undated.map(|taint| (taint.key.clone(), taint.effect.clone())) {
+            let seen_at = earlier.get(&taint).copied().unwrap_or(now);
+            seen.insert(taint, seen_at);
+        }
         if !seen.is_empty() {
             self.taints_seen_at.insert(name.to_owned(), seen);
         }

@@ -15,10 +15,13 @@ use super::cache::{is_live, is_waiting};
 use super::landing::workload;
 use super::launch::{Destination, Launch, LaunchSpec, MOST_OFFERINGS, Offer, Phase, PlannedPod, Removal};
 use super::pass::Inputs;
-use super::records::instant;
+use super::records::datetime;
 use super::request::node_class;
 use super::reservations::{Reservation, Target};
 use super::{Controller, now};
+
+/// In characters. The reason comes from the policy.
+const LONGEST_REASON: usize = 1024;
 
 /// A DNS label that starts like `prefix`, is never used again, and leaves room for an attempt's suffix.
 fn fresh_name(prefix: &str) -> String {
@@ -51,7 +54,7 @@ impl Controller {
         };
         let needs_node = |key: &String| {
             let pod = self.cache.pod(key).filter(|pod| is_live(pod));
-            pod.is_some_and(|pod| pod.node.is_empty() || self.is_doomed(&pod.node)) && !on_its_way(key)
+            pod.is_some_and(|pod| pod.node.is_empty() || self.must_be_vacated(&pod.node)) && !on_its_way(key)
         };
         let placed = step.placements.iter().filter(|_| step.launches.is_empty()).map(|it| &it.pods);
         step.launches.iter().map(|it| &it.pods).chain(placed).flat_map(|pods| names(scene, pods)).any(needs_node)
@@ -151,7 +154,7 @@ impl Controller {
             self.enter(launch, Phase::Draining, now(), &removal.reason);
             self.records.edit(launch.name(), |status| status.removal = Some(removal));
         }
-        self.stirred = true;
+        self.round_wanted = true;
     }
 
     fn planned_pods(&self, inputs: &Inputs, scene: &Scene, ids: &[u32], host: u32) -> Vec<PlannedPod> {
@@ -173,9 +176,9 @@ impl Controller {
             taints: pool.taints.iter().map(Into::into).collect(),
             node_class: self.pool(&pool.name).and_then(node_class),
             pods: pods.collect(),
-            decided_at: instant(inputs.now),
+            decided_at: datetime(inputs.now),
             policy_digest: inputs.serving.digest.clone(),
-            reason: first.reason.chars().take(1024).collect(),
+            reason: first.reason.chars().take(LONGEST_REASON).collect(),
             ..LaunchSpec::default()
         })
     }

@@ -2,22 +2,20 @@
 //!
 //! Each step is read off the Launches and Nodes, so a new leader carries on where the last one stopped.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use bayplan_contract::words::cause;
 use bayplan_contract::{Timestamp, keys};
 use bayplan_objects::{Node, Pod};
 use kube::runtime::events::EventType;
-use tokio::time::Instant;
 
 use super::api::{self, Eviction, node_reference, pod_reference};
-use super::cache::{has_taint, is_live, is_movable};
+use super::cache::{has_taint, is_movable};
 use super::fleet::node_of;
 use super::jobs::{Subject, then};
 use super::launch::{Launch, Phase, Removal};
-use super::records::instant;
+use super::records::datetime;
 use super::reservations::Target;
 use super::{Controller, now};
 
@@ -26,21 +24,18 @@ const TAINT_LAG: Timestamp = 1000;
 /// How long past its grace period a pod is waited for. Its kubelet may be dead.
 const OVERDUE: Timestamp = 60_000;
 const EVICTION_RETRY: Duration = Duration::from_secs(2);
-/// How long a node is left alone after a drain of it failed.
-const SPARED_AFTER_FAILURE: Timestamp = 600_000;
-/// The same, when the cluster merely changed under a drain that had not begun.
-const SPARED_AFTER_CHANGE: Timestamp = 15_000;
+const REREAD_GAP: Duration = Duration::from_millis(200);
 
 /// A removal in progress. Only `launches` and `removal` are durable; the rest can be learnt again.
 #[derive(Default)]
 pub(super) struct Drain {
-    launches: Vec<Arc<Launch>>,
-    removal: Removal,
+    pub(super) launches: Vec<Arc<Launch>>,
+    pub(super) removal: Removal,
     tainted_at: Option<Timestamp>,
     /// Why each pod's last eviction was refused, by pod key.
-    refusals: BTreeMap<String, String>,
+    pub(super) refusals: BTreeMap<String, String>,
     /// Why it must be undone, as a job found.
-    objection: Option<String>,
+    pub(super) objection: Option<String>,
 }
 
 impl Controller {
@@ -61,108 +56,29 @@ impl Controller {
         }
     }
 
-    pub(super) fn tend_drains(&mut self, now: Timestamp) {
+    pub(super) fn reconcile_drains(&mut self, now: Timestamp) {
         for id in self.drains.keys().cloned().collect::<Vec<_>>() {
             let Some(mut drain) = self.drains.remove(&id) else { continue };
             if let Some((why, spared_for)) = self.reason_to_undo(&drain, now) {
                 self.undo(&drain, &why, spared_for, now);
             } else {
-                self.push_on(&mut drain, now);
+                self.advance_drain(&mut drain, now);
                 self.drains.insert(id, drain);
             }
         }
     }
 
-    fn nodes_of<'a>(&'a self, drain: &'a Drain) -> impl Iterator<Item = &'a Arc<Node>> {
+    pub(super) fn nodes_of<'a>(&'a self, drain: &'a Drain) -> impl Iterator<Item = &'a Arc<Node>> {
         drain.launches.iter().flat_map(|launch| self.fleet.hosts(launch))
     }
 
-    fn residents<'a>(&'a self, drain: &'a Drain) -> impl Iterator<Item = &'a Arc<Pod>> {
+    pub(super) fn residents<'a>(&'a self, drain: &'a Drain) -> impl Iterator<Item = &'a Arc<Pod>> {
         self.nodes_of(drain).flat_map(|node| self.cache.pods_on(&node.meta.name))
     }
 
-    /// Why the pod forbids the removal, if it does.
-    fn objection(&self, removal: &Removal, pod: &Pod) -> Option<String> {
-        if !is_live(pod) || removal.job_over {
-            return None;
-        }
-        let movable = !pod.is_node_bound();
-        let why = self
-            .cache
-            .cluster
-            .protection(pod)
-            .or_else(|| (movable && !self.settings.scope.admits(pod)).then(|| "is out of scope".to_owned()))
-            .or_else(|| (movable && removal.cause == cause::EMPTY).then(|| "has just arrived".to_owned()))?;
-        Some(format!("pod {} on {} {why}", pod.key(), pod.node))
-    }
-
-    /// Why the removal is off, and for how long its nodes are then left alone.
-    fn reason_to_undo(&self, drain: &Drain, now: Timestamp) -> Option<(String, Timestamp)> {
-        let removal = &drain.removal;
-        let (begun, busy) = (removal.evicting_since.is_some(), self.residents(drain).any(|pod| is_movable(pod)));
-        let changed = |why: String| Some((why, if begun { SPARED_AFTER_FAILURE } else { SPARED_AFTER_CHANGE }));
-        for pool in drain.launches.iter().map(|launch| &launch.spec.pool) {
-            if self.restraints.removals_paused(pool) {
-                return Some(("removals are paused".to_owned(), 0));
-            }
-            if let Some(why) = self.surroundings.frozen.get(pool) {
-                return changed(format!("it {why}"));
-            }
-            if busy && !removal.job_over && self.pool(pool).is_none() {
-                return changed(format!("pool {pool} no longer exists"));
-            }
-        }
-        if !begun && drain.launches.len() < removal.launch_count as usize {
-            return changed("the removal was recorded only in part".to_owned());
-        }
-        let protected = |node: &Arc<Node>| Some(format!("node {} {}", node.meta.name, node.protection()?));
-        let objection = drain.objection.clone().or_else(|| self.nodes_of(drain).find_map(protected));
-        if let Some(why) = objection.or_else(|| self.residents(drain).find_map(|pod| self.objection(removal, pod))) {
-            return changed(why);
-        }
-        if busy {
-            let lost = |name: &&String| self.records.get(name).is_none_or(|launch| launch.phase() > Phase::Ready);
-            if let Some(name) = removal.replacements.iter().find(lost) {
-                return changed(format!("its replacement {name} did not come up, or has gone"));
-            }
-            let lost = |node: &String| self.cache.node(node).is_none_or(|it| it.cordoned) || self.is_doomed(node);
-            if let Some(node) = self.destinations(drain).find(|node| lost(node)) {
-                return changed(format!("node {node}, which was to take its pods, no longer can"));
-            }
-        }
-
-        let started = drain.launches.iter().map(|launch| launch.since()).min().unwrap_or(now);
-        let waited = started.saturating_add(self.settings.join_timeout);
-        let since = removal.evicting_since.map_or(waited, jiff::Timestamp::as_millisecond);
-        // Pods that are already on their way out cannot be called back, so they are waited for.
-        ((busy || !begun) && now >= since.saturating_add(self.settings.drain_timeout)).then(|| {
-            let refusal = drain.refusals.first_key_value().map(|(pod, why)| format!(": {pod}: {why}"));
-            (format!("it did not finish in time{}", refusal.unwrap_or_default()), SPARED_AFTER_FAILURE)
-        })
-    }
-
-    fn destinations<'a>(&self, drain: &'a Drain) -> impl Iterator<Item = &'a String> {
+    pub(super) fn destinations<'a>(&self, drain: &'a Drain) -> impl Iterator<Item = &'a String> {
         let removals = drain.launches.iter().filter_map(|launch| launch.status.as_ref()?.removal.as_ref());
         removals.flat_map(|removal| &removal.placements).map(|destination| &destination.node)
-    }
-
-    fn undo(&mut self, drain: &Drain, why: &str, spared_for: Timestamp, now: Timestamp) {
-        for launch in &drain.launches {
-            self.enter(launch, Phase::Ready, now, &format!("a removal was undone: {why}"));
-            self.records.edit(launch.name(), |status| {
-                (status.removal, status.spared_until) = (None, instant(now + spared_for).filter(|_| spared_for > 0));
-            });
-            self.report_drain(launch, EventType::Warning, "DrainUndone", why);
-            self.operations.metrics().removal("undone");
-        }
-        // Once a pod has been evicted, its successor needs the replacement.
-        for name in drain.removal.replacements.iter().filter(|_| drain.removal.evicting_since.is_none()) {
-            let own = self.records.get(name).filter(|it| it.spec.replaces.as_ref() == Some(&drain.removal.id));
-            if let Some(launch) = own.filter(|it| it.in_flight() && !self.is_busy(it)).cloned() {
-                self.enter(&launch, Phase::Removing, now, "the removal that it was for is off");
-            }
-        }
-        self.schedule.change(Instant::now());
     }
 
     pub(super) fn report_drain(&self, launch: &Launch, kind: EventType, reason: &'static str, note: &str) {
@@ -172,7 +88,7 @@ impl Controller {
         }
     }
 
-    fn push_on(&mut self, drain: &mut Drain, now: Timestamp) {
+    fn advance_drain(&mut self, drain: &mut Drain, now: Timestamp) {
         let durable = |launch: &Arc<Launch>| self.records.record(launch.name()).is_some_and(|record| record.durable());
         if !drain.launches.iter().all(durable) || !self.nodes_of(drain).all(|node| has_taint(node, keys::LEAVING)) {
             return;
@@ -186,10 +102,10 @@ impl Controller {
         let movable: Vec<_> = self.residents(drain).filter(|pod| is_movable(pod)).cloned().collect();
         if movable.is_empty() {
             if !self.residents(drain).any(|pod| is_departing(pod, now)) {
-                self.look_again(drain);
+                self.reread_pods(drain);
             }
         } else if prepared && drain.removal.evicting_since.is_none() {
-            self.look_again(drain);
+            self.reread_pods(drain);
         } else if prepared {
             // Evictions that race for one budget are retried inside the API server, past our calling them off.
             let evicting = movable.iter().filter(|pod| self.jobs.is_running(&Subject::Pod(pod.key())));
@@ -208,7 +124,7 @@ impl Controller {
     }
 
     /// Reads the nodes' pods from the API server, as the cache may be a moment behind, and takes the next step.
-    fn look_again(&mut self, drain: &Drain) {
+    fn reread_pods(&mut self, drain: &Drain) {
         let (client, id) = (self.client.clone(), drain.removal.id.clone());
         let nodes: Vec<String> = self.nodes_of(drain).map(|node| node.meta.name.clone()).collect();
         self.jobs.start(Subject::Removal(id.clone()), async move {
@@ -216,29 +132,32 @@ impl Controller {
             for node in &nodes {
                 pods.extend(api::pods_on(client.clone(), node).await?);
             }
-            then(move |controller| controller.looked(&id, &pods, now()))
+            then(move |controller| controller.pods_reread(&id, &pods, now()))
         });
     }
 
-    fn looked(&mut self, id: &str, pods: &[Arc<Pod>], now: Timestamp) {
+    fn pods_reread(&mut self, id: &str, pods: &[Arc<Pod>], now: Timestamp) {
         let Some(mut drain) = self.drains.remove(id) else { return };
         drain.objection = pods.iter().find_map(|pod| self.objection(&drain.removal, pod));
         let drained = !pods.iter().any(|pod| is_movable(pod) || is_departing(pod, now));
         self.restraints = self.operations.restraints();
         if self.reason_to_undo(&drain, now).is_none() {
-            for launch in drain.launches.iter().filter(|launch| self.is_unchanged(launch)).cloned().collect::<Vec<_>>()
-            {
+            let unchanged: Vec<_> = drain.launches.iter().filter(|launch| self.is_unchanged(launch)).cloned().collect();
+            for launch in unchanged {
                 if drained {
                     self.operations.metrics().removal("done");
                     self.enter(&launch, Phase::Removing, now, &drain.removal.reason);
                 } else {
                     self.records.edit(launch.name(), |status| {
-                        status.removal.iter_mut().for_each(|it| it.evicting_since = it.evicting_since.or(instant(now)));
+                        status
+                            .removal
+                            .iter_mut()
+                            .for_each(|it| it.evicting_since = it.evicting_since.or(datetime(now)));
                     });
                 }
             }
         }
-        self.jobs.rest(Subject::Removal(id.to_owned()), Duration::from_millis(200));
+        self.jobs.rest(Subject::Removal(id.to_owned()), REREAD_GAP);
         self.drains.insert(id.to_owned(), drain);
     }
 
@@ -283,44 +202,4 @@ impl Controller {
 /// Whether the pod is shutting down, within its grace period.
 fn is_departing(pod: &Pod, now: Timestamp) -> bool {
     !pod.is_done() && !pod.is_node_bound() && pod.meta.deleted_at.is_some_and(|at| now < at.saturating_add(OVERDUE))
-}
-
-/// Pools whose consolidation made pods need a node that it had not planned.
-#[derive(Default)]
-pub(super) struct Backoffs(HashMap<String, (Timestamp, Timestamp)>);
-
-impl Backoffs {
-    const FIRST: Timestamp = 30_000;
-    const LONGEST: Timestamp = 3_600_000;
-
-    /// Spares the pool's busy nodes, for twice as long as last time. Returns for how long, unless they are spared.
-    pub(super) fn back_off(&mut self, pool: &str, now: Timestamp) -> Option<Timestamp> {
-        self.0.retain(|_, (until, _)| now < *until + Self::LONGEST);
-        let period = match self.0.get(pool) {
-            Some((until, _)) if now < *until => return None,
-            Some((_, period)) => (period * 2).min(Self::LONGEST),
-            None => Self::FIRST,
-        };
-        self.0.insert(pool.to_owned(), (now + period, period));
-        Some(period)
-    }
-
-    pub(super) fn until(&self, pool: &str, now: Timestamp) -> Option<Timestamp> {
-        self.0.get(pool).map(|(until, _)| *until).filter(|until| now < *until)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn each_unplanned_launch_doubles_the_back_off_until_an_hour_is_quiet() {
-        let mut backoffs = Backoffs::default();
-        assert_eq!(backoffs.back_off("a", 0), Some(30_000));
-        assert_eq!(backoffs.back_off("a", 1000), None);
-        assert_eq!((backoffs.until("a", 1000), backoffs.until("b", 1000)), (Some(30_000), None));
-        assert_eq!(backoffs.back_off("a", 40_000), Some(60_000));
-        assert_eq!(backoffs.back_off("a", 4_000_000), Some(30_000));
-    }
 }

@@ -91,7 +91,7 @@ impl Controller {
     }
 
     /// Whether the node's pods will have to leave it.
-    pub(super) fn is_doomed(&self, node: &str) -> bool {
+    pub(super) fn must_be_vacated(&self, node: &str) -> bool {
         let lasting = self.launch_of(node).map_or(&[][..], |launch| &launch.spec.taints);
         let mut taints = self.cache.node(node).into_iter().flat_map(|node| &node.taints);
         self.is_leaving(node)

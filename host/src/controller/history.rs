@@ -1,10 +1,9 @@
 //! Tells the snapshot what the objects do not: launches in flight, reservations, pauses and the past.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use bayplan_contract::{Choice, Timestamp, keys, lookup, set_pair};
-use bayplan_objects::{History, Kind, LaunchInFlight, Node, NodeHistory, Object, SliceHistory};
-use tokio::time::Instant;
+use bayplan_objects::{History, Kind, LaunchInFlight, Node, NodeHistory, SliceHistory};
 
 use super::Controller;
 use super::cache::has_taint;
@@ -12,33 +11,6 @@ use super::fleet::node_of;
 use super::launch::{Launch, Offer, Phase};
 use super::reservations::Target;
 use super::watch::Source;
-use crate::providers::Surroundings;
-
-/// The pools and instance types that the provider supplies.
-#[derive(Default)]
-pub(super) struct Supplied {
-    pub(super) pools: Vec<bayplan_objects::Pool>,
-    pub(super) instance_types: Vec<bayplan_contract::InstanceType>,
-}
-
-impl Supplied {
-    pub(super) fn read(surroundings: &Surroundings) -> Self {
-        let mut supplied = Self::default();
-        for manifest in &surroundings.objects {
-            let text = |key: &str| manifest[key].as_str().unwrap_or_default();
-            match Kind::of(text("apiVersion"), text("kind")).map(|kind| Object::from_value(kind, manifest)) {
-                Some(Ok(Object::Pool(pool))) => supplied.pools.push((*pool).clone()),
-                Some(Ok(Object::InstanceType(listed))) => supplied.instance_types.push(listed.record()),
-                Some(Err(error)) => {
-                    let name = manifest["metadata"]["name"].as_str();
-                    tracing::warn!(kind = text("kind"), name, "skipping a malformed object of the provider: {error}");
-                }
-                _ => {}
-            }
-        }
-        supplied
-    }
-}
 
 /// What a snapshot calls a host that has not registered.
 fn name_in_flight(launch: &Launch, host: u32) -> String {
@@ -46,21 +18,6 @@ fn name_in_flight(launch: &Launch, host: u32) -> String {
 }
 
 impl Controller {
-    pub(super) fn take_surroundings(&mut self, surroundings: Surroundings) {
-        if surroundings == self.surroundings {
-            return;
-        }
-        if surroundings.objects != self.surroundings.objects {
-            let supplied = Supplied::read(&surroundings);
-            if supplied.instance_types != self.supplied.instance_types {
-                self.catalog.invalidate();
-            }
-            self.supplied = supplied;
-        }
-        self.surroundings = surroundings;
-        self.schedule.change(Instant::now());
-    }
-
     /// Whether a node of ours has yet to open, or to shed its startup taints and report its devices.
     pub(super) fn is_starting(&self, node: &Node, now: Timestamp) -> bool {
         let Some(launch) = self.launch_of(&node.meta.name) else { return false };
@@ -89,7 +46,7 @@ impl Controller {
         self.describe_pools(&mut history);
         let targets = self.describe_launches(&mut history);
 
-        let mut awaited = std::collections::HashSet::new();
+        let mut awaited = HashSet::new();
         for (pod, reservation) in self.reservations.held() {
             let name = match (node_of(&self.records, &reservation.target), &reservation.target) {
                 (None, Target::Launch(name, host)) => self.records.get(name).map(|it| name_in_flight(it, *host)),

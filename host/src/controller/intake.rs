@@ -7,7 +7,7 @@ use bayplan_objects::{Kind, Node, Object, Pod};
 use kube::runtime::events::EventType;
 use tokio::time::Instant;
 
-use super::cache::{Standing, is_live, is_waiting};
+use super::cache::{Freshness, is_live, is_waiting};
 use super::fleet::node_of;
 use super::jobs::{Subject, then};
 use super::nodes::see_through_cordon;
@@ -37,7 +37,7 @@ impl Controller {
                     self.unreserved.push(name);
                     self.schedule.change(Instant::now());
                 }
-                self.stirred = true;
+                self.round_wanted = true;
             }
             Update::Malformed(object, cause) => {
                 let (namespace, name) = (object.namespace.as_deref(), object.name.as_deref());
@@ -46,18 +46,18 @@ impl Controller {
                 self.operations.event(*object, EventType::Warning, "Malformed", format!("Bayplan skips it: {cause}"));
             }
             Update::Deleted(key) => self.forget(source, &key),
-            Update::Listed(keys, listed_at) => self.relist(source, &keys, listed_at, Standing::Current),
+            Update::Listed(keys, listed_at) => self.relist(source, &keys, listed_at, Freshness::Current),
             Update::Absent => {
                 if source == Source::Launches {
                     tracing::warn!("launching nothing until the CRDs are there: `bayplan crds | kubectl apply -f -`");
                 }
-                self.relist(source, &HashSet::new(), u64::MAX, Standing::Absent);
+                self.relist(source, &HashSet::new(), u64::MAX, Freshness::Absent);
             }
-            Update::Lost => self.set_standing(source, Standing::Stale),
+            Update::Lost => self.set_freshness(source, Freshness::Stale),
         }
     }
 
-    fn relist(&mut self, source: Source, keys: &HashSet<String>, listed_at: u64, standing: Standing) {
+    fn relist(&mut self, source: Source, keys: &HashSet<String>, listed_at: u64, freshness: Freshness) {
         match source {
             Source::Launches => self.records.retain_listed(keys, listed_at),
             Source::Objects(kind) => {
@@ -65,15 +65,17 @@ impl Controller {
                 let unlisted = cluster.keys(kind).into_iter().filter(|key| !keys.contains(*key));
                 let gone = unlisted.filter_map(|key| cluster.get(kind, key));
                 let gone = gone.filter(|object| version(&object.meta().resource_version) <= listed_at);
-                gone.map(|object| object.key()).collect::<Vec<_>>().iter().for_each(|key| self.forget(source, key));
+                for key in gone.map(|object| object.key()).collect::<Vec<_>>() {
+                    self.forget(source, &key);
+                }
             }
         }
-        self.set_standing(source, standing);
+        self.set_freshness(source, freshness);
     }
 
-    fn set_standing(&mut self, source: Source, standing: Standing) {
+    fn set_freshness(&mut self, source: Source, freshness: Freshness) {
         let was_current = self.cache.is_current();
-        self.cache.standings.insert(source, standing);
+        self.cache.freshness.insert(source, freshness);
         let current = self.cache.is_current();
         if current && !was_current {
             let cluster = &self.cache.cluster;
@@ -81,7 +83,7 @@ impl Controller {
         }
         self.operations.set_synced(current);
         self.schedule.change(Instant::now());
-        self.stirred = true;
+        self.round_wanted = true;
     }
 
     fn put(&mut self, mut object: Object) {
@@ -107,7 +109,7 @@ impl Controller {
             Source::Launches => {
                 self.records.remove(key);
                 self.schedule.change(Instant::now());
-                self.stirred = true;
+                self.round_wanted = true;
             }
         }
     }
@@ -121,7 +123,7 @@ impl Controller {
                 if self.unjudged.pods.len() < MOST_UNJUDGED {
                     self.unjudged.pods.push((before, after, heard));
                 } else {
-                    self.pod_mattered(&after, heard);
+                    self.schedule_for_pod(&after, heard);
                 }
             }
             (before, Some(Object::Pod(after))) => {
@@ -129,10 +131,10 @@ impl Controller {
                     self.follow_pod(key, None);
                 }
                 self.follow_pod(key, Some(&after));
-                self.pod_mattered(&after, heard);
+                self.schedule_for_pod(&after, heard);
             }
             (Some(Object::Node(before)), Some(Object::Node(after))) if before.meta.uid == after.meta.uid => {
-                self.stirred |= before.meta.labels != after.meta.labels
+                self.round_wanted |= before.meta.labels != after.meta.labels
                     || before.meta.annotations != after.meta.annotations
                     || (&before.taints, &before.allocatable) != (&after.taints, &after.allocatable)
                     || before.is_ready() != after.is_ready();
@@ -148,7 +150,7 @@ impl Controller {
                     Kind::InstanceType => self.catalog.invalidate(),
                     _ => {}
                 }
-                self.stirred |= matches!(kind, Kind::Node | Kind::Pool | Kind::InstanceType);
+                self.round_wanted |= matches!(kind, Kind::Node | Kind::Pool | Kind::InstanceType);
                 self.schedule.change(heard);
             }
         }
@@ -156,7 +158,7 @@ impl Controller {
 
     /// Keeps the reservations in step with a pod.
     fn follow_pod(&mut self, key: &str, pod: Option<&Pod>) {
-        self.stirred |= !self.reservations.is_empty() || !self.drains.is_empty();
+        self.round_wanted |= !self.reservations.is_empty() || !self.drains.is_empty();
         let ours = |pod: &Pod| pod.node.is_empty() && !pod.status.nominated_node.is_empty();
         if self.reservations.of(key).is_some() && !pod.is_some_and(ours) {
             self.opening.scheduler_active_at = now();
@@ -164,7 +166,7 @@ impl Controller {
         match pod.filter(|pod| is_live(pod)) {
             None => self.reservations.vacate(key, now()),
             Some(pod) if pod.node.is_empty() => self.reservations.inherit(key, || pod.likeness(), now()),
-            Some(pod) if self.reservations.of(key).is_some() && !self.is_doomed(&pod.node) => {
+            Some(pod) if self.reservations.of(key).is_some() && !self.must_be_vacated(&pod.node) => {
                 self.reservations.land(key, |target| node_of(&self.records, target) == Some(&pod.node));
                 if let Some(launch) = self.launch_of(&pod.node).cloned() {
                     self.note_landing(&launch, now());
@@ -174,11 +176,11 @@ impl Controller {
         }
     }
 
-    fn pod_mattered(&mut self, pod: &Pod, heard: Instant) {
+    fn schedule_for_pod(&mut self, pod: &Pod, heard: Instant) {
         let key = pod.key();
         let unplanned = self.cache.pod(&key).is_some_and(|pod| is_waiting(pod) && !pod.is_node_bound())
             && self.reservations.of(&key).is_none()
-            && !self.memory.told.contains_key(&key);
+            && !self.last_pass.told.contains_key(&key);
         if unplanned && self.settings.scope.admits(pod) {
             self.schedule.demand(heard);
         } else {
@@ -211,7 +213,7 @@ impl Controller {
             };
             let answer = ask();
             then(move |controller| match answer {
-                Ok((on_pods, on_nodes)) => controller.heed(&pods, &on_pods, &nodes, &on_nodes),
+                Ok((on_pods, on_nodes)) => controller.schedule_significant(&pods, &on_pods, &nodes, &on_nodes),
                 Err(error) => {
                     controller.operations.policy_failed(&serving, &error);
                     controller.schedule.change(Instant::now());
@@ -221,7 +223,7 @@ impl Controller {
         self.jobs.start(Subject::Changes, async { tokio::task::spawn_blocking(judge).await? });
     }
 
-    fn heed(
+    fn schedule_significant(
         &mut self,
         pods: &[Change<Pod>],
         on_pods: &[Option<String>],
@@ -232,7 +234,7 @@ impl Controller {
             self.operations.metrics().change(Kind::Pod.name(), field.is_some());
             if let Some(field) = field {
                 tracing::trace!(pod = pod.key(), field, "a significant change");
-                self.pod_mattered(pod, *heard);
+                self.schedule_for_pod(pod, *heard);
             }
         }
         for ((_, node, heard), field) in nodes.iter().zip(on_nodes) {

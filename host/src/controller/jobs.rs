@@ -32,16 +32,16 @@ pub(super) enum Subject {
 }
 
 /// What a finished job does to the controller.
-pub(super) type Sequel = Box<dyn FnOnce(&mut Controller) + Send>;
+pub(super) type FollowUp = Box<dyn FnOnce(&mut Controller) + Send>;
 
-pub(super) fn then(sequel: impl FnOnce(&mut Controller) + Send + 'static) -> Result<Sequel> {
-    Ok(Box::new(sequel))
+pub(super) fn then(follow_up: impl FnOnce(&mut Controller) + Send + 'static) -> Result<FollowUp> {
+    Ok(Box::new(follow_up))
 }
 
 /// Dropping it cancels every job.
 #[derive(Default)]
 pub(super) struct Jobs {
-    tasks: JoinSet<(Subject, Result<Sequel>)>,
+    tasks: JoinSet<(Subject, Result<FollowUp>)>,
     running: HashSet<Subject>,
     lanes: HashMap<Discriminant<Subject>, usize>,
     /// Until when each subject rests, and how many of its jobs have failed in a row.
@@ -60,7 +60,7 @@ impl Jobs {
     }
 
     /// Starts `job`, unless its subject is busy or resting.
-    pub(super) fn start(&mut self, subject: Subject, job: impl Future<Output = Result<Sequel>> + Send + 'static) {
+    pub(super) fn start(&mut self, subject: Subject, job: impl Future<Output = Result<FollowUp>> + Send + 'static) {
         if self.can_start(&subject) {
             *self.lanes.entry(discriminant(&subject)).or_default() += 1;
             self.running.insert(subject.clone());
@@ -82,15 +82,15 @@ impl Jobs {
         self.resting.values().map(|(until, _)| *until).filter(|until| now < *until + Duration::from_millis(100)).min()
     }
 
-    /// Waits for a job to end. A failed one is logged, and has no sequel. Safe to cancel.
-    pub(super) async fn next(&mut self) -> Result<(Subject, Option<Sequel>)> {
+    /// Waits for a job to end. A failed one is logged, and has no follow-up. Safe to cancel.
+    pub(super) async fn next(&mut self) -> Result<(Subject, Option<FollowUp>)> {
         let Some(ended) = self.tasks.join_next().await else { return std::future::pending().await };
         let (subject, outcome) = ended?;
         self.running.remove(&subject);
         self.lanes.entry(discriminant(&subject)).and_modify(|count| *count -= 1);
         let failures = self.resting.remove(&subject).map_or(0, |(_, failures)| failures);
         match outcome {
-            Ok(sequel) => Ok((subject, Some(sequel))),
+            Ok(follow_up) => Ok((subject, Some(follow_up))),
             Err(error) => {
                 // The server is busy, or the object changed under us, which the watch is about to say.
                 if matches!(status_code(&error), Some(404 | 409 | 429)) && failures < 5 {

@@ -96,7 +96,7 @@ impl Controller {
         let still_to_come = if live.node.is_empty() {
             expected != Expected::Nobody
         } else {
-            self.is_doomed(&live.node) && node_of(&self.records, &reservation.target) != Some(&live.node)
+            self.must_be_vacated(&live.node) && node_of(&self.records, &reservation.target) != Some(&live.node)
         };
         if still_to_come {
             self.reservations.hold(pod.name.clone(), reservation);
@@ -153,7 +153,7 @@ impl Controller {
             }
             let expired = now >= reservation.renewed_at + LANDING_TIME && !self.is_settling(reservation, now);
             stranded.extend(holder.filter(|_| expired).map(|key| (key.to_owned(), target.clone())));
-            let keep = coming.is_some() && !expired && bound.is_none_or(|pod| self.is_doomed(&pod.node));
+            let keep = coming.is_some() && !expired && bound.is_none_or(|pod| self.must_be_vacated(&pod.node));
             dropped |= !keep;
             keep
         });

@@ -12,9 +12,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Keeps a Launch until its machine is gone, or is known to live on without it.
-pub(crate) const FINALIZER: &str = "bayplan.dev/machine";
+pub(super) const FINALIZER: &str = "bayplan.dev/machine";
 /// The label on a Node that names its Launch.
-pub(crate) const LAUNCH_LABEL: &str = "bayplan.dev/launch";
+pub(super) const LAUNCH_LABEL: &str = "bayplan.dev/launch";
 /// The annotation that marks a Node's cordon as ours, and holds its time.
 pub(crate) const CORDONED: &str = "bayplan.dev/cordoned";
 pub(super) const MOST_OFFERINGS: usize = 64;
@@ -233,16 +233,16 @@ impl Launch {
     }
 
     /// What is being bought, or was.
-    pub(crate) fn offering(&self) -> Option<&Offer> {
+    pub(super) fn offering(&self) -> Option<&Offer> {
         self.status.as_ref().and_then(|status| status.offering.as_ref()).or(self.spec.offerings.first())
     }
 
     /// The names of its Nodes.
-    pub(crate) fn nodes(&self) -> &[String] {
+    pub(super) fn nodes(&self) -> &[String] {
         self.status.as_ref().map_or(&[], |status| &status.nodes)
     }
 
-    pub(crate) fn created_at(&self) -> contract::Timestamp {
+    pub(super) fn created_at(&self) -> contract::Timestamp {
         self.metadata.creation_timestamp.as_ref().map_or(0, |time| time.0.as_millisecond())
     }
 
@@ -260,12 +260,12 @@ impl fmt::Display for Offer {
 }
 
 impl Offer {
-    pub(crate) fn new(choice: &contract::Choice, price: Option<f64>) -> Self {
+    pub(super) fn new(choice: &contract::Choice, price: Option<f64>) -> Self {
         let contract::Choice { instance_type, zone, capacity_type } = choice.clone();
         Self { instance_type, zone, capacity_type, price }
     }
 
-    pub(crate) fn choice(&self) -> contract::Choice {
+    pub(super) fn choice(&self) -> contract::Choice {
         let Self { instance_type, zone, capacity_type, .. } = self.clone();
         contract::Choice { instance_type, zone, capacity_type }
     }

@@ -15,8 +15,7 @@ use tokio::time::Instant;
 use super::api::{self, launch_reference};
 use super::jobs::{Subject, then};
 use super::launch::{Launch, Offer, Phase};
-use super::records::{Record, instant};
-use super::watch::status_code;
+use super::records::datetime;
 use super::{Controller, limits, now};
 use crate::providers::{Error, State};
 
@@ -25,10 +24,10 @@ const STOCK_OUT: Timestamp = 180_000;
 /// How long a failed Launch stays for people to see.
 const FAILURE_SHOWN: Timestamp = 30_000;
 /// How long a machine and its Node may seem to lack each other, as their watches differ in speed.
-pub(super) const SKEW: Timestamp = 30_000;
+pub(super) const WATCH_SKEW: Timestamp = 30_000;
 
 impl Controller {
-    pub(super) fn tend_launches(&mut self, now: Timestamp) {
+    pub(super) fn reconcile_launches(&mut self, now: Timestamp) {
         let launches: Vec<_> = self.records.launches().cloned().collect();
         for launch in &launches {
             self.note_hosts(launch, now);
@@ -57,7 +56,7 @@ impl Controller {
         }
         if launch.spec.slice.is_some() && launch.phase() == Phase::Ready {
             let whole = self.fleet.is_up(launch);
-            let since = |known: Option<_>| if whole { None } else { known.or(instant(now)) };
+            let since = |known: Option<_>| if whole { None } else { known.or(datetime(now)) };
             if self.records.edit(launch.name(), |status| status.broken_since = since(status.broken_since)) {
                 self.schedule.change(Instant::now());
             }
@@ -113,8 +112,8 @@ impl Controller {
             }
             (Phase::Ready, _) if registered == 0 => {
                 // GKE repairs a slice by recreating all of its nodes.
-                let patience = if launch.spec.slice.is_some() { self.settings.join_timeout } else { SKEW };
-                if self.doubts.has_lasted(&launch.machine_id(), patience, now) {
+                let patience = if launch.spec.slice.is_some() { self.settings.join_timeout } else { WATCH_SKEW };
+                if self.mismatches.has_lasted(&launch.machine_id(), patience, now) {
                     self.enter(launch, Phase::Removing, now, "its Node was deleted");
                 }
             }
@@ -134,7 +133,7 @@ impl Controller {
             self.report(launch, EventType::Normal, "Removing", message.to_owned());
             self.schedule.change(Instant::now());
         }
-        self.stirred = true;
+        self.round_wanted = true;
     }
 
     /// Logs a step, and publishes it as an Event on the Launch.
@@ -203,7 +202,7 @@ impl Controller {
             status.enter(Phase::Recorded, now, why);
             (status.attempt, status.offering, status.nodes) = (attempt, Some(offer.clone()), Vec::new());
         });
-        self.stirred = true;
+        self.round_wanted = true;
         true
     }
 
@@ -229,48 +228,5 @@ impl Controller {
             api::erase_launch(client, &launch).await?;
             then(move |controller| controller.records.mark_erased(&launch))
         });
-    }
-
-    /// Writes every record that differs from the API server's copy.
-    pub(super) fn save_records(&mut self) {
-        for Record { launch, .. } in self.records.all().filter(|record| !record.durable() && !record.erased) {
-            let (client, launch) = (self.client.clone(), Arc::clone(launch));
-            self.jobs.start(Subject::Launch(launch.name().to_owned()), async move {
-                if launch.metadata.uid.is_some() {
-                    let saved = api::save_status(client, &launch).await?;
-                    return then(|controller| controller.records.written(saved));
-                }
-                match api::create_launch(client, &launch).await {
-                    Ok(created) => then(|controller| controller.recorded(created)),
-                    // Any other failure may hide a success, so the same name is tried again.
-                    Err(error) if matches!(status_code(&error), Some(400 | 403..=405 | 413 | 422)) => {
-                        then(move |controller| controller.not_recorded(&launch, &error))
-                    }
-                    Err(error) => Err(error),
-                }
-            });
-        }
-    }
-
-    fn recorded(&mut self, launch: Launch) {
-        let offer = launch.offering().map(Offer::to_string).unwrap_or_default();
-        if launch.spec.adopted {
-            self.operations.metrics().launch("adopted");
-            self.report(&launch, EventType::Normal, "Adopted", format!("{offer}: {}", launch.spec.reason));
-        } else {
-            self.operations.metrics().launch("recorded");
-            let note = format!("{offer}: {} (policy {})", launch.spec.reason, launch.spec.policy_digest);
-            self.report(&launch, EventType::Normal, "Recorded", note);
-        }
-        self.records.written(launch);
-    }
-
-    fn not_recorded(&mut self, launch: &Launch, error: &anyhow::Error) {
-        tracing::warn!(launch = launch.name(), "the API server refuses the Launch: {error:#}");
-        self.records.remove(launch.name());
-        self.jobs.rest(Subject::Launch(launch.name().to_owned()), std::time::Duration::from_secs(5));
-        if !launch.spec.adopted {
-            self.close_pool(&launch.spec.pool, format!("could not record its last launch: {error}"));
-        }
     }
 }

@@ -9,6 +9,7 @@
 //! with what exists, and starts a job for each difference. Dropping the task stops all of it.
 
 mod api;
+mod backoffs;
 mod cache;
 mod catalog;
 mod commit;
@@ -29,9 +30,12 @@ mod pass;
 mod records;
 mod request;
 mod reservations;
+mod saving;
 mod schedule;
 mod settings;
 mod strays;
+mod supplied;
+mod undo;
 mod watch;
 
 use std::collections::{BTreeMap, HashMap};
@@ -47,7 +51,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 
 use crate::operations::{self, CachedNode, CachedPod, Operations, Restraints};
 use crate::providers::{Provider, Surroundings};
-use cache::{Cache, Standing};
+use cache::{Cache, Freshness};
 use launch::Phase;
 pub(crate) use no_provider::NoProvider;
 pub(crate) use settings::{LoopArgs, Settings};
@@ -58,8 +62,11 @@ const ROUND_GAP: Duration = Duration::from_millis(25);
 /// The time between rounds while something waits for a timeout, and while nothing does.
 const BUSY_TICK: Duration = Duration::from_secs(1);
 const IDLE_TICK: Duration = Duration::from_secs(30);
+/// The least time between two calls that ask which changes are significant.
 const JUDGING_GAP: Duration = Duration::from_millis(100);
 const PROVIDER_TIMEOUT: Duration = Duration::from_secs(15);
+/// How many updates the watches may be ahead of the loop.
+const UPDATE_BACKLOG: usize = 256;
 
 fn now() -> Timestamp {
     jiff::Timestamp::now().as_millisecond()
@@ -84,16 +91,16 @@ struct Controller {
     landed_at: HashMap<Option<jiff::Timestamp>, Timestamp>,
     /// By removal id.
     drains: BTreeMap<String, drain::Drain>,
-    backoffs: drain::Backoffs,
+    backoffs: backoffs::Backoffs,
     catalog: catalog::Catalog,
     /// Why and until when each pool launches nothing.
     closed_pools: HashMap<String, (String, Timestamp)>,
-    doubts: strays::Doubts,
-    memory: pass::Memory,
+    mismatches: strays::Mismatches,
+    last_pass: pass::PassMemory,
 
     fleet: fleet::Fleet,
     surroundings: Surroundings,
-    supplied: history::Supplied,
+    supplied: supplied::Supplied,
     restraints: Restraints,
 
     schedule: schedule::Schedule,
@@ -101,7 +108,7 @@ struct Controller {
     pass: JoinSet<pass::Finished>,
     jobs: jobs::Jobs,
     /// Whether something has happened that a round should look at.
-    stirred: bool,
+    round_wanted: bool,
     earliest_round: Instant,
     latest_round: Instant,
 }
@@ -113,10 +120,10 @@ pub(crate) async fn run(
     operations: Operations,
     settings: Arc<Settings>,
 ) -> Result<()> {
-    let (sender, updates) = mpsc::channel(256);
+    let (sender, updates) = mpsc::channel(UPDATE_BACKLOG);
     let (mut background, mut cache) = (JoinSet::new(), Cache::default());
     for (source, absent_on) in settings.sources() {
-        cache.standings.insert(source, Standing::Stale);
+        cache.freshness.insert(source, Freshness::Stale);
         background.spawn(Watch { client: client.clone(), source, absent_on, updates: sender.clone() }.run());
     }
     if !settings.dry_run {
@@ -142,14 +149,14 @@ pub(crate) async fn run(
         backoffs: Default::default(),
         catalog: Default::default(),
         closed_pools: HashMap::new(),
-        doubts: Default::default(),
-        memory: Default::default(),
+        mismatches: Default::default(),
+        last_pass: Default::default(),
         fleet: Default::default(),
         surroundings: Surroundings::default(),
         supplied: Default::default(),
         pass: JoinSet::new(),
         jobs: Default::default(),
-        stirred: true,
+        round_wanted: true,
         earliest_round: Instant::now(),
         latest_round: Instant::now(),
     };
@@ -166,17 +173,17 @@ impl Controller {
         // Kept across turns, as a provider's timer would otherwise start again with each event.
         let mut provider_changed = provider.changed();
         loop {
-            let wanted = if self.stirred { self.earliest_round } else { self.latest_round };
+            let wanted = if self.round_wanted { self.earliest_round } else { self.latest_round };
             let pass_due = self.may_plan().then(|| self.schedule.due());
             let next_round = pass_due.map_or(wanted, |due| due.min(wanted)).max(self.earliest_round);
             tokio::select! {
-                _ = updates.recv_many(&mut heard, 256) => {
+                _ = updates.recv_many(&mut heard, UPDATE_BACKLOG) => {
                     heard.drain(..).for_each(|(source, update)| self.take_in(source, update));
                 }
-                sequel = self.jobs.next() => {
-                    let (subject, sequel) = sequel?;
-                    self.stirred |= subject != jobs::Subject::Changes;
-                    sequel.into_iter().for_each(|sequel| sequel(self));
+                follow_up = self.jobs.next() => {
+                    let (subject, follow_up) = follow_up?;
+                    self.round_wanted |= subject != jobs::Subject::Changes;
+                    follow_up.into_iter().for_each(|follow_up| follow_up(self));
                 }
                 Some(finished) = self.pass.join_next() => self.finish_pass(finished?).await?,
                 () = sleep_until(next_judging), if self.has_unjudged() => {
@@ -186,11 +193,11 @@ impl Controller {
                 () = sleep_until(next_round), if self.cache.is_current() => self.round().await,
                 () = &mut provider_changed => {
                     provider_changed = provider.changed();
-                    self.stirred = true;
+                    self.round_wanted = true;
                 }
                 () = operations.changed() => {
                     self.schedule.change(Instant::now());
-                    self.stirred = true;
+                    self.round_wanted = true;
                 }
                 request = operations.dump_request() => request.answer(self.dump()),
             }
@@ -215,7 +222,7 @@ impl Controller {
             }
         };
         let (started, now) = (Instant::now(), now());
-        (self.stirred, self.latest_round) = (false, started + IDLE_TICK);
+        (self.round_wanted, self.latest_round) = (false, started + IDLE_TICK);
         self.restraints = self.operations.restraints();
         self.take_surroundings(surroundings);
         self.catalog.refresh(&self.cache.cluster, &self.supplied.instance_types);
@@ -230,22 +237,22 @@ impl Controller {
     }
 
     fn act(&mut self, now: Timestamp) {
-        self.doubts.next_round();
+        self.mismatches.next_round();
         self.gather_drains();
-        self.tend_launches(now);
-        self.tend_strays(now);
+        self.reconcile_launches(now);
+        self.reconcile_strays(now);
         self.restore_reservations(now);
         self.gather_drains();
-        self.tend_drains(now);
+        self.reconcile_drains(now);
         self.expire_reservations(now);
         self.open_nodes(now);
-        self.tend_nodes(now);
+        self.reconcile_nodes(now);
         self.save_records();
 
         let settled = self.records.launches().all(|launch| launch.phase() == Phase::Ready)
             && self.reservations.is_empty()
             && self.nominations.is_empty()
-            && self.doubts.is_empty();
+            && self.mismatches.is_empty();
         if !settled {
             self.round_by(Instant::now() + BUSY_TICK);
         }
@@ -258,7 +265,7 @@ impl Controller {
         self.latest_round = self.latest_round.min(time);
     }
 
-    fn dump(&self) -> operations::Cache {
+    fn dump(&self) -> operations::CacheCopy {
         let cluster = &self.cache.cluster;
         let nodes = cluster
             .nodes()
@@ -273,6 +280,6 @@ impl Controller {
             nominated_node: Some(pod.status.nominated_node.clone()).filter(|node| !node.is_empty()),
             requests: pod.requests(),
         });
-        operations::Cache { nodes: nodes.collect(), pods: pods.collect() }
+        operations::CacheCopy { nodes: nodes.collect(), pods: pods.collect() }
     }
 }

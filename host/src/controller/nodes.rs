@@ -14,8 +14,11 @@ use tokio::time::Instant;
 use super::cache::has_taint;
 use super::jobs::{Subject, then};
 use super::launch::{CORDONED, LAUNCH_LABEL, Launch, Phase};
-use super::records::instant;
+use super::records::datetime;
 use super::{Controller, api};
+
+/// A Node with no Launch may only seem so for this long, until the provider has tied it to its machine.
+const UNMATCHED_FOR: Timestamp = 5000;
 
 fn no_schedule(key: &str) -> Taint {
     Taint { key: key.to_owned(), effect: effect::NO_SCHEDULE.to_owned(), ..Taint::default() }
@@ -36,7 +39,7 @@ pub(super) fn see_through_cordon(node: &mut Arc<Node>) {
 }
 
 impl Controller {
-    pub(super) fn tend_nodes(&mut self, now: Timestamp) {
+    pub(super) fn reconcile_nodes(&mut self, now: Timestamp) {
         for (name, node) in self.cache.cluster.nodes().clone().iter() {
             let launch = self.launch_of(name).cloned();
             if let Some(offer) = launch.as_deref().and_then(Launch::offering)
@@ -46,8 +49,9 @@ impl Controller {
                 self.schedule.change(Instant::now());
             }
             let Some(patch) = self.patch_for(node, launch.as_deref(), now) else { continue };
-            // A Node with no Launch may only seem so, until the provider has tied it to its machine.
-            if launch.is_none() && !self.is_leaving(name) && !self.doubts.has_lasted(&format!("node/{name}"), 5000, now)
+            if launch.is_none()
+                && !self.is_leaving(name)
+                && !self.mismatches.has_lasted(&format!("node/{name}"), UNMATCHED_FOR, now)
             {
                 continue;
             }
@@ -69,7 +73,7 @@ impl Controller {
         let opens =
             phase.map_or(node.is_ready() && !leaving, |phase| phase == Phase::Ready) && has_taint(node, keys::STARTING);
         let whole = phase == Some(Phase::Registered) && node.is_ready() && has_taint(node, keys::STARTING);
-        let cordons = self.memory.daemons_wait && whole && !node.cordoned && cordoned_at(node).is_none();
+        let cordons = self.last_pass.daemons_wait && whole && !node.cordoned && cordoned_at(node).is_none();
         let retaint = opens || cordons || leaving != has_taint(node, keys::LEAVING);
 
         let (mut labels, mut annotations) = (Map::new(), Map::new());
@@ -98,7 +102,7 @@ impl Controller {
             taints.extend(leaving.then(|| no_schedule(keys::LEAVING)));
             taints.extend(cordons.then(|| no_schedule(keys::UNSCHEDULABLE)));
             let written = |taint: &Taint| {
-                let added_at = taint.added_at.and_then(instant);
+                let added_at = taint.added_at.and_then(datetime);
                 json!({"key": taint.key, "value": taint.value, "effect": taint.effect, "timeAdded": added_at})
             };
             // The list is replaced whole, so it must be the one that we read.
@@ -106,7 +110,7 @@ impl Controller {
             patch["spec"] = json!({"taints": taints.iter().map(written).collect::<Vec<_>>()});
             if cordons || cordoned_at(node).is_some() {
                 patch["spec"]["unschedulable"] = cordons.into();
-                patch["metadata"]["annotations"][CORDONED] = json!(instant(now).filter(|_| cordons));
+                patch["metadata"]["annotations"][CORDONED] = json!(datetime(now).filter(|_| cordons));
             }
         }
         Some(patch)

@@ -47,7 +47,7 @@ impl Controller {
                 // A nomination that is not ours comes from preemption.
                 let ours = current.is_empty() || told.is_some_and(|told| told.node == *current);
                 let times = told.filter(|told| told.node == *node).map_or(0, |told| told.times);
-                if ours && times < MOST_NOMINATIONS && !has_rival(pod, pods) {
+                if ours && times < MOST_NOMINATIONS && !spreads_beside_sibling(pod, pods) {
                     unprepared.insert(node.clone());
                     self.nominate(Arc::clone(pod), Some(Nomination { node: node.clone(), times: times + 1 }));
                 }
@@ -95,7 +95,7 @@ impl Controller {
 
 /// Whether the pod spreads, and a sibling is planned for the same node. The scheduler counts a node's
 /// other nominees towards the skew, so such pods would keep each other off it. They go without a nomination.
-fn has_rival(pod: &Arc<Pod>, neighbours: &[Arc<Pod>]) -> bool {
+fn spreads_beside_sibling(pod: &Arc<Pod>, neighbours: &[Arc<Pod>]) -> bool {
     let is_sibling = |other: &Pod| {
         other.meta.namespace == pod.meta.namespace
             && (other.meta.labels == pod.meta.labels || pod.meta.owner.is_some() && other.meta.owner == pod.meta.owner)

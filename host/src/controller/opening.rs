@@ -20,7 +20,7 @@ use super::cache::{has_taint, is_waiting};
 use super::launch::{Launch, Phase};
 use super::nodes::cordoned_at;
 use super::nominations::Awaited;
-use super::records::instant;
+use super::records::datetime;
 
 /// Each step has the scheduler try every waiting pod, so a large batch opens several nodes a step.
 const MOST_STEPS: usize = 12;
@@ -33,6 +33,8 @@ const LONGEST_LAST_PAUSE: Timestamp = 15_000;
 const NOMINATION_LAG: Timestamp = 150;
 /// How long the DaemonSet controller is given to notice a node.
 const DAEMON_LAG: Timestamp = 1000;
+/// The time between rounds while nodes are due to open.
+const STEP_TICK: Duration = Duration::from_millis(100);
 
 #[derive(Default)]
 pub(super) struct Opening {
@@ -78,7 +80,7 @@ impl Controller {
         if due.is_empty() {
             self.opening.step_size = 0;
         } else {
-            self.round_by(Instant::now() + Duration::from_millis(100));
+            self.round_by(Instant::now() + STEP_TICK);
             if self.opening.step.is_empty() {
                 self.choose_step(&due, &awaited, now);
             }
@@ -123,7 +125,8 @@ impl Controller {
                 up_since.insert(name.to_owned(), self.opening.up_since.get(name).copied().unwrap_or(now));
             }
         }
-        let pods = self.cache.cluster.pods().values().take_while(|_| self.memory.daemons_wait && !up_since.is_empty());
+        let pods =
+            self.cache.cluster.pods().values().take_while(|_| self.last_pass.daemons_wait && !up_since.is_empty());
         let newest_daemon =
             pods.filter(|pod| is_waiting(pod) && pod.is_node_bound()).filter_map(|pod| pod.meta.created_at).max();
 
@@ -163,13 +166,13 @@ impl Controller {
         match cordoned_at(node) {
             // Creation times are in whole seconds.
             Some(at) => now >= at + DAEMON_LAG && newest_waiting.is_none_or(|created| created + 1000 < at),
-            None => !self.memory.daemons_wait || !has_taint(node, keys::STARTING),
+            None => !self.last_pass.daemons_wait || !has_taint(node, keys::STARTING),
         }
     }
 
     pub(super) fn mark_open(&mut self, launch: &Launch, now: Timestamp) {
         self.enter(launch, Phase::Ready, now, "");
-        self.records.edit(launch.name(), |status| status.opened_at = instant(now));
+        self.records.edit(launch.name(), |status| status.opened_at = datetime(now));
         self.report(launch, EventType::Normal, "Ready", format!("opening {}", launch.nodes().join(", ")));
         self.operations.metrics().launch("ready");
         self.note_landing(launch, now);

@@ -19,9 +19,12 @@ use crate::operations::{Pass, Restraints, Serving};
 use crate::providers::Surroundings;
 use crate::sandbox;
 
+/// When to plan again after a failure, unless another policy takes over first.
+const RETRY_AFTER: Duration = Duration::from_secs(10);
+
 /// What one pass remembers for the next.
 #[derive(Default)]
-pub(super) struct Memory {
+pub(super) struct PassMemory {
     /// Each slice's owner state, and when we first saw it so.
     slice_owners: HashMap<String, (String, Timestamp)>,
     /// What each waiting pod was last told, so that it is told only of changes.
@@ -47,7 +50,7 @@ pub(super) struct Inputs {
 }
 
 pub(super) struct Planned {
-    pub(super) scene: Scene,
+    scene: Scene,
     outcome: Outcome,
     /// Waiting pods that the host kept from the policy.
     withheld: Vec<PodReason>,
@@ -136,7 +139,7 @@ impl Controller {
             history,
             surroundings: self.surroundings.clone(),
             restraints: self.restraints.clone(),
-            slice_owners: self.memory.slice_owners.clone(),
+            slice_owners: self.last_pass.slice_owners.clone(),
             settings: Arc::clone(&self.settings),
         };
         self.pass.spawn_blocking(move || {
@@ -150,7 +153,7 @@ impl Controller {
             Ok(planned) => planned,
             Err(error) => {
                 self.operations.policy_failed(&inputs.serving, &error);
-                self.schedule.wake_in(Duration::from_secs(10), Instant::now());
+                self.schedule.wake_in(RETRY_AFTER, Instant::now());
                 return Ok(());
             }
         };
@@ -160,12 +163,13 @@ impl Controller {
             self.schedule.change(Instant::now());
             return Ok(());
         }
-        self.memory.slice_owners = std::mem::take(&mut inputs.slice_owners);
-        planned.warnings.difference(&self.memory.warnings).for_each(|warning| tracing::warn!("{warning}"));
-        self.memory.warnings.clone_from(&planned.warnings);
+        self.last_pass.slice_owners = std::mem::take(&mut inputs.slice_owners);
+        planned.warnings.difference(&self.last_pass.warnings).for_each(|warning| tracing::warn!("{warning}"));
+        self.last_pass.warnings.clone_from(&planned.warnings);
         let (snapshot, outcome) = (&planned.scene.snapshot, &planned.outcome);
         let starting = [Taint { key: keys::STARTING.into(), effect: effect::NO_SCHEDULE.into(), ..Taint::default() }];
-        self.memory.daemons_wait = snapshot.daemon_sets.iter().any(|each| each.shape.untolerated(&starting).is_some());
+        self.last_pass.daemons_wait =
+            snapshot.daemon_sets.iter().any(|each| each.shape.untolerated(&starting).is_some());
         let waiting = snapshot.pods.iter().filter(|pod| pod.node.is_none()).count();
         tracing::debug!(waiting, moves = outcome.accepted.len(), took = ?planned.took, "planned");
         if self.settings.dry_run {
@@ -198,9 +202,9 @@ impl Controller {
     /// Writes the plan as one line of JSON, if it differs from the last.
     fn print(&mut self, inputs: &Inputs, planned: &Planned) -> anyhow::Result<()> {
         let line = serde_json::to_string(&Plan::new(&planned.scene, &planned.outcome, &inputs.serving.digest))?;
-        if line != self.memory.printed {
+        if line != self.last_pass.printed {
             crate::commands::output::print(format_args!("{line}\n"))?;
-            self.memory.printed = line;
+            self.last_pass.printed = line;
         }
         Ok(())
     }
@@ -212,7 +216,7 @@ impl Controller {
             pods.filter_map(|(id, reason)| Some((scene.pod_names.get(id)?.clone(), reason.clone()))).collect()
         };
         let withheld = withheld.iter().map(|each| (each.pod.clone(), each.reason.clone())).collect();
-        let earlier = std::mem::take(&mut self.memory.told);
+        let earlier = std::mem::take(&mut self.last_pass.told);
         for (pods, kind, reason) in [
             (named(&outcome.unplaced), EventType::Warning, "Unplaced"),
             (named(&outcome.ignored), EventType::Normal, "Ignored"),
@@ -222,7 +226,7 @@ impl Controller {
                 if let Some(pod) = self.cache.pod(&key).filter(|_| earlier.get(&key) != Some(&why)) {
                     self.operations.event(pod_reference(pod), kind, reason, format!("No node is launched: {why}"));
                 }
-                self.memory.told.insert(key, why);
+                self.last_pass.told.insert(key, why);
             }
         }
     }

@@ -11,17 +11,16 @@ use bayplan_contract::{Timestamp, keys};
 use super::launch::{FINALIZER, Launch, LaunchSpec, LaunchStatus, Phase};
 use super::watch::version;
 
-#[derive(Clone)]
 pub(super) struct Record {
     pub(super) launch: Arc<Launch>,
     /// Whether its status differs from the one in the API server.
-    pub(super) unsaved: bool,
+    unsaved: bool,
     /// Whether we have deleted it, and only wait to hear so.
     pub(super) erased: bool,
 }
 
 impl Record {
-    pub(super) fn created(&self) -> bool {
+    fn created(&self) -> bool {
         self.launch.metadata.uid.is_some()
     }
 
@@ -37,7 +36,7 @@ fn version_of(launch: &Launch) -> u64 {
     launch.metadata.resource_version.as_deref().map_or(0, version)
 }
 
-pub(super) fn instant(time: Timestamp) -> Option<jiff::Timestamp> {
+pub(super) fn datetime(time: Timestamp) -> Option<jiff::Timestamp> {
     jiff::Timestamp::from_millisecond(time).ok()
 }
 
@@ -48,14 +47,14 @@ impl Launch {
         let mut launch = Self::new(name, spec);
         launch.metadata.labels = Some([(keys::POOL.to_owned(), launch.spec.pool.clone())].into());
         launch.metadata.finalizers = Some(vec![FINALIZER.to_owned()]);
-        launch.status = Some(LaunchStatus { phase, since: instant(now), offering, ..LaunchStatus::default() });
+        launch.status = Some(LaunchStatus { phase, since: datetime(now), offering, ..LaunchStatus::default() });
         launch
     }
 }
 
 impl LaunchStatus {
     pub(super) fn enter(&mut self, phase: Phase, now: Timestamp, message: impl Into<String>) {
-        (self.phase, self.since, self.message) = (phase, instant(now), message.into());
+        (self.phase, self.since, self.message) = (phase, datetime(now), message.into());
     }
 }
 

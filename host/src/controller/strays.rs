@@ -11,18 +11,21 @@ use super::Controller;
 use super::cache::has_taint;
 use super::jobs::{Subject, then};
 use super::launch::{Launch, LaunchSpec, Offer, Phase};
-use super::lifecycle::SKEW;
+use super::lifecycle::WATCH_SKEW;
 use super::watch::Source;
 use crate::providers::{Error, Machine, State};
 
-/// Since when each machine has seemed wrong in every round.
+/// How long the provider's list may take to show that a machine is going.
+const LISTING_LAG: Duration = Duration::from_secs(5);
+
+/// Since when each machine or Node has seemed wrong in every round.
 #[derive(Default)]
-pub(super) struct Doubts {
+pub(super) struct Mismatches {
     earlier: HashMap<String, Timestamp>,
     present: HashMap<String, Timestamp>,
 }
 
-impl Doubts {
+impl Mismatches {
     pub(super) fn next_round(&mut self) {
         self.earlier = std::mem::take(&mut self.present);
     }
@@ -31,16 +34,16 @@ impl Doubts {
         self.present.is_empty()
     }
 
-    /// Notes the doubt for this round, and says whether it is `period` old.
-    pub(super) fn has_lasted(&mut self, machine: &str, period: Timestamp, now: Timestamp) -> bool {
-        let since = self.earlier.get(machine).copied().unwrap_or(now);
-        self.present.insert(machine.to_owned(), since);
+    /// Notes the mismatch for this round, and says whether it is `period` old.
+    pub(super) fn has_lasted(&mut self, key: &str, period: Timestamp, now: Timestamp) -> bool {
+        let since = self.earlier.get(key).copied().unwrap_or(now);
+        self.present.insert(key.to_owned(), since);
         now >= since.saturating_add(period)
     }
 }
 
 impl Controller {
-    pub(super) fn tend_strays(&mut self, now: Timestamp) {
+    pub(super) fn reconcile_strays(&mut self, now: Timestamp) {
         // Without the CRD every machine would seem a stray.
         if !self.cache.serves(Source::Launches) {
             return;
@@ -61,7 +64,7 @@ impl Controller {
                 continue;
             }
             self.fleet.discarded.extend(hosts.iter().map(|node| node.meta.name.clone()));
-            if !leaving && (dead || superseded || self.doubts.has_lasted(&machine.id, SKEW, now)) {
+            if !leaving && (dead || superseded || self.mismatches.has_lasted(&machine.id, WATCH_SKEW, now)) {
                 if self.jobs.can_start(&Subject::Machine(machine.id.clone())) {
                     tracing::info!(machine = machine.id, "collecting a machine that has no Launch");
                 }
@@ -78,8 +81,7 @@ impl Controller {
         let (provider, subject) = (Arc::clone(&self.provider), Subject::Machine(id.clone()));
         self.jobs.start(subject.clone(), async move {
             match provider.remove(&id).await {
-                // The provider's list may take a moment to show it.
-                Ok(()) | Err(Error::NotFound) => then(|it| it.jobs.rest(subject, Duration::from_secs(5))),
+                Ok(()) | Err(Error::NotFound) => then(|it| it.jobs.rest(subject, LISTING_LAG)),
                 Err(error) => Err(error.into()),
             }
         });
@@ -111,6 +113,6 @@ impl Controller {
         };
         let unopened = hosts.iter().all(|node| has_taint(node, keys::STARTING) && !self.cache.is_busy(&node.meta.name));
         self.records.add(Launch::start(&name, spec, if unopened { Phase::Requested } else { Phase::Ready }, now));
-        self.stirred = true;
+        self.round_wanted = true;
     }
 }

@@ -42,7 +42,7 @@ impl Term {
     }
 
     /// Is cancelled when the term ends.
-    pub(crate) fn token(&self) -> CancellationToken {
+    pub(super) fn token(&self) -> CancellationToken {
         self.token.clone()
     }
 

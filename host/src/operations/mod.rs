@@ -34,22 +34,24 @@ use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::args::Args;
 pub(crate) use self::breakers::Workload;
-pub(crate) use self::dump::{Cache, CachedNode, CachedPod, DumpRequest};
+use self::dump::DumpRequest;
+pub(crate) use self::dump::{CacheCopy, CachedNode, CachedPod};
 use self::election::Election;
-pub(crate) use self::election::Term;
+use self::election::Term;
 use self::events::Events;
-pub(crate) use self::metrics::Metrics;
+use self::metrics::Metrics;
 use self::policy::Policies;
 pub(crate) use self::policy::Serving;
-use self::restraints::Books;
+use self::restraints::LeaderState;
 pub(crate) use self::restraints::Restraints;
 use self::state::{Changes, Data, State};
 use crate::commands::logging;
 
 const RETRY_TIME: Duration = Duration::from_secs(2);
-const FAREWELL_TIME: Duration = Duration::from_secs(5);
+const HANDOVER_TIME: Duration = Duration::from_secs(5);
 /// The rest of a pass's refusals are only counted.
 const REFUSALS_TOLD: usize = 5;
+const LONGEST_LOGGED: usize = 2048;
 
 /// A pass that the policy answered.
 pub(crate) struct Pass {
@@ -79,7 +81,7 @@ struct Shared {
     changed: Notify,
     policies: Policies,
     caps: breakers::Caps,
-    books: Mutex<Books>,
+    leader_state: Mutex<LeaderState>,
     metrics: Metrics,
     dump_sender: mpsc::Sender<DumpRequest>,
     dump_requests: tokio::sync::Mutex<mpsc::Receiver<DumpRequest>>,
@@ -114,7 +116,7 @@ impl Operations {
             synced: AtomicBool::new(false),
             changed: Notify::new(),
             caps,
-            books: Mutex::default(),
+            leader_state: Mutex::default(),
             metrics,
             dump_sender,
             dump_requests: dump_requests.into(),
@@ -138,12 +140,12 @@ impl Operations {
             };
             let Some(data) = term.token().run_until_cancelled(self.read_state()).await else { continue };
             self.0.written.lock().await.clear();
-            *lock(&self.0.books) = Books::open(&data);
+            *lock(&self.0.leader_state) = LeaderState::read(&data);
             *lock(&self.0.term) = Some(term.clone());
             self.0.metrics.leader.set(1);
             tracing::info!("leading");
             policy::start(self, &term, &data);
-            term.spawn(self.clone().keep_books(data));
+            term.spawn(self.clone().follow_state(data));
             return Some(term);
         }
     }
@@ -152,9 +154,9 @@ impl Operations {
     pub(crate) async fn finish(&self) {
         let was_leading = lock(&self.0.term).as_ref().is_some_and(Term::is_in_time);
         self.0.shutdown.cancel();
-        let farewell = async {
+        let handover = async {
             if was_leading {
-                self.save_books().await;
+                self.save_state().await;
             }
             if let Some(election) = &self.0.election
                 && let Err(error) = election.resign().await
@@ -162,7 +164,7 @@ impl Operations {
                 tracing::warn!(%error, "cannot give up the Lease; it will run out");
             }
         };
-        if tokio::time::timeout(FAREWELL_TIME, farewell).await.is_err() {
+        if tokio::time::timeout(HANDOVER_TIME, handover).await.is_err() {
             tracing::warn!("the API server does not answer; the Lease will run out");
         }
     }
@@ -200,7 +202,7 @@ impl Operations {
 
     /// Logs `note`, and makes an Event of it about `regarding` or else about the controller as a whole.
     fn announce(&self, regarding: Option<ObjectReference>, kind: EventType, reason: &'static str, note: &str) {
-        let note = clip(note, 2048);
+        let note = clip(note, LONGEST_LOGGED);
         let line = crate::commands::output::plain(&note);
         match kind {
             EventType::Normal => tracing::info!(reason, "{line}"),

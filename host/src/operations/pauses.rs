@@ -17,7 +17,7 @@ pub(crate) enum Action {
 impl Action {
     pub(crate) const ALL: [Self; 2] = [Self::Launches, Self::Removals];
 
-    pub(crate) fn as_str(self) -> &'static str {
+    pub(super) fn as_str(self) -> &'static str {
         match self {
             Self::Launches => "launches",
             Self::Removals => "removals",
@@ -50,7 +50,7 @@ impl Pause {
         }
     }
 
-    pub(crate) fn covers(&self, action: Action, pool: &str) -> bool {
+    pub(super) fn covers(&self, action: Action, pool: &str) -> bool {
         self.action == action && self.pool.as_deref().is_none_or(|paused| paused == pool)
     }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::pin::pin;
 use std::time::Duration;
 
-use bayplan_contract::{Choice, Move, Snapshot};
+use bayplan_contract::{Move, Snapshot};
 use futures::StreamExt;
 use jiff::Timestamp;
 use kube::runtime::events::EventType;
@@ -42,15 +42,16 @@ impl Restraints {
     }
 }
 
+/// The leader's copy of the state, less what concerns policies.
 #[derive(Default)]
-pub(super) struct Books {
+pub(super) struct LeaderState {
     pauses: Vec<Pause>,
     breakers: Breakers,
     unavailable: Vec<Unavailable>,
 }
 
-impl Books {
-    pub(super) fn open(data: &Data) -> Self {
+impl LeaderState {
+    pub(super) fn read(data: &Data) -> Self {
         let pauses = pauses::in_force(data, Timestamp::now());
         Self { pauses, breakers: state::value(data, state::BREAKERS), unavailable: Vec::new() }
     }
@@ -58,8 +59,8 @@ impl Books {
 
 impl Operations {
     pub(crate) fn restraints(&self) -> Restraints {
-        let books = lock(&self.0.books);
-        Restraints { pauses: books.pauses.clone(), tripped: books.breakers.tripped.clone() }
+        let leader_state = lock(&self.0.leader_state);
+        Restraints { pauses: leader_state.pauses.clone(), tripped: leader_state.breakers.tripped.clone() }
     }
 
     /// The moves, of those that the guard accepted, that no pause or breaker holds back.
@@ -81,7 +82,7 @@ impl Operations {
         }
         // Written first, or a controller that crashes in a loop would launch at any rate.
         if admission.moves.iter().any(|step| !step.launches.is_empty()) {
-            self.save_books().await;
+            self.save_state().await;
         }
         admission.moves
     }
@@ -94,17 +95,17 @@ impl Operations {
 
     pub(super) fn note_unavailable(&self, snapshot: &Snapshot) {
         let offerings = snapshot.instance_types.iter().flat_map(|instance_type| {
-            instance_type.offerings.iter().filter(|offering| !offering.available).map(|offering| Choice {
+            instance_type.offerings.iter().filter(|offering| !offering.available).map(|offering| Unavailable {
                 instance_type: instance_type.name.clone(),
                 zone: offering.zone.clone(),
                 capacity_type: offering.capacity_type.clone(),
             })
         });
-        lock(&self.0.books).unavailable = offerings.take(MOST_OFFERINGS).map(Unavailable::from).collect();
+        lock(&self.0.leader_state).unavailable = offerings.take(MOST_OFFERINGS).collect();
     }
 
     /// Follows the commands' keys and the clock, and writes back what has changed.
-    pub(super) async fn keep_books(self, mut data: Data) {
+    pub(super) async fn follow_state(self, mut data: Data) {
         let updates = self.0.state.as_ref().map(|state| {
             let ours = watcher::Config::default().fields(&format!("metadata.name={}", state::NAME));
             watcher(state.maps.clone(), ours).default_backoff()
@@ -112,8 +113,8 @@ impl Operations {
         let mut updates = pin!(futures::stream::iter(updates).flatten().chain(futures::stream::pending()));
         let (mut listed, mut resets) = (None, Data::new());
         loop {
-            self.obey(&data, &mut resets).await;
-            self.save_books().await;
+            self.apply_commands(&data, &mut resets).await;
+            self.save_state().await;
             match tokio::time::timeout(TICK, updates.next()).await {
                 Ok(Some(Ok(watcher::Event::Apply(map)))) => data = map.data.unwrap_or_default(),
                 Ok(Some(Ok(watcher::Event::InitApply(map)))) => listed = map.data,
@@ -130,10 +131,10 @@ impl Operations {
     }
 
     /// `resets` are those that were found last time. Their keys linger until the watch shows them deleted.
-    async fn obey(&self, data: &Data, resets: &mut Data) {
+    async fn apply_commands(&self, data: &Data, resets: &mut Data) {
         let now = Timestamp::now();
         let pauses = pauses::in_force(data, now);
-        let former = std::mem::replace(&mut lock(&self.0.books).pauses, pauses.clone());
+        let former = std::mem::replace(&mut lock(&self.0.leader_state).pauses, pauses.clone());
         for pause in pauses.iter().filter(|pause| !former.contains(pause)) {
             self.announce(None, EventType::Normal, "Paused", &format!("paused {pause}"));
         }
@@ -157,7 +158,7 @@ impl Operations {
             self.0.changed.notify_one();
         }
         if let Some(state) = self.0.state.as_ref().filter(|_| !resets.is_empty()) {
-            self.save_books().await;
+            self.save_state().await;
             if let Err(error) = state.write(resets.keys().map(|key| (key.clone(), None)).collect()).await {
                 tracing::warn!(error = format!("{error:#}"), "cannot acknowledge a reset");
             }
@@ -166,10 +167,10 @@ impl Operations {
 
     /// Changes the breakers, and reports those that trip or close.
     fn with_breakers<T>(&self, change: impl FnOnce(&mut Breakers) -> T) -> T {
-        let mut books = lock(&self.0.books);
-        let before: Vec<String> = books.breakers.tripped.keys().cloned().collect();
-        let result = change(&mut books.breakers);
-        let tripped = &books.breakers.tripped;
+        let mut leader_state = lock(&self.0.leader_state);
+        let before: Vec<String> = leader_state.breakers.tripped.keys().cloned().collect();
+        let result = change(&mut leader_state.breakers);
+        let tripped = &leader_state.breakers.tripped;
         for (name, trip) in tripped.iter().filter(|(name, _)| before.binary_search(name).is_err()) {
             let note = format!("breaker {name} tripped: {}", trip.reason);
             self.announce(None, EventType::Warning, "BreakerTripped", &note);
@@ -184,10 +185,13 @@ impl Operations {
         result
     }
 
-    pub(super) async fn save_books(&self) {
+    pub(super) async fn save_state(&self) {
         self.save(|| {
-            let books = lock(&self.0.books);
-            [state::change(state::BREAKERS, &books.breakers), state::change(state::UNAVAILABLE, &books.unavailable)]
+            let leader_state = lock(&self.0.leader_state);
+            [
+                state::change(state::BREAKERS, &leader_state.breakers),
+                state::change(state::UNAVAILABLE, &leader_state.unavailable),
+            ]
         })
         .await;
     }

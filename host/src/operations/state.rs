@@ -7,7 +7,6 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use bayplan_contract::Choice;
 use k8s_openapi::api::core::v1::{ConfigMap, ObjectReference};
 use kube::api::{ListParams, ObjectMeta, Patch, PatchParams, PostParams};
 use kube::{Api, Client};
@@ -30,7 +29,7 @@ pub(crate) type Data = BTreeMap<String, String>;
 /// New values by key. None deletes the key.
 pub(crate) type Changes = BTreeMap<String, Option<String>>;
 
-#[derive(Clone, Debug, Default, clap::Args)]
+#[derive(Debug, clap::Args)]
 pub(crate) struct StateArgs {
     /// The namespace of the controller's Lease and state [default: wherever they are, or else the context's]
     #[arg(long, value_name = "NAME", env = "BAYPLAN_STATE_NAMESPACE")]
@@ -139,10 +138,4 @@ pub(crate) struct Unavailable {
     pub(crate) instance_type: String,
     pub(crate) zone: String,
     pub(crate) capacity_type: String,
-}
-
-impl From<Choice> for Unavailable {
-    fn from(Choice { instance_type, zone, capacity_type }: Choice) -> Self {
-        Self { instance_type, zone, capacity_type }
-    }
 }

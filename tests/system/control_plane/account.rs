@@ -24,7 +24,7 @@ impl ControlPlane {
         let values = self.chart_values.lock().unwrap().clone();
 
         // A release for each set of values, so that one run cannot borrow another's permissions.
-        let release = format!("bayplan-{provider}{}-{}", if dry_run { "dry-run" } else { "" }, values.len());
+        let release = format!("bayplan-{provider}{}-{}", if dry_run { "-dry-run" } else { "" }, values.len());
         let kubeconfig = self.path(&format!("{release}.kubeconfig"));
         if kubeconfig.exists() {
             return kubeconfig;

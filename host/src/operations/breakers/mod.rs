@@ -179,7 +179,7 @@ impl Breakers {
     }
 
     /// Forgets what `name` has counted. A cap trips again if it is still reached.
-    pub(crate) fn reset(&mut self, name: &str) {
+    pub(super) fn reset(&mut self, name: &str) {
         if name == ALL {
             *self = Self::default();
         } else if name == RATE {

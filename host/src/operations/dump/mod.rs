@@ -21,7 +21,7 @@ const ANSWER_TIME: Duration = Duration::from_secs(60);
 
 /// Every Node and Pod in the controller's cache.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Cache {
+pub(crate) struct CacheCopy {
     pub(crate) nodes: Vec<CachedNode>,
     pub(crate) pods: Vec<CachedPod>,
 }
@@ -48,10 +48,10 @@ pub(crate) struct CachedPod {
 }
 
 /// Asks the loop, which owns the cache, for a copy.
-pub(crate) struct DumpRequest(oneshot::Sender<Cache>);
+pub(crate) struct DumpRequest(oneshot::Sender<CacheCopy>);
 
 impl DumpRequest {
-    pub(crate) fn answer(self, cache: Cache) {
+    pub(crate) fn answer(self, cache: CacheCopy) {
         // Whoever asked may have given up.
         let _ = self.0.send(cache);
     }
@@ -118,7 +118,7 @@ impl Operations {
         Ok(Dump::new(cache, comparison))
     }
 
-    async fn cache(&self) -> Result<Cache> {
+    async fn cache(&self) -> Result<CacheCopy> {
         let (sender, receiver) = oneshot::channel();
         let exchange = async {
             self.0.dump_sender.send(DumpRequest(sender)).await.ok()?;
@@ -129,7 +129,7 @@ impl Operations {
 }
 
 impl Dump {
-    fn new(mut cache: Cache, comparison: Result<Comparison>) -> Self {
+    fn new(mut cache: CacheCopy, comparison: Result<Comparison>) -> Self {
         let mut nodes = BTreeMap::new();
         for CachedNode { name, allocatable } in cache.nodes {
             let allocatable = allocatable.into_iter().collect();
@@ -168,7 +168,7 @@ impl Comparison {
     }
 }
 
-impl Cache {
+impl CacheCopy {
     fn census(&self) -> Census {
         Census {
             nodes: self.nodes.iter().map(|node| node.name.clone()).collect(),

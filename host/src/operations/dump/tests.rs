@@ -14,7 +14,7 @@ fn pod(name: &str, phase: &str, node: &str, nominated_node: &str) -> CachedPod {
     }
 }
 
-fn cache() -> Cache {
+fn cache() -> CacheCopy {
     let pods = vec![
         pod("b", "Running", "n1", ""),
         pod("a", "Running", "n1", ""),
@@ -23,7 +23,7 @@ fn cache() -> Cache {
         pod("y", "Pending", "", "n1"),
         pod("stranded", "Running", "n2", ""),
     ];
-    Cache { nodes: vec![CachedNode { name: "n1".to_owned(), allocatable: vec![("cpu".to_owned(), 4000)] }], pods }
+    CacheCopy { nodes: vec![CachedNode { name: "n1".to_owned(), allocatable: vec![("cpu".to_owned(), 4000)] }], pods }
 }
 
 fn dump() -> Dump {
@@ -77,7 +77,7 @@ fn a_pod_recreated_under_its_old_name_is_both_missed_and_redundant() {
 
 #[test]
 fn what_changes_during_the_listing_is_not_a_fault() {
-    let (none, all) = (Cache::default().census(), cache().census());
+    let (none, all) = (CacheCopy::default().census(), cache().census());
     for [before, listed, after] in
         [[&none, &none, &all], [&none, &all, &all], [&all, &all, &none], [&all, &none, &none]]
     {

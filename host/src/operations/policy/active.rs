@@ -16,12 +16,13 @@ use super::load::Fetched;
 use super::objects::{self, Objects};
 use super::resource::{Fault, Mode, Policy};
 use super::vault::{self, Vault};
-use super::wanted::{BUILTIN, Occasion, Schedule, Wanted};
+use super::wanted::{BUILTIN, LoadSchedule, Occasion, Wanted};
 use super::{Serving, blocking, trial};
 use crate::operations::state::{self, PolicyReport};
 use crate::operations::{Operations, lock};
 
 const VAULT_TIME: Duration = Duration::from_secs(30);
+const SAVE_RETRY: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
 struct Loaded {
@@ -31,7 +32,7 @@ struct Loaded {
 
 struct Manager {
     operations: Operations,
-    schedule: Schedule,
+    schedule: LoadSchedule,
     current: Option<Loaded>,
     /// Why `current` is not what is wanted.
     fault: Option<Fault>,
@@ -50,7 +51,7 @@ struct Manager {
 pub(super) async fn keep(operations: Operations, objects: watch::Receiver<Objects>, ledger: Ledger) {
     let mut manager = Manager {
         operations,
-        schedule: Schedule::default(),
+        schedule: LoadSchedule::default(),
         current: None,
         fault: None,
         subject: None,
@@ -68,7 +69,7 @@ pub(super) async fn keep(operations: Operations, objects: watch::Receiver<Object
         tokio::select! {
             () = manager.operations.0.policies.attention.notified() => {}
             Ok(()) = news.changed() => {}
-            () = tokio::time::sleep(manager.schedule.patience()) => {}
+            () = tokio::time::sleep(manager.schedule.poll_interval()) => {}
         }
     }
 }
@@ -87,7 +88,7 @@ impl Manager {
         let occasion = self.schedule.due(&wanted);
         if let Some(occasion) = occasion {
             if occasion == Occasion::Retry && self.current.is_none() {
-                self.ledger.forgive_all();
+                self.ledger.clear_failures();
             }
             let outcome = match &conflict {
                 Some(conflict) => Err(conflict.clone()),
@@ -96,7 +97,7 @@ impl Manager {
             self.note(outcome.err(), occasion);
         }
         if self.current.is_none() && (occasion.is_some() || !self.holding) {
-            self.go_back().await;
+            self.roll_back().await;
         }
         if conflict.is_some() && self.schedule.has_tried(&wanted) {
             self.fault = conflict;
@@ -111,7 +112,7 @@ impl Manager {
         let (version, serving) = (&current.fetched.version, &current.serving);
         let proved = serving.proved.load(Ordering::Relaxed);
         if proved && self.fault.is_none() {
-            self.schedule.all_is_well();
+            self.schedule.reset_retries();
         }
         if proved && self.ledger.good.first() != Some(version) {
             self.ledger.served_well(version);
@@ -119,10 +120,10 @@ impl Manager {
             let mut good = self.ledger.good.clone();
             self.spares.retain(|spare| good.extract_if(.., |it| *it == spare.fetched.version).next().is_some());
         }
-        // The guard makes nonsense harmless, so it only costs a policy its place if another can take over.
-        let replaceable = || self.ledger.refuges().iter().any(|other| !other.acts_as(version));
-        let nonsense = lock(&serving.nonsense).clone().filter(|_| replaceable());
-        let Some(cause) = serving.failure.get().cloned().or(nonsense) else { return };
+        // The guard makes unsound moves harmless, so they only cost a policy its place if another can take over.
+        let replaceable = || self.ledger.rollback_targets().iter().any(|other| !other.acts_as(version));
+        let unsound = lock(&serving.unsound).clone().filter(|_| replaceable());
+        let Some(cause) = serving.failure.get().cloned().or(unsound) else { return };
 
         self.operations.policy_failed(serving, &cause);
         self.ledger.failed(version, &cause);
@@ -155,7 +156,7 @@ impl Manager {
         }
         // The policy that is about to go may have proved itself, or failed, in the meantime.
         self.review();
-        self.ledger.forgive(&version);
+        self.ledger.clear_failure(&version);
         if occasion != Occasion::First {
             self.count("swapped");
         }
@@ -179,12 +180,16 @@ impl Manager {
     }
 
     /// Serves the last good policy. With none it holds, and tries everything again later.
-    async fn go_back(&mut self) {
-        let mut refuges = self.ledger.refuges();
+    async fn roll_back(&mut self) {
+        let mut rollback_targets = self.ledger.rollback_targets();
         if self.operations.0.policies.falls_back {
-            refuges.push(Version { source: BUILTIN.to_owned(), settings: "{}".to_owned(), ..Version::default() });
+            rollback_targets.push(Version {
+                source: BUILTIN.to_owned(),
+                settings: "{}".to_owned(),
+                ..Version::default()
+            });
         }
-        for version in refuges {
+        for version in rollback_targets {
             let fetched = match self.recover(&version).await {
                 Ok(Some(fetched)) if self.ledger.failure(&fetched.version).is_none() => fetched,
                 Ok(_) => continue,
@@ -262,7 +267,7 @@ impl Manager {
             Ok(()) => self.saved = self.ledger.clone(),
             Err(error) => {
                 tracing::warn!(error = format!("{error:#}"), "the last good policy would not outlive a restart");
-                self.next_save = Instant::now() + VAULT_TIME / 6;
+                self.next_save = Instant::now() + SAVE_RETRY;
             }
         }
     }
@@ -288,12 +293,12 @@ impl Manager {
     async fn report(&self, objects: &[Policy]) {
         let current = self.current.as_ref();
         let version = current.map(|current| &current.fetched.version);
-        let nonsense = current.and_then(|current| lock(&current.serving.nonsense).clone());
+        let unsound = current.and_then(|current| lock(&current.serving.unsound).clone());
         let fault = match self.fault.clone() {
             Some(fault) if fault.reason == Fault::FAILED && current.is_some() => {
                 Some(Fault { reason: Fault::ROLLED_BACK, ..fault })
             }
-            fault => fault.or_else(|| nonsense.map(|nonsense| Fault::new(Fault::FAILED, nonsense))),
+            fault => fault.or_else(|| unsound.map(|unsound| Fault::new(Fault::FAILED, unsound))),
         };
         self.operations.0.metrics.policy_ready.set((current.is_some() && fault.is_none()).into());
         let report = PolicyReport {

@@ -54,7 +54,7 @@ impl Ledger {
     }
 
     pub(super) fn failed(&mut self, version: &Version, cause: &str) {
-        self.forgive(version);
+        self.clear_failure(version);
         self.failed.insert(0, Failure { fingerprint: version.fingerprint(), cause: cause.to_owned() });
         // A mark on a policy in `good` must outlast it, or the policy would pass for sound again.
         let good: Vec<String> = self.good.iter().map(Version::fingerprint).collect();
@@ -73,17 +73,17 @@ impl Ledger {
         self.failed.iter().find(|failure| failure.fingerprint == fingerprint).map(|failure| failure.cause.as_str())
     }
 
-    pub(super) fn forgive(&mut self, version: &Version) {
+    pub(super) fn clear_failure(&mut self, version: &Version) {
         let fingerprint = version.fingerprint();
         self.failed.retain(|failure| failure.fingerprint != fingerprint);
     }
 
-    pub(super) fn forgive_all(&mut self) {
+    pub(super) fn clear_failures(&mut self) {
         self.failed.clear();
     }
 
     /// What to go back to, best first.
-    pub(super) fn refuges(&self) -> Vec<Version> {
+    pub(super) fn rollback_targets(&self) -> Vec<Version> {
         self.good.iter().filter(|version| self.failure(version).is_none()).cloned().collect()
     }
 }
@@ -106,7 +106,7 @@ mod tests {
                 ledger.served_well(&broken);
             }
             ledger.failed(&broken, "it trapped");
-            assert_eq!(ledger.refuges(), [version("good", "{}")]);
+            assert_eq!(ledger.rollback_targets(), [version("good", "{}")]);
         }
         assert_eq!((ledger.good.len(), ledger.failed.len()), (MOST_GOOD, MOST_FAILED));
     }

@@ -42,14 +42,14 @@ pub(crate) struct Serving {
     /// A call to it failed.
     failure: OnceLock<String>,
     /// Its last pass asked only for what cannot be right.
-    nonsense: Mutex<Option<String>>,
+    unsound: Mutex<Option<String>>,
 }
 
 impl Serving {
     fn new(policy: Policy, settings: String, needs: Needs) -> Arc<Self> {
         let digest = policy.digest().to_owned();
-        let (proved, failure, nonsense) = Default::default();
-        Arc::new(Self { policy, settings, needs, digest, proved, failure, nonsense })
+        let (proved, failure, unsound) = Default::default();
+        Arc::new(Self { policy, settings, needs, digest, proved, failure, unsound })
     }
 
     pub(crate) fn context(&self, now: Timestamp) -> Context {
@@ -92,9 +92,9 @@ impl Policies {
 
     pub(super) fn passed(&self, pass: Pass) {
         let launches = pass.moves.iter().any(|step| !step.launches.is_empty());
-        let nonsense = trial::nonsense(&pass.refused).filter(|_| !launches);
-        let news = nonsense.is_some() || !pass.policy.proved.swap(true, Ordering::Relaxed);
-        *lock(&pass.policy.nonsense) = nonsense;
+        let unsound = trial::unsound(&pass.refused).filter(|_| !launches);
+        let news = unsound.is_some() || !pass.policy.proved.swap(true, Ordering::Relaxed);
+        *lock(&pass.policy.unsound) = unsound;
         let pass = Arc::new(pass);
         self.latest.send_replace(Some(pass.clone()));
         // Fails only while no shadow listens.

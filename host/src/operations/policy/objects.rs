@@ -73,6 +73,7 @@ pub(super) async fn set_status(client: &Client, object: &Policy, status: &Policy
     match tokio::time::timeout(WRITE_TIME, write).await {
         Ok(Err(kube::Error::Api(status))) if matches!(status.code, 404 | 409) => {}
         Ok(Err(error)) => tracing::warn!(policy = object.name_any(), %error, "cannot write a Policy's status"),
-        Ok(Ok(_)) | Err(_) => {}
+        Err(_) => tracing::warn!(policy = object.name_any(), "cannot write a Policy's status: no answer came"),
+        Ok(Ok(_)) => {}
     }
 }

@@ -14,19 +14,19 @@ use tokio::time::{Instant, timeout};
 
 use super::objects::{self, Objects};
 use super::resource::{Difference, Fault, Mode, Policy, ShadowStatus};
-use super::wanted::{Occasion, Schedule};
+use super::wanted::{LoadSchedule, Occasion};
 use super::{Serving, blocking};
 use crate::operations::repack::round_price;
 use crate::operations::{Operations, Pass};
 
 const MOST_SHADOWS: usize = 4;
 const MOST_LINES: usize = 20;
-const TENDING_INTERVAL: Duration = Duration::from_millis(500);
+const RECONCILE_INTERVAL: Duration = Duration::from_millis(500);
 const RESULTS: [&str; 4] = ["same", "different", "failed", "skipped"];
 
 #[derive(Default)]
 struct Shadow {
-    schedule: Schedule,
+    schedule: LoadSchedule,
     serving: Option<Arc<Serving>>,
     fault: Option<Fault>,
     tally: ShadowStatus,
@@ -34,9 +34,9 @@ struct Shadow {
 
 pub(super) async fn keep(operations: Operations, objects: watch::Receiver<Objects>) {
     let mut passes = operations.0.policies.passes.subscribe();
-    let (mut shadows, mut next_tending) = (BTreeMap::<String, Shadow>::new(), Instant::now());
+    let (mut shadows, mut next_reconcile) = (BTreeMap::<String, Shadow>::new(), Instant::now());
     loop {
-        match timeout(TENDING_INTERVAL, passes.recv()).await {
+        match timeout(RECONCILE_INTERVAL, passes.recv()).await {
             Ok(Ok(pass)) => {
                 for (name, shadow) in &mut shadows {
                     shadow.plan(&operations, name, &pass).await;
@@ -48,15 +48,15 @@ pub(super) async fn keep(operations: Operations, objects: watch::Receiver<Object
             Ok(Err(RecvError::Closed)) => return,
             Err(_) => {}
         }
-        if Instant::now() >= next_tending {
-            tend(&operations, &mut shadows, objects::in_mode(&objects, Mode::Shadow).unwrap_or_default()).await;
-            next_tending = Instant::now() + TENDING_INTERVAL;
+        if Instant::now() >= next_reconcile {
+            reconcile(&operations, &mut shadows, objects::in_mode(&objects, Mode::Shadow).unwrap_or_default()).await;
+            next_reconcile = Instant::now() + RECONCILE_INTERVAL;
         }
     }
 }
 
 /// Loads, drops and reports on shadows. The oldest objects get the places.
-async fn tend(operations: &Operations, shadows: &mut BTreeMap<String, Shadow>, mut objects: Vec<Policy>) {
+async fn reconcile(operations: &Operations, shadows: &mut BTreeMap<String, Shadow>, mut objects: Vec<Policy>) {
     objects.sort_by_key(ResourceExt::creation_timestamp);
     let (placed, surplus) = objects.split_at(objects.len().min(MOST_SHADOWS));
     let metrics = &operations.0.metrics;
@@ -67,7 +67,7 @@ async fn tend(operations: &Operations, shadows: &mut BTreeMap<String, Shadow>, m
         }
     }
     for object in placed {
-        shadows.entry(object.name_any()).or_default().tend(operations, object).await;
+        shadows.entry(object.name_any()).or_default().reconcile(operations, object).await;
     }
     for object in surplus {
         let fault = Fault::new(Fault::REFUSED, format!("at most {MOST_SHADOWS} policies may shadow at once"));
@@ -76,7 +76,7 @@ async fn tend(operations: &Operations, shadows: &mut BTreeMap<String, Shadow>, m
 }
 
 impl Shadow {
-    async fn tend(&mut self, operations: &Operations, object: &Policy) {
+    async fn reconcile(&mut self, operations: &Operations, object: &Policy) {
         let wanted = operations.0.policies.wanted(Some(object));
         if let Some(occasion) = self.schedule.due(&wanted) {
             let loaded = match operations.fetch(&wanted).await {

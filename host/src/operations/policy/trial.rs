@@ -31,14 +31,14 @@ pub(super) fn run(candidate: &Serving, snapshot: &Snapshot, now: Timestamp) -> R
     let exposures = pods.into_iter().map(|pod| Exposure { taints: taints.clone(), tolerations: pod.tolerations });
     policy.judge(&context, &Vec::from_iter(exposures))?;
 
-    if let Some(nonsense) = nonsense(&decide(policy, &context, snapshot)?.refused) {
-        bail!(nonsense);
+    if let Some(unsound) = unsound(&decide(policy, &context, snapshot)?.refused) {
+        bail!(unsound);
     }
     Ok(())
 }
 
 /// A refusal that shows the policy to be broken. Running into a limit or a budget does not.
-pub(super) fn nonsense(refused: &[Refusal]) -> Option<String> {
+pub(super) fn unsound(refused: &[Refusal]) -> Option<String> {
     let refusal = refused.iter().find(|each| matches!(each.kind, RefusalKind::Unknown | RefusalKind::Unjustified))?;
     Some(format!("the guard refused its decisions: {}", refusal.reason))
 }

@@ -99,14 +99,14 @@ pub(super) enum Occasion {
 
 /// Decides when to load.
 #[derive(Default)]
-pub(super) struct Schedule {
+pub(super) struct LoadSchedule {
     tried: Option<Wanted>,
     settling: Option<(Wanted, Instant)>,
     retry_at: Option<Instant>,
     retries: u32,
 }
 
-impl Schedule {
+impl LoadSchedule {
     pub(super) fn due(&mut self, wanted: &Wanted) -> Option<Occasion> {
         let now = Instant::now();
         let settling = self.settling.take().filter(|(settling, _)| settling == wanted);
@@ -139,12 +139,12 @@ impl Schedule {
     }
 
     /// Makes the next failure a first one again.
-    pub(super) fn all_is_well(&mut self) {
+    pub(super) fn reset_retries(&mut self) {
         self.retries = 0;
     }
 
     /// How long until it is worth looking again.
-    pub(super) fn patience(&self) -> Duration {
+    pub(super) fn poll_interval(&self) -> Duration {
         if self.settling.is_some() { SETTLE_TIME } else { LOOK_INTERVAL }
     }
 }
@@ -161,7 +161,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_change_is_loaded_once_it_has_stood_for_a_moment() {
-        let mut schedule = Schedule::default();
+        let mut schedule = LoadSchedule::default();
         assert_eq!(schedule.due(&wanted("old")), Some(Occasion::First));
         for (source, expected) in [("old", None), ("half", None), ("new", None), ("new", Some(Occasion::Change))] {
             advance(SETTLE_TIME).await;
@@ -171,7 +171,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn retries_back_off() {
-        let mut schedule = Schedule::default();
+        let mut schedule = LoadSchedule::default();
         schedule.due(&wanted("down"));
         for seconds in [5, 10, 20, 40, 80, 160, 300, 300] {
             schedule.retry();
