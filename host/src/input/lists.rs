@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use super::error::{Fault, bare_message, find_field, lines_before};
@@ -55,6 +56,7 @@ struct Header<'a> {
     kind: Option<Cow<'a, str>>,
     #[serde(borrow)]
     items: Option<&'a RawValue>,
+    bayplan_recording: Option<IgnoredAny>,
 }
 
 impl<'a> Header<'a> {
@@ -98,7 +100,7 @@ impl<'a> Lists<'a> {
         }
         let Header { api_version, kind, .. } = Header::of(envelope, line)?;
         let owned = |text: Cow<'_, str>| text.into_owned().into();
-        self.list = Some(Header { api_version: api_version.map(owned), kind: kind.map(owned), items: None });
+        self.list = Some(Header { api_version: api_version.map(owned), kind: kind.map(owned), ..Header::default() });
         Ok(())
     }
 
@@ -173,6 +175,11 @@ impl<'a> Lists<'a> {
             (Some(api_version), Some(kind)) => (self.sink)(Found::Object(Document { api_version, kind, json, line })),
             (None, Some(kind)) => {
                 (self.sink)(Found::NotAnObject(Fault::new(line, format!("apiVersion: this {kind} has none; add it"))))
+            }
+            (_, None) if header.bayplan_recording.is_some() => {
+                let message =
+                    "a recording must be UTF-8 JSON with `bayplanRecording` as its first key; use it as it was written";
+                (self.sink)(Found::NotAnObject(Fault::new(line, message)))
             }
             (_, None) => {
                 let message = "kind: missing; a Kubernetes object needs `apiVersion` and `kind`";

@@ -197,6 +197,12 @@ impl Input {
         };
         let object = Object::from_json(kind, document.json)
             .map_err(|error| Fault::new(document.line_of(&error.path), format!("{}: {error}", document.title())))?;
+        // Finding the line parses the object again, so that stops when warnings are no longer kept.
+        if let Some(field) = typos::in_names(&object).filter(|_| self.warnings.len() <= MOST_WARNINGS) {
+            let place = self.place(self.origin(document.line_of(field)));
+            let advice = "Kubernetes would refuse it; use lower-case letters and digits, with `-` between them";
+            self.warn(format!("{place}: {}: {field}: {advice}", document.title()));
+        }
         let advice = if object.meta().resource_version.is_empty() {
             "remove one, or rename it"
         } else {
@@ -211,7 +217,7 @@ impl Input {
 
     /// Counts an object of an unknown kind, and speaks up if it looks like a typo for a known one.
     fn skip(&mut self, document: &Document<'_>) -> Result<(), Fault> {
-        match typos::find(document) {
+        match typos::in_kind(document) {
             Some(Typo::Certain(typo)) => return Err(Fault::new(document.line_of("kind"), typo)),
             Some(Typo::Likely(typo)) => {
                 self.warn(format!("{}: {typo}", self.place(self.origin(document.line_of("kind")))))

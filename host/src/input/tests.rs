@@ -129,6 +129,7 @@ fn common_mistakes_get_a_way_out() {
         (POD.replace("cpu: ", "cpu:\u{a0}"), "file0:8: the text has no-break spaces"),
         (format!("```yaml\n{POD}```"), "code fence"),
         (format!("// exported\n{}", only(POD)), "JSON has no comments"),
+        (r#"{"digest": "", "bayplanRecording": 1}"#.to_owned(), "`bayplanRecording` as its first key"),
         (POD.replace("kind: Pod\n", ""), "file0:1: kind: missing"),
         ("NAME   READY\nweb    1/1\n".to_owned(), "expected a Kubernetes object"),
         ("{\"kind\": \"List\", \"items\": [\n{\"kind\":".to_owned(), "file0:2: the JSON stops"),
@@ -156,6 +157,20 @@ fn unknown_kinds_are_counted_and_near_misses_pointed_out() {
         input.warnings(),
         ["file0:8: v1 Deployment is not a kind that Bayplan reads; did you mean apps/v1 Deployment?"]
     );
+}
+
+#[test]
+fn a_name_that_kubernetes_would_refuse_is_pointed_out() {
+    for (metadata, field) in
+        [("name: web, namespace: Shop", "namespace"), ("name: web.", "name"), ("name: a b", "name")]
+    {
+        let input = read(&[&POD.replace("name: web", metadata)]).unwrap();
+        let expected = format!("metadata.{field}: Kubernetes would refuse it");
+        assert!(matches!(input.warnings(), [one] if one.starts_with("file0:3: ") && one.contains(&expected)));
+    }
+    for metadata in ["name: web-0.a", "generateName: web-"] {
+        assert!(read(&[&POD.replace("name: web", metadata)]).unwrap().warnings().is_empty(), "{metadata}");
+    }
 }
 
 #[test]

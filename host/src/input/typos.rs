@@ -1,6 +1,6 @@
-//! Tells a mistyped `kind` or `apiVersion` from a kind that Bayplan has no use for.
+//! Spots a mistyped `kind`, `apiVersion`, name or namespace.
 
-use bayplan_objects::Kind;
+use bayplan_objects::{Kind, Object};
 
 use super::Document;
 
@@ -14,7 +14,7 @@ pub(super) enum Typo {
 }
 
 /// What is wrong with an object of a kind that nobody reads, if anything.
-pub(super) fn find(document: &Document<'_>) -> Option<Typo> {
+pub(super) fn in_kind(document: &Document<'_>) -> Option<Typo> {
     let written = group(document.api_version);
     let is_ours = written == group(Kind::Pool.api_version());
     // Anybody's CRD may share a name with a kind that we read, but a CRD's group has a dot.
@@ -34,6 +34,14 @@ pub(super) fn find(document: &Document<'_>) -> Option<Typo> {
         }
         (false, advice) => advice.map(Typo::Likely),
     }
+}
+
+/// The field that holds a name which Kubernetes would refuse. Here `Shop` would silently be a namespace of its own.
+pub(super) fn in_names(object: &Object) -> Option<&'static str> {
+    let is_allowed = |letter: char| matches!(letter, 'a'..='z' | '0'..='9' | '-' | '.');
+    let names = [("metadata.namespace", &object.meta().namespace), ("metadata.name", &object.meta().name)];
+    let is_refused = |name: &str| !name.chars().all(is_allowed) || name.ends_with(['-', '.']);
+    names.into_iter().find_map(|(field, name)| is_refused(name).then_some(field))
 }
 
 fn group(api_version: &str) -> &str {

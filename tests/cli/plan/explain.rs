@@ -2,6 +2,7 @@
 
 use super::savings::{budget, eight_quarter_full_nodes};
 use super::*;
+use crate::support::guests::Guest;
 
 fn explain(name: &str) -> Run {
     let mut gated = pod("gated", "1");
@@ -59,4 +60,13 @@ fn the_pods_that_protect_a_node_are_named() {
 fn a_node_without_its_domain_is_suggested_in_full() {
     plan(&["-f", "examples/eks-dump.yaml", "--explain", "ip-10-42-77-3"])
         .assert_fails(2, "did you mean ip-10-42-77-3.eu-west-1.compute.internal?");
+}
+
+#[test]
+fn a_move_that_the_guard_refused_is_not_explained_as_if_it_were_made() {
+    let folder = tempfile::tempdir().unwrap();
+    let policy = Guest::buying(1, "default", "c9", "a").write(&folder, "policy.wasm");
+    let objects = [instance_type("c2", 2, Some(0.1)), pod("web", "1")];
+    let answer = plan_objects(&objects, &["--policy", policy.to_str().unwrap(), "--explain", "web"]).stdout;
+    assert!(answer.contains("The guard refused the policy's move: ") && answer.contains("c9"), "{answer}");
 }

@@ -1,7 +1,7 @@
 //! Works out what `--explain` names, and gets the answers that the planner cannot give.
 
 use anyhow::{Result, bail};
-use bayplan_contract::{Launch, Pod, Snapshot};
+use bayplan_contract::{Launch, Move, Pod, Snapshot};
 use bayplan_pass::{Explanation, Outcome, Plan, PlannedLaunch, Scene, decide};
 
 use crate::report::{count, workload_of};
@@ -54,9 +54,12 @@ impl Questions {
                 plan.explanations.push(explanation(kind, name, vec!["The policy gives no explanation.".to_owned()]));
             }
         }
-        for explanation in plan.explanations.iter_mut().filter(|each| each.kind == "node") {
-            if plan.removals.iter().all(|removal| removal.node != explanation.name) {
-                explanation.lines.extend(protectors(scene, &explanation.name));
+        for Explanation { kind, name, lines } in &mut plan.explanations {
+            lines.extend(
+                refusal(scene, outcome, name).map(|why| format!("The guard refused the policy's move: {why}.")),
+            );
+            if kind == "node" && plan.removals.iter().all(|removal| removal.node != *name) {
+                lines.extend(protectors(scene, name));
             }
         }
         plan.explanations.extend(self.set_aside);
@@ -73,6 +76,17 @@ impl Questions {
         }
         Ok(())
     }
+}
+
+/// Why the move that the policy made for a node or a pod is not in the plan. The policy explains it as if it were.
+fn refusal<'a>(scene: &Scene, outcome: &'a Outcome, name: &str) -> Option<&'a str> {
+    let concerns = |step: &Move| {
+        let launched = step.launches.iter().flat_map(|launch| &launch.pods);
+        let mut pods = launched.chain(step.placements.iter().flat_map(|placement| &placement.pods));
+        step.removals.iter().any(|removal| removal.node == name) || pods.any(|&id| scene.pod_name(id) == name)
+    };
+    let refusal = outcome.refused.iter().find(|each| outcome.decisions.moves.get(each.index).is_some_and(concerns))?;
+    (!outcome.accepted.iter().any(concerns)).then_some(&refusal.reason)
 }
 
 /// Names the pods for which the guard would not let a node of ours go. A policy is never told their names.
