@@ -4,10 +4,10 @@ use std::fmt;
 
 use crate::{InstanceType, Node, NodeRule, Offering, Pairs, Pool, Requirement, keys};
 
-/// The value of `key` in a sorted map.
+/// The value of `key` in a map.
 pub fn lookup<'a>(pairs: &'a [(String, String)], key: &str) -> Option<&'a str> {
-    let index = pairs.binary_search_by(|(name, _)| name.as_str().cmp(key)).ok()?;
-    Some(&pairs[index].1)
+    // Keys share long prefixes but seldom a length, so a scan reads fewer bytes than a bisection.
+    pairs.iter().find(|(name, _)| name == key).map(|(_, value)| value.as_str())
 }
 
 /// Sets `key` in a sorted map, and keeps it sorted.

@@ -2,29 +2,25 @@
 
 use crate::{Resources, keys};
 
-fn find(resources: &[(String, i64)], name: &str) -> Result<usize, usize> {
-    resources.binary_search_by(|(listed, _)| listed.as_str().cmp(name))
+fn find(resources: &[(String, i64)], name: &str) -> Option<i64> {
+    resources.iter().find(|(listed, _)| listed == name).map(|(_, amount)| *amount)
 }
 
 /// How much of `name` a list holds; zero if it is not listed.
 pub fn amount(resources: &[(String, i64)], name: &str) -> i64 {
-    find(resources, name).map_or(0, |index| resources[index].1)
+    find(resources, name).unwrap_or(0)
 }
 
 /// How much of `name` a node with this allocatable offers. An attach limit that is not listed is no limit.
 pub fn offered(allocatable: &[(String, i64)], name: &str) -> i64 {
-    match find(allocatable, name) {
-        Ok(index) => allocatable[index].1,
-        Err(_) if name.starts_with(keys::ATTACHABLE_VOLUMES) => i64::MAX,
-        Err(_) => 0,
-    }
+    find(allocatable, name).unwrap_or_else(|| if name.starts_with(keys::ATTACHABLE_VOLUMES) { i64::MAX } else { 0 })
 }
 
 /// Adds `times` copies of `more` to `total`, saturating. A negative `times` subtracts.
 pub fn add_resources(total: &mut Resources, more: &[(String, i64)], times: i64) {
     for (name, each) in more {
         let added = each.saturating_mul(times);
-        match find(total, name) {
+        match total.binary_search_by(|(listed, _)| listed.cmp(name)) {
             Ok(index) => total[index].1 = total[index].1.saturating_add(added),
             Err(index) => total.insert(index, (name.clone(), added)),
         }

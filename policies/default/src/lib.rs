@@ -1,8 +1,10 @@
 //! Bayplan's built-in policy.
 
+#[cfg(any(target_arch = "wasm32", test))]
+mod allocator;
+
 bayplan_policy::export!(bayplan_policy::DefaultPolicy);
 
-/// Every string that crosses the boundary is an allocation, and the standard allocator is slow at that.
 #[cfg(target_arch = "wasm32")]
 #[global_allocator]
-static ALLOCATOR: talc::wasm::WasmDynamicTalc = talc::wasm::new_wasm_dynamic_allocator();
+static ALLOCATOR: allocator::FreeLists = allocator::FreeLists::new();

@@ -38,22 +38,62 @@ pub(super) fn offers_for_guests(fleet: &Fleet<'_, '_>, host: usize) -> Bits {
     offers
 }
 
-/// The other offers of a planned host's pool that hold its guests, cheapest first.
-fn stand_ins<'f>(
-    fleet: &'f Fleet<'_, '_>,
-    host: usize,
-    offers: &'f Bits,
-    load: &'f [i64],
-) -> impl Iterator<Item = usize> + 'f {
-    let (world, chosen) = (fleet.world, fleet.hosts[host].site);
-    let same_cost = world.facts[..chosen].partition_point(|facts| facts.cost < world.facts[chosen].cost);
-    offers.iter_from(same_cost).filter(move |&offer| {
-        fits(load, &world.machines[offer].room)
-            && offer != chosen
-            && world.facts[offer].pool == world.facts[chosen].pool
-            && world.sites.offers[offer].extra == world.sites.offers[chosen].extra
-            && fleet.limits.allow_swap(chosen, offer)
-    })
+/// What a planned host is, and what any other offer must be to take its place.
+#[derive(PartialEq)]
+pub(super) struct Brief {
+    chosen: usize,
+    load: Vec<i64>,
+    /// Those of [`offers_for_guests`] that are in the host's pool.
+    offers: Bits,
+}
+
+impl Brief {
+    pub(super) fn of(fleet: &Fleet<'_, '_>, host: usize) -> Self {
+        let (chosen, mut offers) = (fleet.hosts[host].site, offers_for_guests(fleet, host));
+        offers.keep(&fleet.world.offers_of_pool[fleet.world.facts[chosen].pool]);
+        Self { chosen, load: fleet.load(host), offers }
+    }
+
+    /// The other offers of the host's pool that could take its place, cheapest first.
+    fn stand_ins(&self, fleet: &Fleet<'_, '_>) -> impl Iterator<Item = usize> {
+        let (world, chosen) = (fleet.world, self.chosen);
+        let same_cost = world.facts[..chosen].partition_point(|facts| facts.cost < world.facts[chosen].cost);
+        let holding = self.offers.iter_from(same_cost).filter(|&offer| fits(&self.load, &world.machines[offer].room));
+        holding.filter(move |&offer| {
+            offer != chosen
+                && world.sites.offers[offer].extra == world.sites.offers[chosen].extra
+                && fleet.limits.allow_swap(chosen, offer)
+        })
+    }
+
+    /// What to buy if the first choice is out of stock, best first.
+    pub(super) fn alternatives(&self, fleet: &Fleet<'_, '_>) -> Vec<usize> {
+        let (world, chosen) = (fleet.world, self.chosen);
+        let (first, wanted) = (&world.sites.offers[chosen], world.settings.alternatives as usize);
+        let mut taken = Diversity::of(first).complete(world, self.stand_ins(fleet)).unwrap_or_default();
+
+        // Other types in the same zone are likeliest to be in stock and change least; failing that, anything goes.
+        let (ceiling, mut others) = (world.facts[chosen].cost * DEAREST_ALTERNATIVE, Vec::new());
+        let mut affordable = self.stand_ins(fleet).take_while(|&offer| world.facts[offer].cost <= ceiling);
+        while taken.len() < wanted
+            && let Some(offer) = affordable.next()
+        {
+            let same_type = |&each: &usize| world.facts[each].kind == world.facts[offer].kind;
+            let is_new_type = !same_type(&chosen) && !taken.iter().any(same_type);
+            if is_new_type && world.sites.offers[offer].offering.zone == first.offering.zone {
+                taken.push(offer);
+            } else if !taken.contains(&offer) {
+                others.push(offer);
+            }
+        }
+        taken.extend(others.into_iter().take(wanted.saturating_sub(taken.len())));
+        let on_demand = |&offer: &usize| world.sites.offers[offer].offering.capacity_type == capacity::ON_DEMAND;
+        if wanted > 0 && first.offering.capacity_type == capacity::SPOT && !taken.iter().any(on_demand) {
+            taken.extend(self.stand_ins(fleet).find(on_demand));
+        }
+        taken.sort_unstable();
+        taken
+    }
 }
 
 /// The values of a pool's `minValues` labels that some offers have between them.
@@ -97,10 +137,7 @@ impl<'a> Diversity<'a> {
 
 pub(super) fn meets_min_values(fleet: &Fleet<'_, '_>, host: usize) -> bool {
     let mut diversity = Diversity::of(&fleet.world.sites.offers[fleet.hosts[host].site]);
-    diversity.is_met() || {
-        let (offers, load) = (offers_for_guests(fleet, host), fleet.load(host));
-        diversity.complete(fleet.world, stand_ins(fleet, host, &offers, &load)).is_some()
-    }
+    diversity.is_met() || diversity.complete(fleet.world, Brief::of(fleet, host).stand_ins(fleet)).is_some()
 }
 
 /// The offers for sale that have enough equals or betters to meet their pool's `minValues` however full they are.
@@ -116,35 +153,4 @@ pub(super) fn diverse_offers<'w>(world: &'w World<'_>) -> &'w Bits {
             Diversity::of(&world.sites.offers[offer]).complete(world, others).is_some()
         })
     })
-}
-
-/// What to buy for a planned host if its first choice is out of stock, best first.
-pub(super) fn alternatives(fleet: &Fleet<'_, '_>, host: usize) -> Vec<usize> {
-    let (world, chosen) = (fleet.world, fleet.hosts[host].site);
-    let (offers, load) = (offers_for_guests(fleet, host), fleet.load(host));
-    let (first, wanted) = (&world.sites.offers[chosen], world.settings.alternatives as usize);
-    let mut taken = Diversity::of(first).complete(world, stand_ins(fleet, host, &offers, &load)).unwrap_or_default();
-
-    let ceiling = world.facts[chosen].cost * DEAREST_ALTERNATIVE;
-    let affordable = || stand_ins(fleet, host, &offers, &load).take_while(|&offer| world.facts[offer].cost <= ceiling);
-    // Other types in the same zone are likeliest to be in stock and change least; failing that, anything goes.
-    for other_types_only in [true, false] {
-        let mut candidates = affordable();
-        while taken.len() < wanted {
-            let is_new = |&offer: &usize| {
-                let repeats_a_type =
-                    || taken.iter().chain([&chosen]).any(|&each| world.facts[each].kind == world.facts[offer].kind);
-                let elsewhere = || world.sites.offers[offer].offering.zone != first.offering.zone;
-                !(taken.contains(&offer) || other_types_only && (repeats_a_type() || elsewhere()))
-            };
-            let Some(offer) = candidates.find(is_new) else { break };
-            taken.push(offer);
-        }
-    }
-    let on_demand = |&offer: &usize| world.sites.offers[offer].offering.capacity_type == capacity::ON_DEMAND;
-    if wanted > 0 && first.offering.capacity_type == capacity::SPOT && !taken.iter().any(on_demand) {
-        taken.extend(stand_ins(fleet, host, &offers, &load).find(on_demand));
-    }
-    taken.sort_unstable();
-    taken
 }

@@ -38,23 +38,35 @@ impl Bits {
     }
 
     pub(super) fn and(&self, other: &Self) -> Self {
-        Self { words: self.words.iter().zip(&other.words).map(|(a, b)| a & b).collect() }
+        let mut both = self.clone();
+        both.keep(other);
+        both
     }
 
     pub(super) fn keep(&mut self, other: &Self) {
         self.words.truncate(other.words.len());
-        self.words.iter_mut().zip(&other.words).for_each(|(a, b)| *a &= b);
+        self.combine(other, |a, b| a & b);
     }
 
     pub(super) fn add(&mut self, other: &Self) {
         self.words.resize(self.words.len().max(other.words.len()), 0);
-        self.words.iter_mut().zip(&other.words).for_each(|(a, b)| *a |= b);
+        self.combine(other, |a, b| a | b);
     }
 
     pub(super) fn without(&self, other: &Self) -> Self {
         let mut rest = self.clone();
-        rest.words.iter_mut().zip(&other.words).for_each(|(a, b)| *a &= !b);
+        rest.combine(other, |a, b| a & !b);
         rest
+    }
+
+    fn combine(&mut self, other: &Self, with: impl Fn(u64, u64) -> u64) {
+        let shared = self.words.len().min(other.words.len());
+        let (blocks, rest) = self.words[..shared].as_chunks_mut::<8>();
+        let (other_blocks, other_rest) = other.words[..shared].as_chunks::<8>();
+        for (block, other) in blocks.iter_mut().zip(other_blocks) {
+            *block = std::array::from_fn(|at| with(block[at], other[at]));
+        }
+        rest.iter_mut().zip(other_rest).for_each(|(word, other)| *word = with(*word, *other));
     }
 
     pub(super) fn filter(&self, mut keep: impl FnMut(usize) -> bool) -> Self {

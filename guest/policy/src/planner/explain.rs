@@ -77,16 +77,16 @@ fn offer(world: &World<'_>, offer: usize) -> String {
 fn choice(fleet: &Fleet<'_, '_>, host: usize) -> Vec<String> {
     let (world, chosen) = (fleet.world, fleet.hosts[host].site);
     let (offers, load) = (offers_for_guests(fleet, host), fleet.load(host));
-    let mut holding = offers.iter().filter(|&each| fits(&load, &world.machines[each].room));
+    let holding = || offers.iter().filter(|&each| fits(&load, &world.machines[each].room));
     let pods = counted(fleet.hosts[host].guests.len(), "pod");
     let mut lines = vec![format!("It goes to a new {}, with {pods} in all.", offer(world, chosen))];
-    let cheapest = offers.iter().find(|&each| fits(&load, &world.machines[each].room)).unwrap_or(chosen);
+    let cheapest = holding().next().unwrap_or(chosen);
     lines.push(if world.facts[cheapest].cost < world.facts[chosen].cost {
         format!("{} is cheaper, but pool weights, limits or minValues rule it out.", offer(world, cheapest))
     } else {
         "No allowed type holds those pods for less.".into()
     });
-    let runner_up = holding.find(|&each| {
+    let runner_up = holding().find(|&each| {
         world.facts[each].kind != world.facts[chosen].kind && world.facts[each].cost >= world.facts[chosen].cost
     });
     lines.push(

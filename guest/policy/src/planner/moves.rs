@@ -2,7 +2,7 @@
 
 use bayplan_contract::{Choice, Launch, Placement, format_amount, keys};
 
-use super::alternatives::alternatives;
+use super::alternatives::Brief;
 use super::fleet::{Fleet, Mark};
 use super::model::World;
 
@@ -23,32 +23,29 @@ pub(super) fn counted(count: usize, noun: &str) -> String {
 /// The launches and placements for the seats taken since `start`.
 pub(super) fn since(fleet: &Fleet<'_, '_>, start: Mark) -> (Vec<Launch>, Vec<Placement>) {
     let (mut launches, mut placements) = (Vec::<Launch>::new(), Vec::new());
-    let mut previous: Option<usize> = None;
+    let mut previous = None;
     for seats in fleet.seats_since(start).chunk_by(|a, b| a.0 == b.0) {
         let (host, pods) = (seats[0].0, seats.iter().map(|(_, pod)| *pod).collect());
         if !fleet.is_planned(host) {
             placements.push(Placement { node: fleet.world.snapshot.nodes[host].name.clone(), pods });
             continue;
         }
-        let twin = launches.last().filter(|_| previous.is_some_and(|previous| are_twins(fleet, previous, host)));
-        let described = twin.map_or_else(|| describe(fleet, host), |twin| Launch { pods: Vec::new(), ..twin.clone() });
+        // Launches come in runs of equals, and finding alternatives takes a walk through the catalog.
+        let brief = Brief::of(fleet, host);
+        let twin = launches.last().filter(|twin| twin.pods.len() == seats.len() && previous.as_ref() == Some(&brief));
+        let described = twin.map_or_else(|| describe(fleet, host, &brief), Launch::clone);
         launches.push(Launch { pods, ..described });
-        previous = Some(host);
+        previous = Some(brief);
     }
     (launches, placements)
 }
 
-fn are_twins(fleet: &Fleet<'_, '_>, a: usize, b: usize) -> bool {
-    let groups = |host: usize| fleet.hosts[host].guests.iter().map(|&pod| fleet.world.group_of(pod));
-    fleet.hosts[a].site == fleet.hosts[b].site && groups(a).eq(groups(b))
-}
-
-fn describe(fleet: &Fleet<'_, '_>, host: usize) -> Launch {
+fn describe(fleet: &Fleet<'_, '_>, host: usize, brief: &Brief) -> Launch {
     let (world, site) = (fleet.world, fleet.hosts[host].site);
     Launch {
         pool: world.sites.offers[site].pool.name.clone(),
         choice: choice(world, site),
-        alternatives: alternatives(fleet, host).into_iter().map(|offer| choice(world, offer)).collect(),
+        alternatives: brief.alternatives(fleet).into_iter().map(|offer| choice(world, offer)).collect(),
         labels: world.sites.offers[site].extra.to_vec(),
         pods: Vec::new(),
         reason: format!("holds {}{}", counted(fleet.hosts[host].guests.len(), "pod"), fullest(fleet, host)),

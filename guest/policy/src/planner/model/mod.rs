@@ -47,6 +47,7 @@ pub(super) struct World<'a> {
     pub(super) for_sale: Bits,
     pub(super) accelerated: Bits,
     pub(super) tpu_hosts: Bits,
+    pub(super) offers_of_pool: Vec<Bits>,
     /// The offers of each pool weight, weightiest first.
     pub(super) tiers: Vec<Bits>,
     /// By node: the offer that it would be if it were bought again.
@@ -86,6 +87,8 @@ impl<'a> World<'a> {
         let for_sale = Bits::from_fn(offers.len(), |offer| on_sale(&offers[offer]));
         let accelerated = Bits::from_fn(offers.len(), |offer| facts[offer].accelerated);
         let tpu_hosts = accelerated.filter(|offer| amount(&offers[offer].instance_type.capacity, keys::TPU) > 0);
+        let mut offers_of_pool = vec![Bits::empty(offers.len()); snapshot.pools.len()];
+        facts.iter().enumerate().for_each(|(offer, facts)| offers_of_pool[facts.pool].insert(offer));
         let weights: BTreeSet<i32> = snapshot.pools.iter().map(|pool| pool.weight).collect();
         let tier = |weight: i32| Bits::from_fn(offers.len(), |offer| offers[offer].pool.weight == weight);
         let tiers = weights.into_iter().rev().map(tier).collect();
@@ -106,6 +109,7 @@ impl<'a> World<'a> {
             for_sale,
             accelerated,
             tpu_hosts,
+            offers_of_pool,
             tiers,
             offer_of_node,
             tenants,

@@ -6,11 +6,11 @@
 
 use rustc_hash::FxHashMap;
 
-use super::knapsack::{Demand, Knapsack, Search};
+use super::knapsack::{Knapsack, Search};
 use super::problem::Problem;
 use super::rows::{self, Row};
 use super::simplex::{Column, Simplex};
-use super::stock::Stock;
+use super::stock::{Demand, Stock};
 use super::{Bin, columns};
 
 /// Each round buys at least this share of the remaining cost, so rounds are few.
@@ -115,7 +115,7 @@ impl<'a> Dive<'a> {
             };
             let mut knapsacks: Vec<Knapsack> = (0..kinds.len()).filter_map(knapsack).collect();
             let mut singles = vec![None; demands.len()];
-            knapsacks.iter().for_each(|knapsack| knapsack.improve_singles(&mut singles));
+            knapsacks.iter().for_each(|knapsack| knapsack.improve_singles(&demands, &mut singles));
             if let Some(row) = singles.iter().position(Option::is_none) {
                 // Each piece fits some machine, though the mean of several may fit none.
                 self.stock.begin_with(&self.bundles[ids[row]]);
@@ -141,14 +141,14 @@ impl<'a> Dive<'a> {
             let cut = |&(id, copies): &(usize, u32)| rows[id].map(|row| (row, copies.min(demands[row].per_machine)));
             column.load = column.load.iter().filter_map(cut).collect();
             if column.load.len() > 1 {
-                simplex.columns.push(column);
+                simplex.add(column);
             }
         }
     }
 
     /// Keeps the columns that nearly pay for themselves, as the next round will want them.
     fn remember(&mut self, round: Round<'_>) {
-        let Simplex { mut columns, prices, .. } = round.simplex;
+        let (mut columns, prices) = round.simplex.finish();
         columns.retain(|column| column.worth(&prices) > 0.96 * column.cost);
         columns.iter_mut().flat_map(|column| &mut column.load).for_each(|(row, _)| *row = round.ids[*row]);
         self.known = columns;

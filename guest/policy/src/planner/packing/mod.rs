@@ -2,16 +2,21 @@
 //!
 //! This is the cutting-stock method. Alike items form the `rows` of a linear program whose columns
 //! are ways to load one machine. `simplex` prices the rows, `columns` has `knapsack` find loads worth
-//! more than their machine costs at those prices, `dive` turns the fractional answer into whole
-//! machines, and `polish` repacks the worst of them. All effort is counted in steps, never in time.
+//! more than their machine costs at those prices (greedily with `scan`, and at last with `exact`),
+//! `dive` turns the fractional answer into whole machines, and `polish` repacks the worst of them.
+//! All effort is counted in steps, never in time.
 
 mod columns;
+mod crowding;
 mod dive;
+mod exact;
 mod knapsack;
+mod lanes;
 mod polish;
 mod problem;
 mod random;
 mod rows;
+mod scan;
 mod simplex;
 mod stock;
 
@@ -57,11 +62,23 @@ pub(super) fn pack(items: &[Item<'_>], machines: &[Machine], usable: &Bits, step
     bins
 }
 
+#[inline(always)]
 pub(super) fn fits(need: &[i64], room: &[i64]) -> bool {
-    need.iter().zip(room).all(|(need, room)| need <= room || *need == 0)
+    let within = |need: i64, room: i64| need <= room.max(0);
+    // Nearly every cluster has three to five resources, and the first three are tested without a loop.
+    let (mut need, mut room) = (need, room);
+    if let ([a, b, c, more_need @ ..], [x, y, z, more_room @ ..]) = (need, room) {
+        if !(within(*a, *x) && within(*b, *y) && within(*c, *z)) {
+            return false;
+        }
+        (need, room) = (more_need, more_room);
+    }
+    need.iter().zip(room).all(|(need, room)| within(*need, *room))
 }
 
 /// Adds `times` copies of `need` to `total`; a negative `times` subtracts.
 pub(super) fn add_scaled(total: &mut [i64], need: &[i64], times: i64) {
-    total.iter_mut().zip(need).for_each(|(total, need)| *total = total.saturating_add(need.saturating_mul(times)));
+    // WebAssembly has no cheap test for an overflowing product, and needs are too small for 512 of them to overflow.
+    let scaled = |need: i64| if times.unsigned_abs() <= 512 { need * times } else { need.saturating_mul(times) };
+    total.iter_mut().zip(need).for_each(|(total, need)| *total = total.saturating_add(scaled(*need)));
 }

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::Bin;
+use super::crowding::Crowding;
 use super::dive::{Packed, dive};
 use super::knapsack::Search;
-use super::problem::{Crowding, Problem};
+use super::problem::Problem;
 
 /// A packing this close to the worth of its pieces is left alone.
 const CLOSE_ENOUGH: f64 = 1.002;
@@ -60,13 +61,7 @@ fn repack(problem: &Problem<'_>, bins: &[Bin], steps: u64, search: &mut Search) 
 
 fn all_in_one(problem: &Problem<'_>, wanted: &[(usize, u32)]) -> Option<Bin> {
     let machine = problem.cheapest_for(wanted)?;
-    let mut crowding = Crowding::new(problem.counters);
-    for &(piece, copies) in wanted {
-        let piece = &problem.pieces[piece];
-        if crowding.allows(&piece.marks, &piece.caps) < copies {
-            return None;
-        }
-        crowding.add(&piece.marks, &piece.caps, copies);
-    }
-    Some(Bin { machine, load: wanted.to_vec() })
+    let pieces = wanted.iter().map(|&(piece, copies)| (&problem.pieces[piece], copies));
+    let load = pieces.map(|(piece, copies)| (&piece.marks[..], &piece.caps[..], copies));
+    Crowding::new(problem.counters).allows_together(load).then(|| Bin { machine, load: wanted.to_vec() })
 }

@@ -7,11 +7,11 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 
+use super::crowding::allowed_alone;
 use super::problem::{Piece, Problem};
 use super::random::Sequence;
+use super::simplex::MOST_ROWS;
 
-/// A pivot costs the square of this.
-const MOST_ROWS: usize = 192;
 /// Size classes in each doubling, from fine to coarse.
 const CLASSES_PER_DOUBLING: [u64; 7] = [16, 8, 6, 4, 3, 2, 1];
 
@@ -133,7 +133,9 @@ fn at_resolution(problem: &Problem<'_>, wanted: &[(usize, u32)], at: Resolution,
 impl Piece<'_> {
     /// How many machines its own caps force on `copies` of it; zero if it has none on itself.
     pub(super) fn machines_for(&self, copies: u32) -> u32 {
-        let own = self.caps.iter().filter(|(counter, _)| self.marks.contains(counter));
-        own.map(|(_, cap)| copies.div_ceil((*cap).max(1))).max().unwrap_or(0)
+        match allowed_alone(&self.marks, &self.caps) {
+            u32::MAX => 0,
+            cap => copies.div_ceil(cap.max(1)),
+        }
     }
 }

@@ -1,12 +1,24 @@
 //! The pieces that are still to pack, and the exact loading of one machine from them.
 
-use super::knapsack::Demand;
-use super::problem::{Crowding, Problem};
+use super::crowding::{self, Crowding};
+use super::problem::Problem;
 use super::rows::Row;
 use super::{Bin, add_scaled};
 
 /// How many pieces of a row may be tried in vain before the row is given up for one machine.
 const MISSES: usize = 24;
+
+/// What is left of a bundle of rows in one round of a dive: one row of its linear program.
+pub(super) struct Demand<'a> {
+    /// One of the bundle's rows, to stand for it.
+    pub(super) row: &'a Row,
+    pub(super) uniform: bool,
+    pub(super) count: u32,
+    /// The mean need of its pieces.
+    pub(super) need: Vec<f64>,
+    /// The most that one machine should take.
+    pub(super) per_machine: u32,
+}
 
 pub(super) struct Stock<'a> {
     problem: &'a Problem<'a>,
@@ -47,7 +59,9 @@ impl<'a> Stock<'a> {
             }
             per_machine /= pieces().map(|(piece, copies)| piece.machines_for(copies)).fold(1, u32::max);
         }
-        Some(Demand { row: &self.rows[bundle[0]], uniform, count, need, per_machine })
+        let row = &self.rows[bundle[0]];
+        per_machine = per_machine.min(crowding::allowed_alone(&row.marks, &row.caps));
+        Some(Demand { row, uniform, count, need, per_machine })
     }
 
     /// How many pieces of a bundle a kind could choose from.
