@@ -2,6 +2,7 @@
 //!
 //! [`sandbox`] loads and calls policies, and can be used by itself. The rest is the `bayplan` command.
 
+mod clock;
 mod commands;
 mod connect;
 mod controller;

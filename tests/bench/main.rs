@@ -115,7 +115,7 @@ struct Hard {
     afresh: Run,
 }
 
-struct Session {
+struct Suite {
     args: Args,
     bench: Bench,
     inputs: PathBuf,
@@ -135,19 +135,19 @@ fn main() -> Result<()> {
     let cache = dirs::cache_dir().context("there is no cache folder")?.join("bayplan/bench");
     [&inputs, &cache].into_iter().try_for_each(std::fs::create_dir_all)?;
 
-    let session = Session { bench: Bench::new(args.repeats.get(), scratch.path())?, args, inputs, cache };
-    let figures = session.measure()?;
-    let text = report::markdown(&figures, session.args.seed);
+    let suite = Suite { bench: Bench::new(args.repeats.get(), scratch.path())?, args, inputs, cache };
+    let figures = suite.measure()?;
+    let text = report::markdown(&figures, suite.args.seed);
     println!("{text}");
     let chart = chart::svg(&figures.workloads);
-    std::fs::write(session.inputs.join("chart.svg"), &chart)?;
-    if session.args.publish {
+    std::fs::write(suite.inputs.join("chart.svg"), &chart)?;
+    if suite.args.publish {
         report::publish(&text, &chart)?;
     }
     Ok(())
 }
 
-impl Session {
+impl Suite {
     fn wants(&self, part: Part) -> bool {
         self.args.only.is_empty() || self.args.only.contains(&part)
     }

@@ -15,6 +15,7 @@ impl Snapshot {
     }
 
     /// The running node that `launch` would become, or none if it names something unknown.
+    #[doc(hidden)]
     pub fn launched_node(&self, launch: &Launch, name: &str, now: Timestamp) -> Option<Node> {
         let pool = self.pools.iter().find(|pool| pool.name == launch.pool)?;
         let (instance_type, offering) = self.offering(&launch.choice)?;
@@ -38,6 +39,7 @@ impl Snapshot {
     /// bound where they were planned, and removed nodes go with whatever is left on them.
     ///
     /// Returns the id that each remaining pod had before. Budgets are left as they were.
+    #[doc(hidden)]
     pub fn apply(&mut self, moves: &[Move], now: Timestamp) -> Vec<u32> {
         let mut indexes: BTreeMap<String, usize> =
             self.nodes.iter().enumerate().map(|(index, node)| (node.name.clone(), index)).collect();

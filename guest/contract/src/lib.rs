@@ -4,6 +4,8 @@
 //! it says what a requirement, a toleration or a slice's topology *is*, so that host and policy agree.
 
 mod apply;
+#[doc(hidden)]
+pub mod internal;
 pub mod keys;
 mod labels;
 mod resources;

@@ -28,6 +28,7 @@ pub fn add_resources(total: &mut Resources, more: &[(String, i64)], times: i64) 
 }
 
 /// The first resource of which `needed` asks more than `allocatable` offers: its name, need and offer.
+#[doc(hidden)]
 pub fn shortfall<'a>(needed: &'a [(String, i64)], allocatable: &[(String, i64)]) -> Option<(&'a str, i64, i64)> {
     needed
         .iter()

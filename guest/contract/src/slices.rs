@@ -4,6 +4,7 @@ use crate::Shape;
 
 /// How many hosts of `chips_per_host` chips make up a topology such as `4x4` or `2x2x4`.
 /// None if the topology is malformed, or is not a whole number of such hosts.
+#[doc(hidden)]
 pub fn slice_size(topology: &str, chips_per_host: i64) -> Option<u32> {
     let sides: Vec<u32> = topology.split('x').map(|side| side.parse().ok()).collect::<Option<_>>()?;
     let chips = sides.iter().try_fold(1_u32, |chips, side| chips.checked_mul(*side))?;
@@ -13,6 +14,7 @@ pub fn slice_size(topology: &str, chips_per_host: i64) -> Option<u32> {
 
 impl Shape {
     /// The one value that a hard node rule, in every one of its terms, demands of the label `key`.
+    #[doc(hidden)]
     pub fn pinned_label(&self, key: &str) -> Option<&str> {
         self.node_rules.iter().filter(|rule| rule.weight == 0).find_map(|rule| {
             let mut pins = rule.terms.iter().map(|term| {

@@ -41,6 +41,7 @@ impl Shape {
 
 impl HostPort {
     /// Whether one node cannot serve both.
+    #[doc(hidden)]
     pub fn conflicts_with(&self, other: &HostPort) -> bool {
         self.port == other.port
             && self.protocol == other.protocol

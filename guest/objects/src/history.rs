@@ -84,8 +84,6 @@ pub struct NodeHistory {
 pub struct SliceHistory {
     /// How many hosts it was launched with.
     pub size: u32,
-    /// Since when its JobSet has been in its present state, for when the JobSet does not say.
-    pub owner_since: Option<Timestamp>,
     /// Since when it has lacked a Ready host, after it had come up whole.
     pub broken_since: Option<Timestamp>,
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use bayplan_contract::internal::is_accelerator;
 use bayplan_contract::{Choice, InstanceType, Resources, Timestamp, add_resources, amount, format_amount, keys};
 use bayplan_objects::{Cluster, History, Node, Options};
 
@@ -63,8 +64,6 @@ impl Catalog {
     /// Whether the node has yet to report an accelerator that its type has. Other devices, such as
     /// network adapters, are listed for many types and switched on in few clusters.
     pub(super) fn lacks_devices(&self, name: &str, node: &Node) -> bool {
-        let is_accelerator =
-            |name: &str| name.ends_with("/gpu") || [keys::TPU, "aws.amazon.com/neuron"].contains(&name);
         let listed = self.get(name).map_or(&[][..], |listed| &listed.allocatable);
         let mut devices = listed.iter().filter(|(name, _)| is_accelerator(name));
         devices.any(|(resource, count)| *count > 0 && amount(&node.allocatable, resource) == 0)

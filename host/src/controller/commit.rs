@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use bayplan_contract::words::owner;
+use bayplan_contract::internal::is_job_over;
 use bayplan_contract::{self as contract, Move, Snapshot, Timestamp};
 use bayplan_objects::Pod;
 use bayplan_pass::Scene;
 use kube::runtime::events::EventType;
 use tokio::time::Instant;
 
+use super::Controller;
 use super::api::pod_reference;
 use super::cache::{is_live, is_waiting};
 use super::landing::workload;
@@ -18,7 +19,7 @@ use super::pass::Inputs;
 use super::records::datetime;
 use super::request::node_class;
 use super::reservations::{Reservation, Target};
-use super::{Controller, now};
+use crate::clock::now;
 
 /// In characters. The reason comes from the policy.
 const LONGEST_REASON: usize = 1024;
@@ -145,7 +146,7 @@ impl Controller {
                 launch_count: u32::try_from(sources.len()).unwrap_or(u32::MAX),
                 replacements: replacements.clone(),
                 placements: destinations.remove(launch.name()).unwrap_or_default(),
-                job_over: is_job_over(launch, &scene.snapshot),
+                job_over: serves_no_job(launch, &scene.snapshot),
                 evicting_since: None,
             };
             let note = format!("{}: {} (policy {})", removal.cause, removal.reason, removal.policy_digest);
@@ -225,9 +226,9 @@ impl Controller {
     }
 }
 
-fn is_job_over(launch: &Launch, snapshot: &Snapshot) -> bool {
+fn serves_no_job(launch: &Launch, snapshot: &Snapshot) -> bool {
     let slice = snapshot.slices.iter().find(|slice| Some(&slice.name) == launch.spec.slice.as_ref());
-    slice.is_some_and(|slice| [owner::ENDED, owner::GONE, owner::SUSPENDED].contains(&slice.owner.as_str()))
+    slice.is_some_and(|slice| is_job_over(&slice.owner))
 }
 
 #[cfg(test)]

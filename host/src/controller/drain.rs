@@ -10,6 +10,7 @@ use bayplan_contract::{Timestamp, keys};
 use bayplan_objects::{Node, Pod};
 use kube::runtime::events::EventType;
 
+use super::Controller;
 use super::api::{self, Eviction, node_reference, pod_reference};
 use super::cache::{has_taint, is_movable};
 use super::fleet::node_of;
@@ -17,7 +18,7 @@ use super::jobs::{Subject, then};
 use super::launch::{Launch, Phase, Removal};
 use super::records::datetime;
 use super::reservations::Target;
-use super::{Controller, now};
+use crate::clock::now;
 
 /// How long the scheduler may go on binding pods to a node after we have seen its taint.
 const TAINT_LAG: Timestamp = 1000;

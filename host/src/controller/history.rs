@@ -96,9 +96,7 @@ impl Controller {
             if let Some(slice) = &spec.slice {
                 let broken_since = launch.status.as_ref().and_then(|status| status.broken_since);
                 let broken_since = broken_since.map(jiff::Timestamp::as_millisecond);
-                history
-                    .slices
-                    .insert(slice.clone(), SliceHistory { size: spec.hosts, owner_since: None, broken_since });
+                history.slices.insert(slice.clone(), SliceHistory { size: spec.hosts, broken_since });
             }
             // A slice that has lost every Node may be under repair, and must not be bought again meanwhile.
             if !(launch.in_flight() || spec.slice.is_some() && registered == 0) {

@@ -7,12 +7,13 @@ use bayplan_objects::{Kind, Node, Object, Pod};
 use kube::runtime::events::EventType;
 use tokio::time::Instant;
 
+use super::Controller;
 use super::cache::{Freshness, is_live, is_waiting};
 use super::fleet::node_of;
 use super::jobs::{Subject, then};
 use super::nodes::see_through_cordon;
 use super::watch::{Source, Update, version};
-use super::{Controller, now};
+use crate::clock::now;
 
 /// Past this many changes that wait for the policy, a pass is cheaper than asking about more.
 const MOST_UNJUDGED: usize = 5000;

@@ -16,7 +16,8 @@ use super::api::{self, launch_reference};
 use super::jobs::{Subject, then};
 use super::launch::{Launch, Offer, Phase};
 use super::records::datetime;
-use super::{Controller, limits, now};
+use super::{Controller, limits};
+use crate::clock::now;
 use crate::providers::{Error, State};
 
 /// How long a sold-out offering is avoided.

@@ -49,6 +49,7 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until, timeout};
 
+use crate::clock::now;
 use crate::operations::{self, CachedNode, CachedPod, Operations, Restraints};
 use crate::providers::{Provider, Surroundings};
 use cache::{Cache, Freshness};
@@ -67,10 +68,6 @@ const JUDGING_GAP: Duration = Duration::from_millis(100);
 const PROVIDER_TIMEOUT: Duration = Duration::from_secs(15);
 /// How many updates the watches may be ahead of the loop.
 const UPDATE_BACKLOG: usize = 256;
-
-fn now() -> Timestamp {
-    jiff::Timestamp::now().as_millisecond()
-}
 
 struct Controller {
     client: Client,

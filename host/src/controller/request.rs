@@ -5,9 +5,10 @@ use std::sync::Arc;
 use bayplan_contract::Timestamp;
 use bayplan_objects::{NODE_CLASS_ANNOTATION, NodeClassRef, Pool, TaintSpec};
 
+use super::Controller;
 use super::jobs::{Subject, then};
 use super::launch::{Launch, Offer, Phase};
-use super::{Controller, now};
+use crate::clock::now;
 use crate::providers::{self, Error, Request, SliceRequest};
 
 /// How long a pool launches nothing after a launch that could not even be tried.

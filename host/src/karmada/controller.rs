@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use bayplan_contract::{Context, MemberCluster, Timestamp};
+use bayplan_contract::{Context, MemberCluster};
 use futures::StreamExt;
 use tokio::time::Instant;
 
@@ -13,6 +13,7 @@ use super::api::{Api, Written};
 use super::failover::{Eviction, Failover, TaintChange};
 use super::mirror::Mirror;
 use super::objects::{Federation, Kind, member_cluster};
+use crate::clock::now;
 use crate::operations::{Operations, Serving};
 use crate::sandbox::{self, Policy};
 
@@ -189,8 +190,4 @@ impl<'a> Controller<'a> {
         }
         self.logged = entries;
     }
-}
-
-fn now() -> Timestamp {
-    jiff::Timestamp::now().as_millisecond()
 }

@@ -8,10 +8,6 @@ use bayplan_objects::Quantity;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde_json::{Value, json};
 
-pub(super) fn now() -> Timestamp {
-    jiff::Timestamp::now().as_millisecond()
-}
-
 pub(super) fn rfc3339(time: Timestamp) -> String {
     format!("{:.0}", jiff::Timestamp::from_millisecond(time).unwrap_or_default())
 }

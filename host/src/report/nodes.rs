@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use bayplan_contract::internal::is_accelerator;
 use bayplan_contract::{Node, Resources, add_resources, amount, keys};
 use bayplan_objects::capacity_type_of;
 
@@ -49,8 +50,7 @@ impl<'a> PodSet<'a> {
 
 /// The accelerators among `resources`, with how many there are of each.
 pub(crate) fn accelerators(resources: &Resources) -> impl Iterator<Item = &(String, i64)> {
-    let is_accelerator = |name: &str| ["/gpu", "/tpu", "/neuron", "/gaudi"].iter().any(|end| name.ends_with(end));
-    resources.iter().filter(move |(name, amount)| *amount > 0 && is_accelerator(name))
+    resources.iter().filter(|(name, amount)| *amount > 0 && is_accelerator(name))
 }
 
 impl NodeView<'_> {

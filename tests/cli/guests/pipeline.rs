@@ -66,7 +66,7 @@ fn a_v1_recording_replays_exactly_or_under_another_policy() {
 fn the_slice_of_an_ended_job_set_leaves_a_dump_whole_or_not_at_all() {
     let labels = json!({
         "bayplan.dev/pool": "default", "cloud.google.com/gke-tpu-topology": "2x4",
-        "bayplan.dev/slice-namespace": "ml", "bayplan.dev/slice-jobset": "train", "bayplan.dev/slice-job": "key",
+        "bayplan.dev/slice-namespace": "ml", "bayplan.dev/slice-jobset": "train", "bayplan.dev/slice-job-key": "key",
     });
     let scratch = Scratch::new();
     for name in ["a", "b"] {

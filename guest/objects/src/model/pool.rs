@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
+use bayplan_contract::internal::KARPENTER_POOL;
 use bayplan_contract::words::{cause, consolidation, effect};
 use bayplan_contract::{Duration, Taint, keys};
 use croner::Cron;
@@ -18,9 +19,6 @@ use crate::{Kind, Meta, ParseError, Quantities, parse_duration};
 
 /// The annotation that records on a node, as `GROUP/KIND/NAME`, the node class that it was launched with.
 pub const NODE_CLASS_ANNOTATION: &str = "bayplan.dev/node-class";
-
-/// The label that names a node's Karpenter NodePool.
-pub(crate) const NODE_POOL: &str = "karpenter.sh/nodepool";
 
 const OPERATORS: [&str; 8] = ["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt", "Gte", "Lte"];
 const EFFECTS: [&str; 3] = [effect::NO_SCHEDULE, effect::PREFER_NO_SCHEDULE, effect::NO_EXECUTE];
@@ -317,7 +315,7 @@ impl View for Pool {
     fn finish(&mut self, kind: Kind) -> Result<(), ParseError> {
         let PoolSpec { template, disruption, replicas, .. } = &mut self.spec;
         if kind == Kind::NodePool {
-            template.metadata.labels.insert(NODE_POOL.to_owned(), self.meta.name.clone());
+            template.metadata.labels.insert(KARPENTER_POOL.to_owned(), self.meta.name.clone());
             template.spec.expire_after.get_or_insert_with(|| "720h".to_owned());
             // What the policy was called before v1.
             disruption.consolidation_policy.take_if(|policy| policy == "WhenUnderutilized");

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use bayplan_contract::internal::KARPENTER_POOL;
 use bayplan_contract::{InstanceType, Resources, Snapshot, amount, keys};
 
 use super::Sources;
 use crate::catalog::{DEFAULT_DISK_GIB, PRICE_LIST, PRICED_REGION, Prices, builtin, named_zones, region_of};
-use crate::model::pool::NODE_POOL;
 use crate::{Cluster, History, Options, Warning, aliases};
 
 /// Sets one amount of a sorted list.
@@ -85,7 +85,7 @@ impl Sources<'_> {
             .cluster
             .nodes
             .values()
-            .filter(|node| node.meta.label(keys::POOL).or(node.meta.label(NODE_POOL)).is_some());
+            .filter(|node| node.meta.label(keys::POOL).or(node.meta.label(KARPENTER_POOL)).is_some());
         let disks = pooled.map(|node| amount(&node.capacity, keys::EPHEMERAL_STORAGE) >> 30).filter(|gib| *gib > 0);
         disks.min().and_then(|gib| u32::try_from(gib).ok()).unwrap_or(0).max(DEFAULT_DISK_GIB)
     }

@@ -1,5 +1,7 @@
 //! The nodes of a snapshot: registered ones, and launches in flight.
 
+use bayplan_contract::internal::KARPENTER_POOL;
+use bayplan_contract::internal::is_accelerator;
 use bayplan_contract::words::{capacity, effect, phase};
 use bayplan_contract::{
     Duration, InstanceType, Node, OfferedLabels, Offering, Pairs, Pool, Resources, Snapshot, Taint, amount, keys,
@@ -10,7 +12,7 @@ use rustc_hash::FxHashSet;
 use super::Sources;
 use super::instance_types::{position, set_amount};
 use crate::model::node::{NOT_READY, UNREACHABLE};
-use crate::model::pool::{NODE_POOL, NodeSpec};
+use crate::model::pool::NodeSpec;
 use crate::warning::Absences;
 use crate::{Kind, LaunchInFlight, NODE_CLASS_ANNOTATION, NodeHistory, aliases};
 
@@ -30,10 +32,6 @@ fn is_common_startup_taint(key: &str) -> bool {
 
 fn is_unready_taint(key: &str) -> bool {
     matches!(key, NOT_READY | "node.kubernetes.io/network-unavailable")
-}
-
-fn is_accelerator(resource: &str) -> bool {
-    resource.ends_with("/gpu") || matches!(resource, keys::TPU | "aws.amazon.com/neuron")
 }
 
 /// How a node was bought, by the labels of Karpenter, EKS, GKE or AKS.
@@ -94,7 +92,7 @@ impl Sources<'_> {
 
     fn pool_name<'n>(&self, node: &'n crate::Node, history: &'n NodeHistory) -> Option<&'n str> {
         let adopted = || {
-            let name = node.meta.label(NODE_POOL).filter(|_| self.options.adopt_karpenter_nodes)?;
+            let name = node.meta.label(KARPENTER_POOL).filter(|_| self.options.adopt_karpenter_nodes)?;
             self.cluster.node_pools.get(name).map(|_| name)
         };
         node.meta.label(keys::POOL).or(history.pool.as_deref()).or_else(adopted)

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use bayplan_contract::internal::KARPENTER_POOL;
 use bayplan_contract::words::{capacity, consolidation, phase};
 use bayplan_contract::{
     InstanceType, NodeBudget, Pairs, Pool, Requirement, Snapshot, Timestamp, keys, lookup, set_pair,
@@ -9,7 +10,7 @@ use bayplan_contract::{
 use jiff::tz::TimeZone;
 
 use super::{Sources, capacity_type_of};
-use crate::model::pool::{BudgetSpec, NODE_POOL, duration_or_never};
+use crate::model::pool::{BudgetSpec, duration_or_never};
 use crate::quantity::to_resources;
 use crate::selector::equals;
 use crate::{TaintSpec, Warning, aliases};
@@ -61,7 +62,10 @@ impl Sources<'_> {
         let records = self.pools.iter().map(|(name, pool)| {
             let mut record = self.pool(pool);
             let is_silent = record.requirements.iter().all(|each| each.key != keys::CAPACITY_TYPE);
-            if builtin_catalog && is_silent && lookup(&record.labels, NODE_POOL).is_none() && !with_spot.contains(name)
+            if builtin_catalog
+                && is_silent
+                && lookup(&record.labels, KARPENTER_POOL).is_none()
+                && !with_spot.contains(name)
             {
                 let spot = equals(keys::CAPACITY_TYPE, capacity::SPOT);
                 record.requirements.push(Requirement { operator: "NotIn".to_owned(), ..spot });

@@ -2,16 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use bayplan_contract::internal::SLICE_LABELS;
 use bayplan_contract::words::{owner, phase};
 use bayplan_contract::{Node, Slice, amount, keys, slice_size};
 
 use super::Sources;
 
-/// The labels in which the GKE provider writes the three parts of a slice's name on its hosts.
-const NAME_LABELS: [&str; 3] = ["bayplan.dev/slice-namespace", "bayplan.dev/slice-jobset", "bayplan.dev/slice-job"];
-
 fn labelled_slice(node: &Node) -> Option<String> {
-    Some(NAME_LABELS.into_iter().map(|key| node.label(key)).collect::<Option<Vec<_>>>()?.join("/"))
+    Some(SLICE_LABELS.into_iter().map(|key| node.label(key)).collect::<Option<Vec<_>>>()?.join("/"))
 }
 
 /// How many hosts the slice of this one has, by its topology and chips.
@@ -77,7 +75,7 @@ impl Sources<'_> {
             name: name.to_owned(),
             size,
             owner: state.to_owned(),
-            owner_since: since.or(history.and_then(|history| history.owner_since)),
+            owner_since: since,
             broken_since: history.and_then(|history| history.broken_since),
             extensions: Vec::new(),
         }

@@ -78,17 +78,17 @@ fn a_slice_has_the_state_of_its_job_set() {
         )
     };
     for (job_set, sees_job_sets, expected) in [
-        ("JobSet train".to_owned(), true, ("active", Some(1))),
+        ("JobSet train".to_owned(), true, ("active", None)),
         (format!("JobSet train: spec: {{suspend: true}}, {}", since("Suspended")), true, ("suspended", Some(9000))),
         (format!("JobSet train: {}", since("Failed")), true, ("ended", Some(9000))),
-        ("JobSet train: status: {terminalState: Completed}".to_owned(), true, ("ended", Some(1))),
-        ("JobSet other/train".to_owned(), true, ("gone", Some(1))),
-        ("JobSet other/train".to_owned(), false, ("unknown", Some(1))),
+        ("JobSet train: status: {terminalState: Completed}".to_owned(), true, ("ended", None)),
+        ("JobSet other/train".to_owned(), true, ("gone", None)),
+        ("JobSet other/train".to_owned(), false, ("unknown", None)),
     ] {
         let name = "default/train/key".to_owned();
         let history = History {
             nodes: [("host".into(), NodeHistory { slice: Some(name.clone()), ..NodeHistory::default() })].into(),
-            slices: [(name, SliceHistory { size: 4, owner_since: Some(1), broken_since: Some(2) })].into(),
+            slices: [(name, SliceHistory { size: 4, broken_since: Some(2) })].into(),
             sees_job_sets,
             ..History::default()
         };
@@ -114,7 +114,7 @@ fn a_tpu_host_whose_slice_is_unknown_is_never_removed_alone() {
 fn host(name: &str, rest: &str) -> String {
     format!(
         "Node {name}: metadata: {{labels: {{bayplan.dev/pool: default, cloud.google.com/gke-tpu-topology: 2x4,
-            bayplan.dev/slice-namespace: default, bayplan.dev/slice-jobset: train, bayplan.dev/slice-job: key}}}},
+            bayplan.dev/slice-namespace: default, bayplan.dev/slice-jobset: train, bayplan.dev/slice-job-key: key}}}},
          status: {{capacity: {{google.com/tpu: 4}}}}, {rest}"
     )
 }

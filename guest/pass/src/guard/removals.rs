@@ -1,6 +1,7 @@
 //! Whether a node may be given back.
 
-use bayplan_contract::words::{cause, owner};
+use bayplan_contract::internal::is_job_over;
+use bayplan_contract::words::cause;
 use bayplan_contract::{Node, Removal, amount, keys};
 
 use super::ledger::{Ledger, count_node, is_leaving};
@@ -79,7 +80,7 @@ impl Ledger<'_> {
     /// Whether the node hosts a slice whose JobSet no longer runs, so that its pods have nothing to lose.
     fn job_is_over(&self, node: &Node) -> bool {
         let slice = node.slice.as_deref().and_then(|name| self.slices.get(name));
-        slice.is_some_and(|slice| [owner::ENDED, owner::GONE, owner::SUSPENDED].contains(&slice.owner))
+        slice.is_some_and(|slice| is_job_over(slice.owner))
     }
 
     fn movable_pods(&self, node: usize) -> impl Iterator<Item = u32> {

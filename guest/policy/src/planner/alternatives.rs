@@ -12,13 +12,13 @@ use crate::Offer;
 /// An alternative may cost this many times the first choice. Beyond that, planning again is the better answer.
 const DEAREST_ALTERNATIVE: f64 = 3.0;
 
-/// The offers, of any size, on which a planned host's guests keep their domains and the preferences that they got.
-pub(super) fn offers_for_guests(fleet: &Fleet<'_, '_>, host: usize) -> Bits {
+/// The offers, of any size, on which a planned host's arrivals keep their domains and the preferences that they got.
+pub(super) fn offers_for_arrivals(fleet: &Fleet<'_, '_>, host: usize) -> Bits {
     let (world, site) = (fleet.world, fleet.hosts[host].site);
     let mut offers =
         if world.accelerated.has(site) { world.for_sale.clone() } else { world.for_sale.without(&world.accelerated) };
-    let guests = &fleet.hosts[host].guests;
-    for run in guests.chunk_by(|&a, &b| world.group_of(a) == world.group_of(b)) {
+    let arrivals = &fleet.hosts[host].arrivals;
+    for run in arrivals.chunk_by(|&a, &b| world.group_of(a) == world.group_of(b)) {
         let profile = world.profile(world.group_of(run[0]));
         offers.keep(&profile.allowed);
         offers.keep(&profile.partition.regions[profile.partition.region_of_site[site] as usize].0);
@@ -26,14 +26,14 @@ pub(super) fn offers_for_guests(fleet: &Fleet<'_, '_>, host: usize) -> Bits {
             offers.keep(&variant.sites);
         }
     }
-    // Guests may count on a DaemonSet being there.
-    let counted = |crew: &[usize]| -> Vec<usize> {
-        crew.iter().copied().filter(|&each| !world.tenants[each].marks.is_empty()).collect()
+    // Arrivals may count on a DaemonSet being there.
+    let counted = |mix: &[usize]| -> Vec<usize> {
+        mix.iter().copied().filter(|&each| !world.tenants[each].marks.is_empty()).collect()
     };
-    if world.crews.len() > 1 {
+    if world.daemon_mixes.len() > 1 {
         let own = counted(&world.daemons_on(site).collect::<Vec<_>>());
-        let lacking = world.crews.iter().filter(|(crew, _)| !own.iter().all(|daemon| crew.contains(daemon)));
-        offers = lacking.fold(offers, |offers, (_, crewed)| offers.without(crewed));
+        let lacking = world.daemon_mixes.iter().filter(|(mix, _)| !own.iter().all(|daemon| mix.contains(daemon)));
+        offers = lacking.fold(offers, |offers, (_, with_mix)| offers.without(with_mix));
     }
     offers
 }
@@ -43,13 +43,13 @@ pub(super) fn offers_for_guests(fleet: &Fleet<'_, '_>, host: usize) -> Bits {
 pub(super) struct Brief {
     chosen: usize,
     load: Vec<i64>,
-    /// Those of [`offers_for_guests`] that are in the host's pool.
+    /// Those of [`offers_for_arrivals`] that are in the host's pool.
     offers: Bits,
 }
 
 impl Brief {
     pub(super) fn of(fleet: &Fleet<'_, '_>, host: usize) -> Self {
-        let (chosen, mut offers) = (fleet.hosts[host].site, offers_for_guests(fleet, host));
+        let (chosen, mut offers) = (fleet.hosts[host].site, offers_for_arrivals(fleet, host));
         offers.keep(&fleet.world.offers_of_pool[fleet.world.facts[chosen].pool]);
         Self { chosen, load: fleet.load(host), offers }
     }
@@ -78,7 +78,7 @@ impl Brief {
         while taken.len() < wanted
             && let Some(offer) = affordable.next()
         {
-            let same_type = |&each: &usize| world.facts[each].kind == world.facts[offer].kind;
+            let same_type = |&each: &usize| world.facts[each].instance_type == world.facts[offer].instance_type;
             let is_new_type = !same_type(&chosen) && !taken.iter().any(same_type);
             if is_new_type && world.sites.offers[offer].offering.zone == first.offering.zone {
                 taken.push(offer);

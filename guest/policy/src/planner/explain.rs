@@ -1,13 +1,13 @@
 //! The long answer to "why?" for one pod.
 
-use bayplan_contract::{format_amount, keys};
+use bayplan_contract::{keys, offered};
 
-use super::alternatives::offers_for_guests;
+use super::alternatives::offers_for_arrivals;
 use super::fleet::Fleet;
 use super::funnel::{Funnel, describe_obstacle};
 use super::model::World;
-use super::moves::counted;
 use super::packing::fits;
+use super::phrases::{counted, quantity};
 use super::terms::Terms;
 
 /// How many existing nodes are named when saying why none takes a pod.
@@ -19,8 +19,7 @@ pub(super) fn pod(fleet: &Fleet<'_, '_>, id: u32, noted: Option<&str>) -> Vec<St
     let Some(pod) = world.snapshot.pods.get(id as usize) else { return Vec::new() };
     let group = pod.group as usize;
     let requests = world.group(group).shape.requests.iter().filter(|(name, amount)| name != keys::PODS && *amount > 0);
-    let requests: Vec<String> =
-        requests.map(|(name, amount)| format!("{} {name}", format_amount(name, *amount))).collect();
+    let requests: Vec<String> = requests.map(|(name, amount)| quantity(name, *amount)).collect();
     let mut lines =
         vec![format!("It requests {}.", if requests.is_empty() { "nothing".into() } else { requests.join(", ") })];
     if let Some(node) = pod.node {
@@ -29,7 +28,7 @@ pub(super) fn pod(fleet: &Fleet<'_, '_>, id: u32, noted: Option<&str>) -> Vec<St
             world.group(group).protected.as_ref().map(|why| format!("It is never moved, as a pod that {why}.")),
         );
     }
-    match fleet.hosts.iter().position(|host| host.guests.contains(&id)) {
+    match fleet.hosts.iter().position(|host| host.arrivals.contains(&id)) {
         Some(host) if !fleet.is_planned(host) => {
             lines.push(format!("It goes to {}, which has room for it.", world.snapshot.nodes[host].name));
         }
@@ -76,9 +75,9 @@ fn offer(world: &World<'_>, offer: usize) -> String {
 
 fn choice(fleet: &Fleet<'_, '_>, host: usize) -> Vec<String> {
     let (world, chosen) = (fleet.world, fleet.hosts[host].site);
-    let (offers, load) = (offers_for_guests(fleet, host), fleet.load(host));
+    let (offers, load) = (offers_for_arrivals(fleet, host), fleet.load(host));
     let holding = || offers.iter().filter(|&each| fits(&load, &world.machines[each].room));
-    let pods = counted(fleet.hosts[host].guests.len(), "pod");
+    let pods = counted(fleet.hosts[host].arrivals.len(), "pod");
     let mut lines = vec![format!("It goes to a new {}, with {pods} in all.", offer(world, chosen))];
     let cheapest = holding().next().unwrap_or(chosen);
     lines.push(if world.facts[cheapest].cost < world.facts[chosen].cost {
@@ -87,7 +86,8 @@ fn choice(fleet: &Fleet<'_, '_>, host: usize) -> Vec<String> {
         "No allowed type holds those pods for less.".into()
     });
     let runner_up = holding().find(|&each| {
-        world.facts[each].kind != world.facts[chosen].kind && world.facts[each].cost >= world.facts[chosen].cost
+        world.facts[each].instance_type != world.facts[chosen].instance_type
+            && world.facts[each].cost >= world.facts[chosen].cost
     });
     lines.push(
         runner_up.map_or("There is no runner-up.".into(), |each| format!("The runner-up is {}.", offer(world, each))),
@@ -106,6 +106,9 @@ fn existing_nodes(fleet: &Fleet<'_, '_>, group: usize) -> Vec<String> {
         let why = match (shape.untolerated(&node.taints), unmet, short) {
             (Some(taint), ..) => format!("has the taint {taint}"),
             (_, Some(rule), _) => format!("fails its {}", rule.source),
+            (.., Some(lane)) if offered(&node.allocatable, world.resources[lane]) == 0 => {
+                format!("has no {}", world.resources[lane])
+            }
             (.., Some(lane)) => format!("has too little {} left", world.resources[lane]),
             _ if obstacle.is_some() => format!("is ruled out by {}", describe_obstacle(world, group, obstacle)),
             _ => "is closed to it".into(),

@@ -8,13 +8,13 @@ use super::limits::Limits;
 use super::model::World;
 use super::packing::{add_scaled, fits};
 
-/// An existing node, at its index in the snapshot, or after those a planned one.
+/// A node that hosts pods: an existing one, at its index in the snapshot, or after those a planned one.
 pub(super) struct Host {
     pub(super) site: usize,
     /// Whether pods may be planned onto it.
     pub(super) open: bool,
     /// The pods that are planned onto it.
-    pub(super) guests: Vec<u32>,
+    pub(super) arrivals: Vec<u32>,
 }
 
 /// One counter's numbers. Domains with none are left out.
@@ -82,7 +82,7 @@ impl<'w, 'a> Fleet<'w, 'a> {
         let nodes = &world.snapshot.nodes;
         let host = |(index, node): (usize, &bayplan_contract::Node)| {
             let usable = [phase::LAUNCHING, phase::STARTING, phase::RUNNING].contains(&node.phase.as_str());
-            Host { site: world.site_of_node(index), open: usable && node.slice.is_none(), guests: Vec::new() }
+            Host { site: world.site_of_node(index), open: usable && node.slice.is_none(), arrivals: Vec::new() }
         };
         let mut order: Vec<usize> = (0..nodes.len()).collect();
         order.sort_by_key(|&node| nodes[node].phase != phase::RUNNING);
@@ -152,7 +152,7 @@ impl<'w, 'a> Fleet<'w, 'a> {
     pub(super) fn load(&self, host: usize) -> Vec<i64> {
         let mut load = vec![0; self.world.resources.len()];
         self.hosts[host]
-            .guests
+            .arrivals
             .iter()
             .for_each(|&pod| add_scaled(&mut load, self.world.need(self.world.group_of(pod)), 1));
         load
@@ -193,13 +193,13 @@ impl<'w, 'a> Fleet<'w, 'a> {
 
     pub(super) fn seat(&mut self, host: usize, pod: u32) {
         self.occupy(host, self.world.group_of(pod), 1, false);
-        self.hosts[host].guests.push(pod);
+        self.hosts[host].arrivals.push(pod);
         self.journal.push(Change::Seated { host, pod });
     }
 
     pub(super) fn unseat(&mut self, host: usize, pod: u32) {
-        if let Some(at) = self.hosts[host].guests.iter().rposition(|&guest| guest == pod) {
-            self.hosts[host].guests.remove(at);
+        if let Some(at) = self.hosts[host].arrivals.iter().rposition(|&each| each == pod) {
+            self.hosts[host].arrivals.remove(at);
             self.occupy(host, self.world.group_of(pod), -1, false);
             self.journal.push(Change::Unseated { host, pod });
         }
@@ -220,14 +220,14 @@ impl<'w, 'a> Fleet<'w, 'a> {
 
     /// Plans a new node, and returns its host.
     pub(super) fn open(&mut self, offer: usize) -> usize {
-        self.hosts.push(Host { site: offer, open: true, guests: Vec::new() });
+        self.hosts.push(Host { site: offer, open: true, arrivals: Vec::new() });
         self.free.resize(self.hosts.len() * self.world.resources.len(), 0);
         self.equip(self.hosts.len() - 1, 1);
         self.journal.push(Change::Opened);
         self.hosts.len() - 1
     }
 
-    /// Changes what a planned node is. Its guests must be at home on the new offer, in the same domains.
+    /// Changes what a planned node is. Its arrivals must be at home on the new offer, in the same domains.
     pub(super) fn retype(&mut self, host: usize, offer: usize) {
         self.journal.push(Change::Retyped { host, from: self.hosts[host].site });
         self.equip(host, -1);
@@ -277,7 +277,7 @@ impl<'w, 'a> Fleet<'w, 'a> {
         seats.sort_unstable();
         if any_given_up {
             seats.dedup();
-            seats.retain(|(host, pod)| self.hosts[*host].guests.contains(pod));
+            seats.retain(|(host, pod)| self.hosts[*host].arrivals.contains(pod));
         }
         seats
     }

@@ -6,6 +6,7 @@ use bayplan_contract::{Shape, format_amount, keys};
 use super::bits::Bits;
 use super::fleet::Fleet;
 use super::model::{Rule, World};
+use super::phrases::quantity;
 use super::terms::{Obstacle, Terms};
 
 /// A rule that removed offers.
@@ -42,9 +43,9 @@ impl<'f, 'w, 'a> Funnel<'f, 'w, 'a> {
 
     pub(super) fn types(&self) -> usize {
         let world = self.fleet.world;
-        let mut kinds = Bits::empty(world.snapshot.instance_types.len());
-        self.offers.iter().for_each(|offer| kinds.insert(world.facts[offer].kind));
-        kinds.iter().count()
+        let mut types = Bits::empty(world.snapshot.instance_types.len());
+        self.offers.iter().for_each(|offer| types.insert(world.facts[offer].instance_type));
+        types.iter().count()
     }
 
     /// Keeps only `kept`. If that removes any, `describe` gets the first and gives the rule and the reason.
@@ -155,7 +156,7 @@ impl<'f, 'w, 'a> Funnel<'f, 'w, 'a> {
             let (name, most) = (world.resources[lane], largest(&self.offers, lane));
             let kept = self.offers.filter(|offer| world.machines[offer].room[lane] >= need[lane]);
             self.narrow(&kept, "request less, or have a pool offer a type with enough", |_| {
-                let wanted = format!("{} {name}", format_amount(name, need[lane]));
+                let wanted = quantity(name, need[lane]);
                 let among = if position == 0 { "" } else { " that has the rest" };
                 let reason = match most {
                     0 => format!("needs {wanted}; no allowed type{among} has any"),

@@ -45,7 +45,7 @@ pub(super) fn plan(fleet: &mut Fleet<'_, '_>, withheld: &[PodNote], outcome: &mu
     let (launches, placements) = moves::since(fleet, start);
     outcome.moves.extend(placements.into_iter().map(|each| Move { placements: vec![each], ..Move::default() }));
     outcome.moves.extend(launches.into_iter().map(|each| Move { launches: vec![each], ..Move::default() }));
-    busy.iter_mut().zip(&fleet.hosts).for_each(|(busy, host)| *busy |= !host.guests.is_empty());
+    busy.iter_mut().zip(&fleet.hosts).for_each(|(busy, host)| *busy |= !host.arrivals.is_empty());
     busy
 }
 

@@ -17,6 +17,7 @@ mod moves;
 mod nominations;
 mod outcome;
 mod packing;
+mod phrases;
 mod placing;
 mod settings;
 mod shrinking;

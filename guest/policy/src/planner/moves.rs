@@ -5,6 +5,7 @@ use bayplan_contract::{Choice, Launch, Placement, format_amount, keys};
 use super::alternatives::Brief;
 use super::fleet::{Fleet, Mark};
 use super::model::World;
+use super::phrases::counted;
 
 pub(super) fn choice(world: &World<'_>, offer: usize) -> Choice {
     let offer = &world.sites.offers[offer];
@@ -13,11 +14,6 @@ pub(super) fn choice(world: &World<'_>, offer: usize) -> Choice {
         zone: offer.offering.zone.clone(),
         capacity_type: offer.offering.capacity_type.clone(),
     }
-}
-
-/// `3 pods`, `1 pod`.
-pub(super) fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// The launches and placements for the seats taken since `start`.
@@ -48,7 +44,7 @@ fn describe(fleet: &Fleet<'_, '_>, host: usize, brief: &Brief) -> Launch {
         alternatives: brief.alternatives(fleet).into_iter().map(|offer| choice(world, offer)).collect(),
         labels: world.sites.offers[site].extra.to_vec(),
         pods: Vec::new(),
-        reason: format!("holds {}{}", counted(fleet.hosts[host].guests.len(), "pod"), fullest(fleet, host)),
+        reason: format!("holds {}{}", counted(fleet.hosts[host].arrivals.len(), "pod"), fullest(fleet, host)),
     }
 }
 

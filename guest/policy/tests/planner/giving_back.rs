@@ -28,6 +28,15 @@ fn an_oversized_node_is_replaced_and_a_right_one_is_not() {
 }
 
 #[test]
+fn a_protected_pod_of_a_daemon_set_keeps_its_node() {
+    let mut cluster = lone_pod(100, 8);
+    cluster.groups[0].node_bound = true;
+    assert_eq!(removed(&plan(&cluster)), ["old Empty"]);
+    cluster.groups[0].protected = Some("is marked do-not-disrupt".into());
+    assert_stays(&cluster, "runs a pod that is marked do-not-disrupt");
+}
+
+#[test]
 fn several_small_nodes_become_one_when_that_is_cheaper() {
     let (small, large) = (
         instance_type("small", 2, 8).offering("a", "on-demand", 0.1),

@@ -1,5 +1,6 @@
 //! Warns of what a dump seems to lack, and says how to make one that lacks nothing.
 
+use bayplan_contract::internal::KARPENTER_POOL;
 use bayplan_objects::{Kind, Warning};
 use bayplan_pass::Plan;
 
@@ -31,7 +32,7 @@ impl Gaps {
         from_converter.dedup();
         let cluster = &input.cluster;
         let lacks = |kind| cluster.count(kind) == 0 && (!from_cluster || input.forbidden().contains(&kind));
-        let from_karpenter = cluster.nodes().values().any(|node| node.meta.label("karpenter.sh/nodepool").is_some());
+        let from_karpenter = cluster.nodes().values().any(|node| node.meta.label(KARPENTER_POOL).is_some());
         let has_bound_pods = cluster.pods().values().any(|pod| !pod.node.is_empty());
         let absences = [
             (

@@ -23,9 +23,10 @@ use kube::{Api, Client, discovery};
 use tokio::sync::{Mutex, Notify};
 use tokio::time::{sleep, timeout};
 
-use super::manifests::{incoming_node, now};
+use super::manifests::incoming_node;
 use super::mirror::{Mirror, Source};
 use super::{Error, Machine, Provider, Request, State, Surroundings};
+use crate::clock::now;
 use catalog::Entry;
 use group::Group;
 use objects::{Deployment, Member};

@@ -7,8 +7,8 @@ use super::ClusterApi;
 use super::group::Group;
 use super::ledger::{self, Change, Ledger, Order, Step};
 use super::objects::{Deployment, Member};
+use crate::clock::now;
 use crate::providers::error::{api_error, has_code};
-use crate::providers::manifests::now;
 use crate::providers::mirror::version_of;
 use crate::providers::{Error, MACHINE_LABEL, Request, State};
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
+use bayplan_contract::internal::SLICE_LABELS;
 use bayplan_contract::words::{capacity, effect};
 use bayplan_contract::{Choice, Taint, amount, keys, lookup};
 use serde::{Deserialize, Serialize};
@@ -21,9 +22,6 @@ const RESERVATION_PROJECT: &str = "cloud.google.com/reservation-project";
 const SETTABLE: [&str; 2] = ["cloud.google.com/gke-tpu-ici-resiliency", "cloud.google.com/gke-location-hint"];
 /// Starts the pod annotations that GKE's TPU provisioner reads too.
 const POD_SETTING: &str = "tpu-provisioner.cloud.google.com/";
-/// A slice's name in three labels, since it is too long for one.
-const SLICE_LABELS: [&str; 3] =
-    ["bayplan.dev/slice-namespace", "bayplan.dev/slice-jobset", "bayplan.dev/slice-job-key"];
 /// A TPU host runs one pod and its DaemonSets, and a large slice would otherwise use up the pod range.
 const MAX_PODS: i64 = 15;
 

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use async_trait::async_trait;
+use bayplan_contract::internal::KARPENTER_POOL;
 use bayplan_contract::lookup;
 use kube::api::{ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ListParams, PostParams};
 use kube::{Api, Client};
@@ -16,7 +17,7 @@ use super::error::{api_error, has_code};
 use super::mirror::{Mirror, Source, version_of};
 use super::{Error, MACHINE_LABEL, Machine, Provider, Request, Surroundings};
 use claim::Claim;
-use node_pool::{NODE_POOL_LABEL, NodePool};
+use node_pool::NodePool;
 
 #[derive(Clone, Debug, clap::Args)]
 #[group(id = "karpenter")]
@@ -62,11 +63,11 @@ impl Karpenter {
 impl Provider for Karpenter {
     async fn launch(&self, request: &Request) -> Result<(), Error> {
         let claim = claim::manifest(request, self.args.spot_tolerance)?;
-        if let Some(name) = lookup(&request.labels, NODE_POOL_LABEL)
+        if let Some(name) = lookup(&request.labels, KARPENTER_POOL)
             && self.node_pools.read(|pools| pools.contains_key(name)).await?
         {
             return Err(Error::Rejected(format!(
-                "Pool {} sets {NODE_POOL_LABEL}={name}, which would hand its nodes to that NodePool",
+                "Pool {} sets {KARPENTER_POOL}={name}, which would hand its nodes to that NodePool",
                 request.pool
             )));
         }

@@ -1,5 +1,6 @@
 //! Karpenter's own NodePools, read only to keep out of their way.
 
+use bayplan_contract::internal::KARPENTER_POOL;
 use bayplan_contract::{Requirement, keys};
 use kube::ResourceExt;
 use kube::api::DynamicObject;
@@ -7,9 +8,6 @@ use serde_json::Value;
 
 use crate::providers::manifests::{condition, items, read_resources, read_taints, strings, text};
 use crate::providers::surroundings::RivalPool;
-
-/// The label by which Karpenter knows that a node is its to disrupt.
-pub(super) const NODE_POOL_LABEL: &str = "karpenter.sh/nodepool";
 
 #[derive(Debug, PartialEq)]
 pub(super) struct NodePool {
@@ -29,7 +27,7 @@ impl NodePool {
             || condition(data, "/status/conditions", "Ready")["status"] == "False"
             || limits.iter().any(shut);
         let mut labels = strings(data, "/spec/template/metadata/labels");
-        labels.insert(NODE_POOL_LABEL.into(), name.clone());
+        labels.insert(KARPENTER_POOL.into(), name.clone());
         let rival = RivalPool {
             title: format!("Karpenter's NodePool {name}"),
             labels: labels.into_iter().collect(),
@@ -93,7 +91,7 @@ mod tests {
             ("karpenter.k8s.aws/instance-cpu", "Lt", "6", true),
             ("karpenter.k8s.aws/instance-cpu", "Lt", "5", false),
             ("tier", "NotIn", "gold", true),
-            (NODE_POOL_LABEL, "In", "other", false),
+            (KARPENTER_POOL, "In", "other", false),
             (keys::POOL, "In", "ours", false),
             (keys::POOL, "NotIn", "ours", true),
         ] {

@@ -23,9 +23,9 @@ use tokio::sync::Notify;
 pub(super) use args::Args;
 
 use super::error::{api_error, has_code};
-use super::manifests::now;
 use super::mirror::{Mirror, Source, version_of};
 use super::{Error, Machine, Provider, Request, State};
+use crate::clock::now;
 
 /// Every cluster has it, and we need its Leases for heartbeats anyway.
 const NAMESPACE: &str = "kube-node-lease";

@@ -14,9 +14,10 @@ use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 
 use super::{CONCURRENCY, RETRY, Record, Simulated, Stage, lease_name};
+use crate::clock::now;
 use crate::providers::Error;
 use crate::providers::error::{api_error, has_code};
-use crate::providers::manifests::{now, quantities, rfc3339, starting_taint, string_map, taints_json};
+use crate::providers::manifests::{quantities, rfc3339, starting_taint, string_map, taints_json};
 use crate::providers::mirror::{Mirror, Objects, Source, version_of};
 
 /// Starts a simulated Node's provider ID, which outlasts the labels that an uninstall strips.

@@ -17,9 +17,10 @@ use tokio::time::{sleep, timeout};
 
 use super::nodes::{Host, Nodes};
 use super::{CONCURRENCY, RETRY, Simulated};
+use crate::clock::now;
 use crate::providers::Error;
 use crate::providers::error::has_code;
-use crate::providers::manifests::{now, rfc3339};
+use crate::providers::manifests::rfc3339;
 use crate::providers::mirror::{Mirror, Objects, Source, version_of};
 
 /// How long a pod that is not restarted runs: a duration, or `Never`.

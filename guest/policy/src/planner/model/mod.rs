@@ -2,6 +2,7 @@
 //!
 //! A *site* is a place where a pod could run: first every offer (a node that could be launched),
 //! cheapest first, then every existing node. A *tenant* is a pod group or, after those, a DaemonSet.
+//! A *lane* is the index of a resource in a need or a room.
 
 mod offers;
 mod profile;
@@ -42,7 +43,7 @@ pub(super) struct World<'a> {
     /// By offer: its cost, and its room net of DaemonSets.
     pub(super) machines: Vec<Machine>,
     /// The distinct sets of DaemonSets that run on offers, as tenants, each with its offers.
-    pub(super) crews: Vec<(Vec<usize>, Bits)>,
+    pub(super) daemon_mixes: Vec<(Vec<usize>, Bits)>,
     /// The offers that are in stock and whose pool is open.
     pub(super) for_sale: Bits,
     pub(super) accelerated: Bits,
@@ -105,7 +106,7 @@ impl<'a> World<'a> {
             sites,
             facts,
             machines: Vec::new(),
-            crews: Vec::new(),
+            daemon_mixes: Vec::new(),
             for_sale,
             accelerated,
             tpu_hosts,
@@ -128,18 +129,18 @@ impl<'a> World<'a> {
         let mut ids: FxHashMap<Vec<usize>, usize> = FxHashMap::default();
         let offers = self.facts.len();
         for offer in 0..offers {
-            let crew: Vec<usize> = self.daemons_on(offer).collect();
+            let mix: Vec<usize> = self.daemons_on(offer).collect();
             let mut room = self.room_of(&self.sites.offers[offer].instance_type.allocatable);
-            crew.iter().for_each(|&daemon| add_scaled(&mut room, &self.tenants[daemon].need, -1));
+            mix.iter().for_each(|&daemon| add_scaled(&mut room, &self.tenants[daemon].need, -1));
             if room.iter().any(|left| *left < 0) {
                 self.for_sale.remove(offer);
             }
             self.machines.push(Machine { cost: self.facts[offer].cost, room });
-            let id = *ids.entry(crew).or_insert_with_key(|crew| {
-                self.crews.push((crew.clone(), Bits::empty(offers)));
-                self.crews.len() - 1
+            let id = *ids.entry(mix).or_insert_with_key(|mix| {
+                self.daemon_mixes.push((mix.clone(), Bits::empty(offers)));
+                self.daemon_mixes.len() - 1
             });
-            self.crews[id].1.insert(offer);
+            self.daemon_mixes[id].1.insert(offer);
         }
     }
 

@@ -2,14 +2,13 @@
 
 use std::cmp::Reverse;
 
+use bayplan_contract::internal::is_accelerator;
 use bayplan_contract::{Node, Pairs, Pool, Snapshot, amount, keys, set_pair};
 use rustc_hash::FxHashMap;
 
 use crate::Offer;
 use crate::planner::hooks::Hooks;
 
-const ACCELERATORS: [&str; 5] =
-    ["amd.com/gpu", "aws.amazon.com/neuron", keys::TPU, "habana.ai/gaudi", "nvidia.com/gpu"];
 /// A pool's label choices multiply its offers, so only this many combinations are tried.
 const MOST_LABEL_VARIANTS: usize = 64;
 
@@ -21,7 +20,7 @@ const COST_OF_AN_ACCELERATOR: f64 = 1.0;
 pub(in crate::planner) struct OfferFacts {
     pub(in crate::planner) pool: usize,
     /// An index into the snapshot's instance types.
-    pub(in crate::planner) kind: usize,
+    pub(in crate::planner) instance_type: usize,
     /// The policy's price or, without one, [`resource_cost`].
     pub(in crate::planner) cost: f64,
     pub(in crate::planner) priced: bool,
@@ -29,7 +28,7 @@ pub(in crate::planner) struct OfferFacts {
 }
 
 fn accelerators(resources: &[(String, i64)]) -> f64 {
-    ACCELERATORS.iter().map(|name| amount(resources, name) as f64).sum()
+    resources.iter().filter(|(name, _)| is_accelerator(name)).map(|(_, count)| *count as f64).sum()
 }
 
 pub(in crate::planner) fn has_accelerator(resources: &[(String, i64)]) -> bool {
@@ -69,7 +68,7 @@ pub(super) fn list<'a>(
         let (of_offering, of_type): (Vec<_>, Vec<_>) =
             pool.requirements.iter().partition(|each| each.key == keys::ZONE || each.key == keys::CAPACITY_TYPE);
         for extra in variants {
-            for (kind, instance_type) in snapshot.instance_types.iter().enumerate() {
+            for (type_index, instance_type) in snapshot.instance_types.iter().enumerate() {
                 let all = instance_type.offerings.iter().map(|offering| Offer { pool, instance_type, offering, extra });
                 let Some(first) = all.clone().next() else { continue };
                 if !of_type.iter().all(|each| each.admits(first.get(&each.key))) {
@@ -79,7 +78,11 @@ pub(super) fn list<'a>(
                 for offer in all.filter(|offer| of_offering.iter().all(|each| each.admits(offer.get(&each.key)))) {
                     let price = hooks.price(&offer);
                     let cost = price.unwrap_or_else(|| resource_cost(&instance_type.capacity));
-                    offers.push((offer, OfferFacts { pool: index, kind, cost, priced: price.is_some(), accelerated }));
+                    let priced = price.is_some();
+                    offers.push((
+                        offer,
+                        OfferFacts { pool: index, instance_type: type_index, cost, priced, accelerated },
+                    ));
                 }
             }
         }

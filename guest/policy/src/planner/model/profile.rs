@@ -109,7 +109,7 @@ impl<'a> World<'a> {
 
     /// Drops the offers on which a DaemonSet holds one of the group's ports, repels it, or is repelled by it.
     pub(in crate::planner) fn beside_daemons(&self, group: usize, rules: &[Rule], mut offers: Bits) -> Bits {
-        for (crew, crewed) in &self.crews {
+        for (mix, with_mix) in &self.daemon_mixes {
             let clashes = |daemon: &usize| {
                 let daemon = &self.tenants[*daemon];
                 daemon.repels.iter().any(|counter| self.tenants[group].marks.contains(counter))
@@ -117,8 +117,8 @@ impl<'a> World<'a> {
                         .iter()
                         .any(|rule| rule.kind == RuleKind::AntiAffinity && daemon.marks.contains(&rule.counter))
             };
-            if crew.iter().any(clashes) {
-                offers = offers.without(crewed);
+            if mix.iter().any(clashes) {
+                offers = offers.without(with_mix);
             }
         }
         offers
@@ -131,11 +131,11 @@ impl<'a> World<'a> {
             rules.iter().filter(|rule| rule.kind == RuleKind::Affinity && self.counters[rule.counter].per_node())
         {
             let mut with_daemon = Bits::empty(self.facts.len());
-            let crews = self
-                .crews
+            let daemon_mixes = self
+                .daemon_mixes
                 .iter()
-                .filter(|(crew, _)| crew.iter().any(|&each| self.tenants[each].marks.contains(&rule.counter)));
-            crews.for_each(|(_, crewed)| with_daemon.add(crewed));
+                .filter(|(mix, _)| mix.iter().any(|&each| self.tenants[each].marks.contains(&rule.counter)));
+            daemon_mixes.for_each(|(_, with_mix)| with_daemon.add(with_mix));
             if with_daemon.intersects(&buyable) { buyable.keep(&with_daemon) } else { needs_company = true }
         }
         let wants_accelerator = has_accelerator(&self.group(group).shape.requests);

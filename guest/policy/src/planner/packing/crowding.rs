@@ -22,7 +22,7 @@ impl Crowding {
         }
         for &(counter, cap) in caps {
             let Some(spare) = cap.checked_sub(self.state[counter as usize].0) else { return 0 };
-            if spare < most && marks.iter().any(|&mark| mark == counter) {
+            if spare < most && marks.contains(&counter) {
                 most = spare;
             }
         }

@@ -118,8 +118,8 @@ impl Buyer<'_, '_> {
     fn least_used_zone(&self, world: &World<'_>, bin: &Bin, items: &[Item<'_>]) -> usize {
         let (chosen, facts) = (bin.machine, &world.facts);
         let alike = |&offer: &usize| {
-            (facts[offer].pool, facts[offer].kind, facts[offer].cost)
-                == (facts[chosen].pool, facts[chosen].kind, facts[chosen].cost)
+            (facts[offer].pool, facts[offer].instance_type, facts[offer].cost)
+                == (facts[chosen].pool, facts[chosen].instance_type, facts[chosen].cost)
         };
         let interchangeable = |&offer: &usize| {
             world.machines[offer].room == world.machines[chosen].room

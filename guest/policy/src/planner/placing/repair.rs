@@ -52,7 +52,7 @@ fn withdraw_skewed(fleet: &mut Fleet<'_, '_>, start: Mark, promises: &[Promise],
     let world = fleet.world;
     let mut occupied = fleet.existing.clone();
     let planned = fleet.planned().map(|host| &fleet.hosts[host]);
-    planned.filter(|host| !host.guests.is_empty()).for_each(|host| occupied.insert(host.site));
+    planned.filter(|host| !host.arrivals.is_empty()).for_each(|host| occupied.insert(host.site));
     let mut seats: Option<BTreeMap<usize, Vec<(usize, u32)>>> = None;
     for promise in promises {
         let hard = world.profile(promise.group).hard();
@@ -76,7 +76,7 @@ fn withdraw_skewed(fleet: &mut Fleet<'_, '_>, start: Mark, promises: &[Promise],
             let domain = counter.domain(fleet.hosts[host].site, None);
             let skewed = domain
                 .is_some_and(|domain| fleet.tallies[rule.counter].matched(domain) > floor.saturating_add(max_skew));
-            if skewed && fleet.hosts[host].guests.contains(&pod) {
+            if skewed && fleet.hosts[host].arrivals.contains(&pod) {
                 fleet.unseat(host, pod);
                 withdrawn.push(pod);
             }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::repair::Promise;
 use super::{Demand, seating};
-use crate::planner::alternatives::{meets_min_values, offers_for_guests};
+use crate::planner::alternatives::{meets_min_values, offers_for_arrivals};
 use crate::planner::fleet::Fleet;
 use crate::planner::model::Variant;
 use crate::planner::packing::{add_scaled, fits};
@@ -106,19 +106,19 @@ fn make_room(fleet: &mut Fleet<'_, '_>, terms: &Terms<'_>, pod: u32, may_grow: b
     })
 }
 
-/// The cheapest offer on which a planned host could hold its guests and one more pod.
+/// The cheapest offer on which a planned host could hold its arrivals and one more pod.
 fn grown_offer(fleet: &mut Fleet<'_, '_>, terms: &Terms<'_>, host: usize) -> Option<usize> {
     fleet.steps += 4;
     if !fleet.hosts[host].open || terms.obstacle_on_host(fleet, host).is_some() {
         return None;
     }
     let (world, from) = (fleet.world, fleet.hosts[host].site);
-    let mut offers = offers_for_guests(fleet, host);
+    let mut offers = offers_for_arrivals(fleet, host);
     offers.keep(&world.profile(terms.group).allowed);
     offers.keep(&terms.variant.sites);
     let mut load = fleet.load(host);
     add_scaled(&mut load, world.need(terms.group), 1);
-    let mut steps = 50 * fleet.hosts[host].guests.len() as u64;
+    let mut steps = 50 * fleet.hosts[host].arrivals.len() as u64;
     let grown = offers.iter().inspect(|_| steps += 1).find(|&to| {
         world.facts[to].pool == world.facts[from].pool
             && fits(&load, &world.machines[to].room)

@@ -1,5 +1,6 @@
 //! Which nodes could go, for what cause, and how well each earns its price.
 
+use bayplan_contract::internal::KARPENTER_POOL;
 use bayplan_contract::words::{cause, consolidation, phase};
 use bayplan_contract::{Node, Pool, Taint, keys, lookup};
 
@@ -7,9 +8,6 @@ use crate::planner::fleet::Fleet;
 use crate::planner::model::{World, resource_cost};
 use crate::planner::outcome::Outcome;
 use crate::planner::packing::{add_scaled, fits};
-
-/// The label by which a pool made from a NodePool is also known.
-const KARPENTER_POOL: &str = "karpenter.sh/nodepool";
 
 pub(super) struct Candidate {
     pub(super) node: usize,
@@ -24,22 +22,22 @@ pub(super) struct Candidate {
     pub(super) priced: bool,
 }
 
-/// By node, the pods that would have to move if it went.
-pub(super) fn movable_pods(world: &World<'_>) -> Vec<Vec<u32>> {
+/// By node, the pods on it that are not being deleted.
+pub(super) fn residents(world: &World<'_>) -> Vec<Vec<u32>> {
     let mut pods = vec![Vec::new(); world.snapshot.nodes.len()];
     for (id, pod) in (0..).zip(&world.snapshot.pods) {
-        if let Some(node) = pod.node.filter(|_| !pod.terminating && !world.group(pod.group as usize).node_bound) {
+        if let Some(node) = pod.node.filter(|_| !pod.terminating) {
             pods[node as usize].push(id);
         }
     }
     pods
 }
 
-/// A node as a candidate, or why it stays, as a phrase that follows "it".
+/// A node with these resident `pods` as a candidate, or why it stays, as a phrase that follows "it".
 pub(super) fn assess(
     world: &World<'_>,
     index: usize,
-    pods: Vec<u32>,
+    mut pods: Vec<u32>,
     outcome: &mut Outcome,
 ) -> Result<Candidate, String> {
     let node = &world.snapshot.nodes[index];
@@ -50,6 +48,7 @@ pub(super) fn assess(
     node.protected.clone().map_or(Ok(()), Err)?;
     let protected = pods.iter().find_map(|&pod| world.group(world.group_of(pod)).protected.as_ref());
     protected.map_or(Ok(()), |why| Err(format!("runs a pod that {why}")))?;
+    pods.retain(|&pod| !world.group(world.group_of(pod)).node_bound);
     world.hooks.allow_removal(node).map_err(|why| format!("is kept by the policy: {why}"))?;
 
     let pool = world.snapshot.pools.iter().position(|pool| pool.name == *name);

@@ -38,7 +38,7 @@ pub(super) fn plan(fleet: &mut Fleet<'_, '_>, busy: &[bool], outcome: &mut Outco
     let (world, nodes) = (fleet.world, &fleet.world.snapshot.nodes);
     let mut found = Vec::new();
     for (index, pods) in
-        candidates::movable_pods(world).into_iter().enumerate().filter(|(index, _)| nodes[*index].slice.is_none())
+        candidates::residents(world).into_iter().enumerate().filter(|(index, _)| nodes[*index].slice.is_none())
     {
         match candidates::assess(world, index, pods, outcome) {
             Ok(candidate) if !busy[index] => found.push(candidate),
@@ -89,7 +89,7 @@ impl Shrinker<'_, '_, '_> {
     /// Whether a candidate can still go in this pass. If not, says why.
     fn is_free(&mut self, candidate: &Candidate) -> bool {
         let receiving = || {
-            (!self.fleet.hosts[candidate.node].guests.is_empty()).then(|| "takes pods from nodes that go".to_owned())
+            (!self.fleet.hosts[candidate.node].arrivals.is_empty()).then(|| "takes pods from nodes that go".to_owned())
         };
         let objection = self.budgets.objection(self.fleet.world, candidate).or_else(receiving);
         objection.map(|why| self.stays(candidate, || why)).is_none()
@@ -170,7 +170,7 @@ impl Shrinker<'_, '_, '_> {
         let next = queue.iter().take(8 * BATCHES[0]).filter(|each| each.priced == head.priced);
         let joins = |candidate: &&Candidate| {
             let free =
-                self.fleet.hosts[candidate.node].guests.is_empty() && budgets.objection(world, candidate).is_none();
+                self.fleet.hosts[candidate.node].arrivals.is_empty() && budgets.objection(world, candidate).is_none();
             if free {
                 budgets.spend_node(world, candidate);
             }

@@ -8,11 +8,14 @@ use super::Shrinker;
 use super::candidates::Candidate;
 use crate::planner::fleet::Mark;
 use crate::planner::funnel::Funnel;
-use crate::planner::moves::{self, counted};
+use crate::planner::moves;
+use crate::planner::phrases::counted;
 use crate::planner::placing::{self, Style};
 
 /// The packer's steps for one trial, for each unit of effort.
 const STEPS_PER_EFFORT: u64 = 8_000;
+/// A move leaves out the nodes that it would buy again if it keeps this share of its saving without them.
+const SHARE_WITHOUT_SWAPS: f64 = 0.8;
 
 /// Why a move is not made. Reads as a phrase that follows "it".
 pub(super) enum Failure {
@@ -91,7 +94,7 @@ impl Shrinker<'_, '_, '_> {
             // Swapping a node for its like disturbs pods, so it must earn its part of the move.
             self.undo(batch, start);
             let (start, fewer) = self.repack(&changed);
-            if let Some(fewer) = fewer.ok().filter(|fewer| *fewer >= 0.8 * saving) {
+            if let Some(fewer) = fewer.ok().filter(|fewer| *fewer >= SHARE_WITHOUT_SWAPS * saving) {
                 self.commit(&changed, start, fewer);
                 return Ok(changed.iter().map(|candidate| candidate.node).collect());
             }
@@ -126,7 +129,7 @@ impl Shrinker<'_, '_, '_> {
 
     /// The offers of the nodes that were planned since `start`.
     fn bought(&self, start: Mark) -> impl Iterator<Item = usize> {
-        self.fleet.hosts[start.hosts..].iter().filter(|host| !host.guests.is_empty()).map(|host| host.site)
+        self.fleet.hosts[start.hosts..].iter().filter(|host| !host.arrivals.is_empty()).map(|host| host.site)
     }
 
     fn not_bought_again<'c>(&self, batch: &[&'c Candidate], start: Mark) -> Vec<&'c Candidate> {

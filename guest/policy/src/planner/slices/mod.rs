@@ -1,23 +1,17 @@
 //! TPU slices: all the hosts of a topology for a JobSet's leader, or none.
 
+mod hosts;
+
 use std::collections::BTreeMap;
 
-use bayplan_contract::words::{capacity, cause, owner, phase, role};
-use bayplan_contract::{
-    Launch, Move, Pairs, Placement, PodGroup, Removal, Shape, Slice, amount, keys, lookup, set_pair, shortfall,
-    slice_size,
-};
+use bayplan_contract::internal::is_job_over;
+use bayplan_contract::words::{cause, owner, phase, role};
+use bayplan_contract::{Launch, Move, Pairs, Placement, PodGroup, Removal, Slice, amount, keys, lookup};
 
 use super::fleet::Fleet;
 use super::model::World;
 use super::moves::choice;
 use super::outcome::Outcome;
-use super::packing::fits;
-use crate::Offer;
-
-const SPOT_LABEL: &str = "cloud.google.com/gke-spot";
-/// The families whose topologies have three sides; the others have two.
-const CUBIC: [&str; 3] = ["tpu-v4-podslice", "tpu-v5p-slice", "tpu7x"];
 
 /// The name of the slice that a group's pods run on, if they ask for one.
 pub(super) fn slice_of(group: &PodGroup) -> Option<&str> {
@@ -121,14 +115,12 @@ impl<'a> Job<'a> {
             .hosts
             .iter()
             .find_map(|&host| Some(format!("{} {}", nodes[host].name, nodes[host].protected.as_ref()?)));
-        let over = self
-            .slice
-            .is_some_and(|slice| [owner::ENDED, owner::GONE, owner::SUSPENDED].contains(&slice.owner.as_str()));
+        let over = self.slice.is_some_and(|slice| is_job_over(&slice.owner));
         let residents = world.snapshot.pods.iter().filter(|pod| {
             !over && !pod.terminating && pod.node.is_some_and(|node| self.hosts.contains(&(node as usize)))
         });
-        let mut movable = residents.map(|pod| world.group(pod.group as usize)).filter(|group| !group.node_bound);
-        of_node.or_else(|| movable.find_map(|group| Some(format!("it runs a pod that {}", group.protected.as_ref()?))))
+        let mut groups = residents.map(|pod| world.group(pod.group as usize));
+        of_node.or_else(|| groups.find_map(|group| Some(format!("it runs a pod that {}", group.protected.as_ref()?))))
     }
 
     /// Seats the waiting pods on `hosts`, and returns those that found no room.
@@ -166,14 +158,14 @@ impl<'a> Job<'a> {
                 false => outcome.ignore(&left, "follows its Job's leader, and buys nothing itself"),
             };
         };
-        let launched = size_of(&leader.shape).and_then(|size| {
+        let launched = hosts::size_of(&leader.shape).and_then(|size| {
             if spare.len() >= size {
                 return Ok(self.seat(fleet, &spare[..size], outcome));
             }
             if self.slice.is_some() {
                 return Err("its old slice is still being released".into());
             }
-            let (offer, labels) = choose(fleet, group, size)?;
+            let (offer, labels) = hosts::choose(fleet, group, size)?;
             fleet.limits.claim(offer, size as i64);
             outcome.moves.push(self.launch(world, name, offer, &labels, size));
             Ok(self.pods.get(size..).unwrap_or_default().to_vec())
@@ -196,75 +188,4 @@ impl<'a> Job<'a> {
         };
         Move { launches: (0..size).map(host).collect(), slice: Some(name.to_owned()), ..Move::default() }
     }
-}
-
-fn size_of(leader: &Shape) -> Result<usize, String> {
-    let [topology, family] =
-        [keys::TPU_TOPOLOGY, keys::TPU_ACCELERATOR].map(|key| leader.pinned_label(key).unwrap_or_default());
-    let (chips, sides) = (amount(&leader.requests, keys::TPU), if CUBIC.contains(&family) { 3 } else { 2 });
-    match slice_size(topology, chips) {
-        None => Err(format!("the topology {topology} is not a whole number of hosts with {chips} chips")),
-        Some(_) if topology.split('x').count() != sides => {
-            Err(format!("a topology of {family} has {sides} sides, not {topology}"))
-        }
-        Some(size) if size > 4096 => {
-            Err(format!("the topology {topology} needs {size} hosts, and no slice is that large"))
-        }
-        Some(size) => Ok(size as usize),
-    }
-}
-
-/// The best offer for the hosts of a leader's slice, with the labels that the provider must add.
-fn choose(fleet: &Fleet<'_, '_>, group: usize, size: usize) -> Result<(usize, Pairs), String> {
-    let (world, shape) = (fleet.world, &fleet.world.group(group).shape);
-    let (family, chips) = (shape.pinned_label(keys::TPU_ACCELERATOR), amount(&shape.requests, keys::TPU));
-    let spot = shape.pinned_label(SPOT_LABEL) == Some("true")
-        || shape.pinned_label(keys::CAPACITY_TYPE) == Some(capacity::SPOT);
-    let vetoes = world.hooks.vetoes(world.group(group), &world.sites.offers);
-    let mut reason = format!("no pool offers a {} host with {chips} chips", family.unwrap_or_default());
-    let is_host = |offer: &Offer<'_>| {
-        offer.get(keys::TPU_ACCELERATOR) == family && amount(&offer.instance_type.capacity, keys::TPU) == chips
-    };
-    let mut hosts: Vec<usize> =
-        world.tiers.iter().flat_map(|tier| tier.iter()).filter(|&offer| is_host(&world.sites.offers[offer])).collect();
-    // Losing one spot host loses the whole slice, so spot is for those who ask or have nothing else.
-    hosts.sort_by_key(|&offer| world.sites.offers[offer].offering.capacity_type == capacity::SPOT);
-    for index in hosts {
-        let offer = world.sites.offers[index];
-        let mut labels = offer.extra.to_vec();
-        for key in shape.node_rules.iter().flat_map(|rule| &rule.terms).flatten().map(|each| each.key.as_str()) {
-            let settable = offer.get(key).is_none() && key != keys::HOSTNAME && key != keys::NODE_NAME;
-            shape
-                .pinned_label(key)
-                .filter(|_| settable)
-                .into_iter()
-                .for_each(|value| set_pair(&mut labels, key, value));
-        }
-        let labelled = Offer { extra: &labels, ..offer };
-        let pool = &offer.pool.name;
-        reason = if let Some(taint) = shape.untolerated(&offer.pool.taints) {
-            format!("does not tolerate the taint {taint} of pool {pool}")
-        } else if !shape.may_run_on(|key| labelled.get(key), &[]) || labelled.unmet_requirement().is_some() {
-            format!("no host that pool {pool} offers meets both its node selector and the pool's requirements")
-        } else if spot && offer.offering.capacity_type != capacity::SPOT {
-            format!("asks for spot, and pool {pool} offers no such host on spot")
-        } else if let Some((_, veto)) = vetoes.iter().find(|(vetoed, _)| *vetoed == index) {
-            format!("the policy allows no host for it: {veto}")
-        } else if !fits(world.need(group), &world.machines[index].room) {
-            let short = shortfall(&shape.requests, &offer.instance_type.allocatable)
-                .map_or("room beside the DaemonSets", |(name, ..)| name);
-            format!("{} has too little {short} for it", offer.instance_type.name)
-        } else if !world.for_sale.has(index) {
-            offer
-                .pool
-                .closed
-                .as_ref()
-                .map_or("every host that it could use is out of stock".into(), |why| format!("pool {pool} {why}"))
-        } else if fleet.limits.exceeded(index, size as i64).is_some() {
-            format!("its {size} hosts would exceed a limit of pool {pool}")
-        } else {
-            return Ok((index, labels));
-        };
-    }
-    Err(reason)
 }
