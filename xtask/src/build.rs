@@ -10,7 +10,7 @@ use wit_component::ComponentEncoder;
 use crate::checkout;
 
 const TARGET: &str = "wasm32-unknown-unknown";
-/// The planner spends much of its time in loops that vectorise.
+/// The planner's hottest loops use SIMD.
 const SIMD: &str = "-Ctarget-feature=+simd128";
 
 /// The folder that holds compiled core modules.

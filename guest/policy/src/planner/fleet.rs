@@ -50,6 +50,7 @@ enum Change {
     Unseated { host: usize, pod: u32 },
     Lifted { pod: u32 },
     Opened,
+    Scrapped { host: usize },
     Retyped { host: usize, from: usize },
 }
 
@@ -68,8 +69,10 @@ pub(super) struct Fleet<'w, 'a> {
     pub(super) order: Vec<usize>,
     pub(super) tallies: Vec<Tally>,
     pub(super) limits: Limits<'w, 'a>,
-    /// The sites of the existing nodes.
-    pub(super) existing: Bits,
+    /// The sites of the existing and the planned nodes.
+    pub(super) occupied: Bits,
+    /// By offer: how many are planned.
+    planned_of_offer: Vec<i32>,
     /// Counted work, for those that must bound theirs.
     pub(super) steps: u64,
     /// Each host's room, end to end.
@@ -92,7 +95,8 @@ impl<'w, 'a> Fleet<'w, 'a> {
             order,
             tallies: world.counters.iter().map(|_| Tally::default()).collect(),
             limits: Limits::new(world),
-            existing: Bits::from_fn(world.sites.count(), |site| site >= world.site_of_node(0)),
+            occupied: Bits::from_fn(world.sites.count(), |site| site >= world.site_of_node(0)),
+            planned_of_offer: vec![0; world.facts.len()],
             steps: 0,
             free: nodes.iter().flat_map(|node| world.room_of(&node.allocatable)).collect(),
             journal: Vec::new(),
@@ -227,6 +231,17 @@ impl<'w, 'a> Fleet<'w, 'a> {
         self.hosts.len() - 1
     }
 
+    /// Gives up the nodes that were planned since `mark` and have no pod.
+    pub(super) fn scrap_empty_since(&mut self, mark: Mark) {
+        for host in mark.hosts..self.hosts.len() {
+            if self.hosts[host].open && self.hosts[host].arrivals.is_empty() {
+                self.hosts[host].open = false;
+                self.equip(host, -1);
+                self.journal.push(Change::Scrapped { host });
+            }
+        }
+    }
+
     /// Changes what a planned node is. Its arrivals must be at home on the new offer, in the same domains.
     pub(super) fn retype(&mut self, host: usize, offer: usize) {
         self.journal.push(Change::Retyped { host, from: self.hosts[host].site });
@@ -241,6 +256,8 @@ impl<'w, 'a> Fleet<'w, 'a> {
         add_scaled(self.free_mut(host), &world.machines[offer].room, sign.into());
         world.daemons_on(offer).for_each(|daemon| self.tally(daemon, offer, Some(host), sign, false));
         self.limits.claim(offer, sign.into());
+        self.planned_of_offer[offer] += sign;
+        if self.planned_of_offer[offer] > 0 { self.occupied.insert(offer) } else { self.occupied.remove(offer) }
     }
 
     pub(super) fn mark(&self) -> Mark {
@@ -254,6 +271,10 @@ impl<'w, 'a> Fleet<'w, 'a> {
                 Change::Unseated { host, pod } => self.seat(host, pod),
                 Change::Lifted { pod } => self.reside(pod, 1),
                 Change::Retyped { host, from } => self.retype(host, from),
+                Change::Scrapped { host } => {
+                    self.hosts[host].open = true;
+                    self.equip(host, 1);
+                }
                 Change::Opened => {
                     self.equip(self.hosts.len() - 1, -1);
                     self.hosts.pop();

@@ -7,9 +7,12 @@ use crate::random_cluster::generate;
 use crate::scheduler_model::refusal;
 use crate::{placed, plan};
 
+/// In these, a limit or a node in a new zone makes the planner withdraw pods with a spread, and try again.
+const RARE_SEEDS: [u64; 6] = [1385, 1790, 1885, 2098, 2448, 3956];
+
 fn for_each_plan(check: impl Fn(&Snapshot, &Decisions)) {
     let seeds = std::env::var("BAYPLAN_SEEDS").map_or(120, |seeds| seeds.parse().unwrap());
-    for seed in 0..seeds {
+    for seed in (0..seeds).chain(RARE_SEEDS) {
         println!("seed {seed}");
         let cluster = generate(seed);
         check(&cluster, &plan(&cluster));

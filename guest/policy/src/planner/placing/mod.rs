@@ -11,9 +11,12 @@ mod singly;
 
 use std::cmp::Reverse;
 
-use super::fleet::Fleet;
+use super::fleet::{Fleet, Mark};
 use super::model::{RuleKind, World, has_accelerator, resource_cost};
 pub(super) use seating::seat_on_existing;
+
+/// How often pods are withdrawn and the rest tried again.
+const MOST_REPAIRS: usize = 4;
 
 /// The pods of one group that still need a node, next to be placed last.
 pub(super) struct Demand {
@@ -52,58 +55,69 @@ pub(super) fn demands(world: &World<'_>, pods: &[u32]) -> Vec<Demand> {
 
 /// Plans the pods into `fleet`, and returns those that got no node.
 pub(super) fn place(fleet: &mut Fleet<'_, '_>, pods: &[u32], style: Style) -> Vec<u32> {
-    let (world, start) = (fleet.world, fleet.mark());
+    let world = fleet.world;
     let priority = |pod: &u32| world.group(world.group_of(*pod)).shape.priority;
-    let (left, limited) = place_together(fleet, pods, style);
-    if !limited || left.is_empty() || pods.iter().all(|pod| priority(pod) == priority(&pods[0])) {
+    let mut run = Run::new(fleet, style);
+    let left = run.place_together(fleet, pods);
+    if !run.limited || left.is_empty() || pods.iter().all(|pod| priority(pod) == priority(&pods[0])) {
         return left;
     }
     // Packing all priorities together is cheapest, but a limit must go to the highest first.
-    fleet.roll_back(start);
+    fleet.roll_back(run.start);
     let mut pods = pods.to_vec();
     pods.sort_by_key(|pod| Reverse(priority(pod)));
     let levels: Vec<&[u32]> = pods.chunk_by(|a, b| priority(a) == priority(b)).collect();
-    let style = Style { steps: style.steps / levels.len() as u64, ..style };
-    let left: Vec<u32> = levels.into_iter().flat_map(|level| place_together(fleet, level, style).0).collect();
+    let mut run = Run::new(fleet, Style { steps: style.steps / levels.len() as u64, ..style });
+    let left: Vec<u32> = levels.into_iter().flat_map(|level| run.place_together(fleet, level)).collect();
     // Some may have been waiting for the company of a lower priority.
-    place_together(fleet, &left, style).0
-}
-
-/// Returns the pods that got no node, and whether a pool's limit was in the way.
-fn place_together(fleet: &mut Fleet<'_, '_>, pods: &[u32], style: Style) -> (Vec<u32>, bool) {
-    let (world, start) = (fleet.world, fleet.mark());
-    let mut demands = demands(world, pods);
-    // Accelerators go first, so that other pods can use what their nodes have to spare.
-    let on_accelerator = |demand: &Demand| has_accelerator(&world.group(demand.group).shape.requests);
-    demands.sort_by_cached_key(|demand| !on_accelerator(demand));
-    let accelerated = demands.partition_point(on_accelerator);
-
-    let mut run = Run { style, promises: Vec::new(), limited: false, shortfall: false };
-    run.wave(fleet, &mut demands[..accelerated], true);
-    run.wave(fleet, &mut demands[accelerated..], true);
-    demands.retain(|demand| !demand.pods.is_empty());
-    singly::join_company(fleet, &mut demands, &mut run.promises);
-    let waits_on_others =
-        |demand: &Demand| world.tenants[demand.group].rules.iter().any(|rule| rule.kind == RuleKind::Affinity);
-    if demands.iter().any(waits_on_others) {
-        run.wave(fleet, &mut demands, false);
-    }
-    singly::place_rest(fleet, &mut demands, &mut run.promises);
-
-    let mut left: Vec<u32> = demands.into_iter().flat_map(|demand| demand.pods).collect();
-    left.extend(repair::withdraw_stranded(fleet, start, &run.promises, run.shortfall));
-    (left, run.limited)
+    run.place_together(fleet, &left)
 }
 
 struct Run {
     style: Style,
+    start: Mark,
     promises: Vec<repair::Promise>,
+    /// Whether a pool's limit was in the way.
     limited: bool,
     /// Whether some booking got no node.
     shortfall: bool,
 }
 
 impl Run {
+    fn new(fleet: &Fleet<'_, '_>, style: Style) -> Self {
+        Self { style, start: fleet.mark(), promises: Vec::new(), limited: false, shortfall: false }
+    }
+
+    /// Returns the pods that got no node, and those of earlier calls that lost theirs.
+    fn place_together(&mut self, fleet: &mut Fleet<'_, '_>, pods: &[u32]) -> Vec<u32> {
+        let world = fleet.world;
+        let mut waiting = demands(world, pods);
+        // Accelerators go first, so that other pods can use what their nodes have to spare.
+        let on_accelerator = |demand: &Demand| has_accelerator(&world.group(demand.group).shape.requests);
+        waiting.sort_by_cached_key(|demand| !on_accelerator(demand));
+        let accelerated = waiting.partition_point(on_accelerator);
+
+        self.wave(fleet, &mut waiting[..accelerated], true);
+        self.wave(fleet, &mut waiting[accelerated..], true);
+        waiting.retain(|demand| !demand.pods.is_empty());
+        singly::join_company(fleet, &mut waiting, &mut self.promises);
+        let waits_on_others =
+            |demand: &Demand| world.tenants[demand.group].rules.iter().any(|rule| rule.kind == RuleKind::Affinity);
+        if waiting.iter().any(waits_on_others) {
+            self.wave(fleet, &mut waiting, false);
+        }
+        for _ in 0..MOST_REPAIRS {
+            singly::place_rest(fleet, &mut waiting, &mut self.promises);
+            let withdrawn = repair::withdraw_stranded(fleet, self.start, &self.promises, self.shortfall);
+            if withdrawn.is_empty() {
+                break;
+            }
+            // What they leave of room and limits may serve them elsewhere, or other pods.
+            waiting = demands(world, &[pods_of(waiting), withdrawn].concat());
+        }
+        pods_of(waiting)
+    }
+
     /// Seats or books each demand, then buys for the bookings. With `await_company`, a pod that would
     /// like to share a node with others is left for when their nodes are planned.
     fn wave(&mut self, fleet: &mut Fleet<'_, '_>, demands: &mut [Demand], await_company: bool) {
@@ -141,4 +155,8 @@ impl Run {
             demands[booking.demand].pods.extend(booking.pods);
         }
     }
+}
+
+fn pods_of(demands: Vec<Demand>) -> Vec<u32> {
+    demands.into_iter().flat_map(|demand| demand.pods).collect()
 }

@@ -29,6 +29,7 @@ impl Promise {
 }
 
 /// Checks the seats taken since `start` against the nodes that will really exist. Returns the pods that lose theirs.
+/// A planned node that is left empty is not bought.
 pub(super) fn withdraw_stranded(
     fleet: &mut Fleet<'_, '_>,
     start: Mark,
@@ -38,6 +39,7 @@ pub(super) fn withdraw_stranded(
     let mut withdrawn = Vec::new();
     loop {
         let before = withdrawn.len();
+        fleet.scrap_empty_since(start);
         withdraw_skewed(fleet, start, promises, &mut withdrawn);
         if shortfall || !withdrawn.is_empty() {
             withdraw_lonely(fleet, start, &mut withdrawn);
@@ -50,9 +52,6 @@ pub(super) fn withdraw_stranded(
 
 fn withdraw_skewed(fleet: &mut Fleet<'_, '_>, start: Mark, promises: &[Promise], withdrawn: &mut Vec<u32>) {
     let world = fleet.world;
-    let mut occupied = fleet.existing.clone();
-    let planned = fleet.planned().map(|host| &fleet.hosts[host]);
-    planned.filter(|host| !host.arrivals.is_empty()).for_each(|host| occupied.insert(host.site));
     let mut seats: Option<BTreeMap<usize, Vec<(usize, u32)>>> = None;
     for promise in promises {
         let hard = world.profile(promise.group).hard();
@@ -60,7 +59,7 @@ fn withdraw_skewed(fleet: &mut Fleet<'_, '_>, start: Mark, promises: &[Promise],
         let counter = &world.counters[rule.counter];
         let (RuleKind::Spread { max_skew, .. }, false) = (rule.kind, counter.per_node()) else { continue };
         let floor =
-            Terms::over(fleet, promise.group, hard, |_, sites| sites.intersects(&occupied)).floors[promise.rule];
+            Terms::over(fleet, promise.group, hard, |_, sites| sites.intersects(&fleet.occupied)).floors[promise.rule];
         if floor >= promise.floor {
             continue;
         }
