@@ -177,8 +177,7 @@ impl<'a> Lists<'a> {
                 (self.sink)(Found::NotAnObject(Fault::new(line, format!("apiVersion: this {kind} has none; add it"))))
             }
             (_, None) if header.bayplan_recording.is_some() => {
-                let message =
-                    "a recording must be UTF-8 JSON with `bayplanRecording` as its first key; use it as it was written";
+                let message = "a recording must be one JSON object; use it as it was written";
                 (self.sink)(Found::NotAnObject(Fault::new(line, message)))
             }
             (_, None) => {

@@ -129,7 +129,7 @@ fn common_mistakes_get_a_way_out() {
         (POD.replace("cpu: ", "cpu:\u{a0}"), "file0:8: the text has no-break spaces"),
         (format!("```yaml\n{POD}```"), "code fence"),
         (format!("// exported\n{}", only(POD)), "JSON has no comments"),
-        (r#"{"digest": "", "bayplanRecording": 1}"#.to_owned(), "`bayplanRecording` as its first key"),
+        ("digest: ''\nbayplanRecording: 1\n".to_owned(), "a recording must be one JSON object"),
         (POD.replace("kind: Pod\n", ""), "file0:1: kind: missing"),
         ("NAME   READY\nweb    1/1\n".to_owned(), "expected a Kubernetes object"),
         ("{\"kind\": \"List\", \"items\": [\n{\"kind\":".to_owned(), "file0:2: the JSON stops"),
