@@ -43,6 +43,10 @@ fn the_chart_installs_a_restricted_deployment_whose_arguments_work_and_uninstall
         .map(|arg| arg.replace("/etc/bayplan/settings/", cluster.path("").to_str().unwrap()))
         .collect();
     assert!(args.contains(&"--unpriced-cost=0".to_owned()), "{args:?}");
+    // A new CRD answers watches with 429 until its cache has filled. kubectl retries them.
+    for kind in ["pools", "instancetypes", "launches", "policies"] {
+        cluster.kubectl(&["get", "--raw", &format!("/apis/bayplan.dev/v1alpha1/{kind}?watch=1&timeoutSeconds=1")]);
+    }
     let mut running = cluster.run(&Vec::from_iter(args.iter().map(String::as_str)));
     running.wait_until_ready();
     running.wait_for_log("is serving");
