@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use bayplan_contract::words::effect;
-use bayplan_contract::{Context, Exposure, Move, Node, Snapshot, Verdict};
+use bayplan_contract::{Context, Exposure, Move, Node, PodState, Snapshot, Verdict};
 use bayplan_objects::catalog::Prices;
 use bayplan_objects::{Built, Cluster, History, Options, Pod, Warning};
 use serde::{Deserialize, Serialize};
@@ -72,9 +72,11 @@ pub fn prepare<D: Decider>(
     history: &History,
 ) -> Result<Prepared, D::Error> {
     let waiting: Vec<_> = cluster.waiting_pods(&history.scope).collect();
-    let mut set_aside = Vec::new();
+    let (mut set_aside, mut states) = (Vec::new(), Vec::new());
     for batch in waiting.chunks(BATCH) {
-        let states: Vec<_> = batch.iter().map(|(_, pod)| pod.state()).collect();
+        // One at a time, each state gets the memory of the last. A batch at once would scatter over a large heap's gaps.
+        states.resize_with(batch.len(), PodState::default);
+        states.iter_mut().zip(batch).for_each(|(state, (_, pod))| *state = pod.state());
         let classes = WrongLength::check("classify", batch.len(), decider.classify(&context, &states)?)?;
         for (&(key, _), class) in batch.iter().zip(classes) {
             set_aside.extend(class.set_aside.map(|reason| PodReason { pod: key.into(), reason: clip(&reason) }));

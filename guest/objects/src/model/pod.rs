@@ -37,7 +37,7 @@ pub struct Pod {
 pub struct PodStatus {
     /// Its phase; empty in a manifest.
     pub phase: String,
-    /// StateDetail it is in that phase.
+    /// Why it is in that phase.
     pub(crate) message: String,
     /// Its address.
     pub(crate) ip: String,
@@ -83,7 +83,7 @@ impl Pod {
             || self.meta.annotation("kubernetes.io/config.mirror").is_some()
     }
 
-    /// StateDetail the pod itself forbids eviction, as a phrase that follows "a pod that". A snapshot adds
+    /// Why the pod itself forbids eviction, as a phrase that follows "a pod that". A snapshot adds
     /// what depends on other objects: disruption budgets, volumes and the scope.
     pub fn protection(&self) -> Option<&'static str> {
         let safe_to_evict = self.meta.annotation(SAFE_TO_EVICT);
