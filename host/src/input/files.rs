@@ -1,5 +1,6 @@
 //! Finds the files that `-f` names.
 
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -31,6 +32,11 @@ impl Source {
     }
 }
 
+/// Whether a file with this extension is read when it is found in a folder.
+pub(crate) fn is_input_extension(extension: &OsStr) -> bool {
+    EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known))
+}
+
 /// Each path as it is, or a folder's manifests at any depth, by name. Hidden ones are left out.
 pub(super) fn find(paths: &[PathBuf]) -> Result<Vec<Source>> {
     let mut sources = Vec::new();
@@ -48,7 +54,7 @@ pub(super) fn find(paths: &[PathBuf]) -> Result<Vec<Source>> {
         {
             let entry = entry.with_context(|| format!("cannot read the folder {}", path.display()))?;
             let extension = entry.path().extension().unwrap_or_default();
-            if entry.file_type().is_file() && EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known)) {
+            if entry.file_type().is_file() && is_input_extension(extension) {
                 sources.push(Source { path: entry.into_path(), in_folder: true });
             }
         }

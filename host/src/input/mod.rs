@@ -29,6 +29,7 @@ use bayplan_objects::{Cluster, Kind, Object, Warning};
 
 use self::copies::{Copies, Origin};
 use self::error::Fault;
+pub(crate) use self::files::is_input_extension;
 use self::lists::{Document, Found};
 use self::live::Listed;
 use self::typos::Typo;

@@ -14,11 +14,11 @@ use serde_json::{Map, Value, json};
 use super::expectation::mismatches;
 use super::subject::Subject;
 use crate::commands::output::{self, plain};
+use crate::input::is_input_extension;
 use crate::policy_source::{Loaded, PolicyArgs, parse_yaml};
 use crate::sandbox::Policy;
 
 const SPEC_SUFFIX: &str = ".test.yaml";
-const EXTENSIONS: [&str; 5] = ["yaml", "yml", "json", "jsonl", "ndjson"];
 const MAX_FAULTS_SHOWN: usize = 10;
 
 const CASES: &str = "Each NAME.yaml or NAME.json in FOLDER is one case: objects, or a recording. It fails if the policy
@@ -126,7 +126,7 @@ impl Args {
         for path in files {
             let file_name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
             let Some((name, extension)) = file_name.rsplit_once('.') else { continue };
-            if name.starts_with('.') || !EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known)) {
+            if name.starts_with('.') || !is_input_extension(extension.as_ref()) {
                 continue;
             }
             if let Some(name) = name.strip_suffix(".test") {
