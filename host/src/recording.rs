@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, bail, ensure};
 use bayplan_contract::{Context, Decisions, Snapshot};
-use bayplan_pass::{Outcome, PodReason, Scene};
+use bayplan_pass::{Outcome, PlanInput, PodReason};
 use serde::{Deserialize, Serialize};
 
 use crate::commands::output;
@@ -27,7 +27,7 @@ const MAX_TOTAL_BYTES: u64 = 1 << 30;
 /// One pass: what the policy was asked, and what it answered.
 #[derive(Clone, Debug)]
 pub(crate) struct Recording {
-    pub(crate) scene: Scene,
+    pub(crate) plan_input: PlanInput,
     /// Of the policy that decided.
     digest: String,
     /// Before the guard.
@@ -67,29 +67,33 @@ impl Recording {
         ensure!(version == VERSION, "the recording has format version {version}, and this bayplan reads {VERSION}");
         let document: Document<'_> = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(&text))
             .context("the recording is damaged")?;
-        let scene = Scene {
+        let plan_input = PlanInput {
             context: document.context.into_owned(),
             snapshot: document.snapshot.into_owned(),
             pod_names: document.pod_names.into_owned(),
             set_aside: document.set_aside.into_owned(),
         };
-        check_indexes(&scene).context("the recording is damaged")?;
-        Ok(Self { scene, digest: document.digest.into_owned(), decisions: document.decisions.into_owned() })
+        check_indexes(&plan_input).context("the recording is damaged")?;
+        Ok(Self { plan_input, digest: document.digest.into_owned(), decisions: document.decisions.into_owned() })
     }
 
-    /// The recorded scene, with the recorded settings unless given others.
-    pub(crate) fn scene_with(&self, settings: Option<String>) -> Scene {
-        let mut scene = self.scene.clone();
+    /// The recorded input, with the recorded settings unless given others.
+    pub(crate) fn scene_with(&self, settings: Option<String>) -> PlanInput {
+        let mut plan_input = self.plan_input.clone();
         if let Some(settings) = settings {
-            scene.context.settings = settings;
+            plan_input.context.settings = settings;
         }
-        scene
+        plan_input
     }
 
     /// Has `policy` plan on [`Self::scene_with`], and tells the user how that compares with what was recorded.
-    pub(crate) fn replay(&self, policy: &Policy, settings: Option<String>) -> Result<(Scene, Outcome), sandbox::Error> {
-        let scene = self.scene_with(settings);
-        let outcome = bayplan_pass::decide(policy, &scene.context, &scene.snapshot)?;
+    pub(crate) fn replay(
+        &self,
+        policy: &Policy,
+        settings: Option<String>,
+    ) -> Result<(PlanInput, Outcome), sandbox::Error> {
+        let plan_input = self.scene_with(settings);
+        let outcome = bayplan_pass::decide(policy, &plan_input.context, &plan_input.snapshot)?;
         let (then, now) = (&self.decisions, &outcome.decisions);
         let same = then.moves == now.moves && then.unplaced == now.unplaced && then.ignored == now.ignored;
         let author = if policy.digest() == self.digest { "this policy" } else { &self.digest };
@@ -97,7 +101,7 @@ impl Recording {
             "the decisions {} those that {author} recorded",
             if same { "are" } else { "differ from" }
         ));
-        Ok((scene, outcome))
+        Ok((plan_input, outcome))
     }
 }
 
@@ -107,7 +111,7 @@ fn decode(bytes: &[u8]) -> Cow<'_, str> {
 }
 
 /// A snapshot that we build has no dangling index, and nothing downstream expects one.
-fn check_indexes(Scene { snapshot, pod_names, .. }: &Scene) -> anyhow::Result<()> {
+fn check_indexes(PlanInput { snapshot, pod_names, .. }: &PlanInput) -> anyhow::Result<()> {
     fn within<'a>(indexes: impl IntoIterator<Item = &'a u32>, what: &str, count: usize) -> anyhow::Result<()> {
         match indexes.into_iter().find(|&&index| index as usize >= count) {
             Some(index) => bail!("it refers to {what} {index}, and has only {count}"),
@@ -145,14 +149,19 @@ impl Recorder {
     }
 
     /// Writes one pass, and deletes the oldest that are over the bounds. Blocks.
-    pub(crate) fn record(&self, scene: &Scene, digest: &str, decisions: &Decisions) -> anyhow::Result<PathBuf> {
+    pub(crate) fn record(
+        &self,
+        plan_input: &PlanInput,
+        digest: &str,
+        decisions: &Decisions,
+    ) -> anyhow::Result<PathBuf> {
         let document = Document {
             bayplan_recording: VERSION,
             digest: digest.into(),
-            context: Cow::Borrowed(&scene.context),
-            snapshot: Cow::Borrowed(&scene.snapshot),
-            pod_names: Cow::Borrowed(&scene.pod_names),
-            set_aside: Cow::Borrowed(&scene.set_aside),
+            context: Cow::Borrowed(&plan_input.context),
+            snapshot: Cow::Borrowed(&plan_input.snapshot),
+            pod_names: Cow::Borrowed(&plan_input.pod_names),
+            set_aside: Cow::Borrowed(&plan_input.set_aside),
             decisions: Cow::Borrowed(decisions),
         };
         self.add(&document).with_context(|| format!("cannot record into {}", self.folder.display()))
@@ -198,27 +207,29 @@ mod tests {
 
     use super::*;
 
-    fn scene() -> Scene {
+    fn plan_input() -> PlanInput {
         let snapshot = Snapshot {
             groups: vec![PodGroup::default()],
             pods: vec![Pod { node: Some(0), ..Pod::default() }],
             nodes: vec![Node { price: Some(0.1 + 0.2), ..Node::default() }],
             ..Snapshot::default()
         };
-        Scene { snapshot, pod_names: vec!["shop/web-0".into()], ..Scene::default() }
+        PlanInput { snapshot, pod_names: vec!["shop/web-0".into()], ..PlanInput::default() }
     }
 
-    fn recorded(scene: &Scene) -> String {
+    fn recorded(plan_input: &PlanInput) -> String {
         let folder = tempfile::tempdir().unwrap();
         let decisions = Decisions { wake_at: Some(7), ..Decisions::default() };
-        fs::read_to_string(Recorder::open(folder.path(), 1).unwrap().record(scene, "sha256:0", &decisions).unwrap())
-            .unwrap()
+        fs::read_to_string(
+            Recorder::open(folder.path(), 1).unwrap().record(plan_input, "sha256:0", &decisions).unwrap(),
+        )
+        .unwrap()
     }
 
     #[test]
     fn a_recording_reads_back_to_the_last_bit() {
-        let recording = Recording::parse(recorded(&scene()).as_bytes()).unwrap();
-        assert_eq!(recording.scene, scene());
+        let recording = Recording::parse(recorded(&plan_input()).as_bytes()).unwrap();
+        assert_eq!(recording.plan_input, plan_input());
         assert_eq!((recording.digest.as_str(), recording.decisions.wake_at), ("sha256:0", Some(7)));
     }
 
@@ -227,7 +238,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         fs::write(folder.path().join("pass-notes.json"), "mine").unwrap();
         for _ in 0..5 {
-            Recorder::open(folder.path(), 2).unwrap().record(&scene(), "", &Decisions::default()).unwrap();
+            Recorder::open(folder.path(), 2).unwrap().record(&plan_input(), "", &Decisions::default()).unwrap();
         }
         let mut names: Vec<_> = fs::read_dir(folder.path()).unwrap().map(|entry| entry.unwrap().file_name()).collect();
         names.sort();
@@ -236,7 +247,7 @@ mod tests {
 
     #[test]
     fn a_damaged_or_newer_recording_is_refused_with_the_cause() {
-        let whole = recorded(&scene());
+        let whole = recorded(&plan_input());
         for (text, cause) in [
             (whole[..whole.len() / 2].to_owned(), "damaged"),
             (whole.replace("\"bayplanRecording\":1", "\"bayplanRecording\":2"), "format version 2"),
@@ -251,12 +262,12 @@ mod tests {
 
     #[test]
     fn a_recording_is_known_in_any_key_order_and_in_utf_16() {
-        let whole = recorded(&scene());
+        let whole = recorded(&plan_input());
         let reordered = whole.replace("\"bayplanRecording\":1,", "").replace("}\n", ",\"bayplanRecording\":1}");
         let utf16: Vec<u8> = format!("\u{feff}{whole}").encode_utf16().flat_map(u16::to_le_bytes).collect();
         for bytes in [reordered.as_bytes(), &utf16] {
             assert!(Recording::is_announced_by(&bytes[..401]));
-            assert_eq!(Recording::parse(bytes).unwrap().scene, scene());
+            assert_eq!(Recording::parse(bytes).unwrap().plan_input, plan_input());
         }
         for other in [r#"{"kind": "Pod", "snapshot": 1}"#, r#"{"digest": "sha256:0"}"#, "bayplanRecording: 1"] {
             assert!(!Recording::is_announced_by(other.as_bytes()), "{other}");

@@ -102,10 +102,10 @@ impl Bench {
     /// From parsed objects to guarded decisions, through the component.
     pub(crate) fn plan_time(&self, cluster: &Cluster) -> Result<Time> {
         let pass = || {
-            let scene = self.prepare(cluster)?.scene;
-            let outcome = bayplan_pass::decide(&self.policy, &scene.context, &scene.snapshot)?;
+            let plan_input = self.prepare(cluster)?.plan_input;
+            let outcome = bayplan_pass::decide(&self.policy, &plan_input.context, &plan_input.snapshot)?;
             ensure!(outcome.refused.is_empty(), "the guard refused a move: {}", outcome.refused[0].reason);
-            Ok((scene, outcome))
+            Ok((plan_input, outcome))
         };
         let times = (0..self.repeats).map(|_| Ok(Time::of(pass)?.0)).collect::<Result<Vec<_>>>()?;
         Ok(Time::median(&times))
@@ -113,11 +113,11 @@ impl Bench {
 
     /// The two take turns, so that a busy spell slows both.
     pub(crate) fn calls(&self, cluster: &Cluster) -> Result<Calls> {
-        let scene = self.prepare(cluster)?.scene;
-        let natively = || bayplan_policy::native::plan::<DefaultPolicy>(&scene.context, &scene.snapshot);
+        let plan_input = self.prepare(cluster)?.plan_input;
+        let natively = || bayplan_policy::native::plan::<DefaultPolicy>(&plan_input.context, &plan_input.snapshot);
         let (mut component, mut native) = (Vec::new(), Vec::new());
         for _ in 0..self.repeats {
-            let (time, decisions) = Time::of(|| Ok(self.policy.plan(&scene.context, &scene.snapshot)?))?;
+            let (time, decisions) = Time::of(|| Ok(self.policy.plan(&plan_input.context, &plan_input.snapshot)?))?;
             component.push(time);
             let (time, native_decisions) = Time::of(|| natively().map_err(|error| anyhow!(error)))?;
             native.push(time);

@@ -104,8 +104,8 @@ fn why_no_pool_holds(call: ValidCall, mut cluster: Cluster, pod: Arc<Pod>) -> Re
         return Ok(None);
     }
     cluster.insert(Object::Pod(pod));
-    let mut scene = call.scene(cluster)?;
-    for group in &mut scene.snapshot.groups {
+    let mut plan_input = call.plan_input(cluster)?;
+    for group in &mut plan_input.snapshot.groups {
         // The pods, volumes, claims and leader that it waits for may all come later.
         group.shape.topology.clear();
         group.shape.unmodelled.clear();
@@ -113,6 +113,6 @@ fn why_no_pool_holds(call: ValidCall, mut cluster: Cluster, pod: Arc<Pod>) -> Re
             job.role = role::LEADER.to_owned();
         }
     }
-    let outcome = bayplan_pass::decide(&Plugged, &scene.context, &scene.snapshot)?;
-    Ok(Plan::new(&scene, &outcome, "").unplaced.pop().map(|unplaced| unplaced.reason))
+    let outcome = bayplan_pass::decide(&Plugged, &plan_input.context, &plan_input.snapshot)?;
+    Ok(Plan::new(&plan_input, &outcome, "").unplaced.pop().map(|unplaced| unplaced.reason))
 }

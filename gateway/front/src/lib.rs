@@ -8,7 +8,7 @@ mod plugged;
 
 use bayplan_contract::{Context, Exposure, Verdict};
 use bayplan_objects::{Cluster, History, Kind, Object, Options};
-use bayplan_pass::{Decider, Plan, Scene, WrongLength};
+use bayplan_pass::{Decider, Plan, PlanInput, WrongLength};
 use serde_json::json;
 
 use self::bindings::bayplan::gateway::identity;
@@ -37,7 +37,7 @@ impl ValidCall {
         Ok(Self { context: Context { now, settings, offline: true, extensions: Vec::new() }, group_by: needs.group_by })
     }
 
-    fn scene(self, mut cluster: Cluster) -> Result<Scene, String> {
+    fn plan_input(self, mut cluster: Cluster) -> Result<PlanInput, String> {
         cluster.prepare().map_err(|error| format!("objects: {error}"))?;
         let options = Options {
             now: self.context.now,
@@ -45,7 +45,7 @@ impl ValidCall {
             adopt_karpenter_nodes: true,
             ..Options::default()
         };
-        Ok(bayplan_pass::prepare(&Plugged, &cluster, self.context, &options, &History::default())?.scene)
+        Ok(bayplan_pass::prepare(&Plugged, &cluster, self.context, &options, &History::default())?.plan_input)
     }
 }
 
@@ -58,9 +58,9 @@ struct Front;
 
 impl Guest for Front {
     fn plan(call: Call, objects: String) -> Result<String, String> {
-        let scene = ValidCall::new(call)?.scene(input::cluster(&objects, |_| true)?)?;
-        let outcome = bayplan_pass::decide(&Plugged, &scene.context, &scene.snapshot)?;
-        serde_json::to_string(&Plan::new(&scene, &outcome, &identity::digest())).map_err(|error| error.to_string())
+        let plan_input = ValidCall::new(call)?.plan_input(input::cluster(&objects, |_| true)?)?;
+        let outcome = bayplan_pass::decide(&Plugged, &plan_input.context, &plan_input.snapshot)?;
+        serde_json::to_string(&Plan::new(&plan_input, &outcome, &identity::digest())).map_err(|error| error.to_string())
     }
 
     fn classify(call: Call, pod: String) -> Result<String, String> {

@@ -1,6 +1,7 @@
 //! What Bayplan's own crates share, and policies have no need of. It may change in any release.
 
 use crate::words::owner;
+use crate::{Resources, add_resources, amount, keys};
 
 /// The label that names a Karpenter NodePool. A pool that is made from one is also known by it.
 pub const KARPENTER_POOL: &str = "karpenter.sh/nodepool";
@@ -10,10 +11,34 @@ pub const SLICE_LABELS: [&str; 3] =
 
 /// Whether a resource is a GPU, a TPU or their like.
 pub fn is_accelerator(resource: &str) -> bool {
-    resource.ends_with("/gpu") || matches!(resource, crate::keys::TPU | "aws.amazon.com/neuron" | "habana.ai/gaudi")
+    resource.ends_with("/gpu") || matches!(resource, keys::TPU | "aws.amazon.com/neuron" | "habana.ai/gaudi")
 }
 
 /// Whether a `slice.owner` says that the JobSet no longer runs, so that the slice's pods have nothing to lose.
 pub fn is_job_over(owner: &str) -> bool {
     matches!(owner, owner::ENDED | owner::GONE | owner::SUSPENDED)
+}
+
+/// What one node of this capacity counts against its pool's limit of this name.
+pub fn counts_against(capacity: &[(String, i64)], limit: &str) -> i64 {
+    if limit == keys::NODES { 1 } else { amount(capacity, limit) }
+}
+
+/// Adds `times` nodes of this capacity to what a pool uses of its limits.
+pub fn count_node(used: &mut Resources, capacity: &[(String, i64)], times: i64) {
+    add_resources(used, capacity, times);
+    add_resources(used, &[(keys::NODES.to_owned(), 1)], times);
+}
+
+/// The first of a pool's limits that one more node of this capacity would pass, with the total and the limit.
+pub fn exceeded_limit<'a>(
+    limits: &'a [(String, i64)],
+    used: &[(String, i64)],
+    capacity: &[(String, i64)],
+) -> Option<(&'a str, i64, i64)> {
+    limits.iter().find_map(|(name, limit)| {
+        let added = counts_against(capacity, name);
+        let total = amount(used, name).saturating_add(added);
+        (added > 0 && total > *limit).then_some((name.as_str(), total, *limit))
+    })
 }

@@ -3,8 +3,8 @@
 //! **Internal to Bayplan: its API may change in any release.** Policies depend on `bayplan-policy`.
 //!
 //! ```text
-//! cluster -> prepare -> Scene -> decide -> Outcome -> Plan
-//!            (classify, judge)   (plan, guard)
+//! cluster -> prepare -> PlanInput -> decide -> Outcome -> Plan
+//!            (classify, judge)       (plan, guard)
 //! ```
 //!
 //! `bayplan plan`, `bayplan run` and the JSON front all take this path. It does no I/O, and builds
@@ -23,5 +23,5 @@ mod text;
 pub use decider::{Decider, WrongLength};
 pub use guard::{Outcome, Refusal, RefusalKind, guard};
 pub use managed::Managed;
-pub use pipeline::{PodReason, Prepared, Scene, decide, prepare};
+pub use pipeline::{PlanInput, PodReason, Prepared, decide, prepare};
 pub use plan::{Explanation, Plan, PlannedLaunch, PlannedRemoval};

@@ -17,7 +17,7 @@ const BATCH: usize = 2048;
 
 /// All that a policy is asked to plan on, with the names that it is not told.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Scene {
+pub struct PlanInput {
     /// The time, the settings and the mode.
     pub context: Context,
     /// The cluster.
@@ -37,7 +37,7 @@ pub struct PodReason {
     pub reason: String,
 }
 
-impl Scene {
+impl PlanInput {
     /// The name of a pod; empty for an id that the snapshot lacks.
     pub fn pod_name(&self, id: u32) -> &str {
         self.pod_names.get(id as usize).map_or("", String::as_str)
@@ -51,10 +51,10 @@ impl Scene {
     }
 }
 
-/// A scene, and what else was learnt in making it.
+/// A plan input, and what else was learnt in making it.
 pub struct Prepared {
     /// What to decide on.
-    pub scene: Scene,
+    pub plan_input: PlanInput,
     /// The object behind each pod id.
     pub pods: Vec<Arc<Pod>>,
     /// Where the prices come from.
@@ -88,7 +88,7 @@ pub fn prepare<D: Decider>(
     let Built { mut snapshot, pods, prices, warnings } = bayplan_objects::build(cluster, options, history, &keys);
     judge_evictions(decider, &context, &mut snapshot)?;
     let pod_names = pods.iter().map(|pod| pod.key()).collect();
-    Ok(Prepared { scene: Scene { context, snapshot, pod_names, set_aside }, pods, prices, warnings })
+    Ok(Prepared { plan_input: PlanInput { context, snapshot, pod_names, set_aside }, pods, prices, warnings })
 }
 
 /// Has the policy plan, and guards its answer.

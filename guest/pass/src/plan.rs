@@ -6,9 +6,9 @@ use bayplan_contract::{Choice, Launch, Move, PodNote};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
-use crate::{Outcome, PodReason, Scene};
+use crate::{Outcome, PlanInput, PodReason};
 
-/// The accepted decisions of one pass, by name. The same scene and outcome give the same bytes.
+/// The accepted decisions of one pass, by name. The same input and outcome give the same bytes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Plan {
@@ -133,10 +133,10 @@ pub struct PolicyIdentity {
 }
 
 impl Plan {
-    /// Puts names and prices to an outcome of `scene`.
-    pub fn new(scene: &Scene, outcome: &Outcome, digest: &str) -> Self {
+    /// Puts names and prices to an outcome of `plan_input`.
+    pub fn new(plan_input: &PlanInput, outcome: &Outcome, digest: &str) -> Self {
         let mut plan = Self { policy: PolicyIdentity { digest: digest.to_owned() }, ..Self::default() };
-        let mut resolver = Resolver::new(scene);
+        let mut resolver = Resolver::new(plan_input);
         let mut placed = BTreeMap::<&str, Vec<u32>>::new();
         for (move_index, step) in outcome.accepted.iter().enumerate() {
             plan.launches.extend(step.launches.iter().map(|launch| resolver.launch(move_index, step, launch)));
@@ -157,13 +157,13 @@ impl Plan {
             .collect();
 
         plan.unplaced = resolver.notes(&outcome.unplaced).collect();
-        plan.ignored = resolver.notes(&outcome.ignored).chain(scene.set_aside.iter().cloned()).collect();
+        plan.ignored = resolver.notes(&outcome.ignored).chain(plan_input.set_aside.iter().cloned()).collect();
         plan.unplaced.sort_unstable();
         plan.ignored.sort_unstable();
         let refused = outcome.refused.iter();
         plan.refused =
             refused.map(|each| RefusedMove { kind: each.kind.to_string(), reason: each.reason.clone() }).collect();
-        plan.explanations = explanations(scene, outcome);
+        plan.explanations = explanations(plan_input, outcome);
         plan.hourly_cost = total(plan.launches.iter().map(|launch| launch.price));
         plan
     }
@@ -180,33 +180,33 @@ fn total(prices: impl Iterator<Item = Option<f64>>) -> f64 {
 }
 
 /// Only what was asked about: the policy's list is unchecked.
-fn explanations(scene: &Scene, outcome: &Outcome) -> Vec<Explanation> {
+fn explanations(plan_input: &PlanInput, outcome: &Outcome) -> Vec<Explanation> {
     let explanation = |kind: &str, name: &str, lines: &[String]| Explanation {
         kind: kind.to_owned(),
         name: name.to_owned(),
         lines: lines.to_vec(),
     };
-    let mut asked_pods: FxHashSet<_> = scene.snapshot.explain_pods.iter().collect();
-    let mut asked_nodes: FxHashSet<_> = scene.snapshot.explain_nodes.iter().collect();
+    let mut asked_pods: FxHashSet<_> = plan_input.snapshot.explain_pods.iter().collect();
+    let mut asked_nodes: FxHashSet<_> = plan_input.snapshot.explain_nodes.iter().collect();
     let pods = outcome.decisions.pod_explanations.iter().filter(|(id, _)| asked_pods.remove(id));
     let nodes = outcome.decisions.node_explanations.iter().filter(|(name, _)| asked_nodes.remove(name));
-    pods.map(|(id, lines)| explanation("pod", scene.pod_name(*id), lines))
+    pods.map(|(id, lines)| explanation("pod", plan_input.pod_name(*id), lines))
         .chain(nodes.map(|(name, lines)| explanation("node", name, lines)))
         .collect()
 }
 
 /// Finds the names and prices that decisions leave out.
 struct Resolver<'a> {
-    scene: &'a Scene,
+    plan_input: &'a PlanInput,
     node_prices: FxHashMap<&'a str, Option<f64>>,
     offering_prices: FxHashMap<&'a Choice, Option<f64>>,
     serials: FxHashMap<&'a str, u64>,
 }
 
 impl<'a> Resolver<'a> {
-    fn new(scene: &'a Scene) -> Self {
-        let node_prices = scene.snapshot.nodes.iter().map(|node| (node.name.as_str(), node.price)).collect();
-        Self { scene, node_prices, offering_prices: FxHashMap::default(), serials: FxHashMap::default() }
+    fn new(plan_input: &'a PlanInput) -> Self {
+        let node_prices = plan_input.snapshot.nodes.iter().map(|node| (node.name.as_str(), node.price)).collect();
+        Self { plan_input, node_prices, offering_prices: FxHashMap::default(), serials: FxHashMap::default() }
     }
 
     fn launch(&mut self, move_index: usize, step: &Move, launch: &'a Launch) -> PlannedLaunch {
@@ -237,13 +237,13 @@ impl<'a> Resolver<'a> {
 
     fn priced(&mut self, choice: &'a Choice) -> Alternative {
         let price =
-            *self.offering_prices.entry(choice).or_insert_with(|| self.scene.snapshot.offering(choice)?.1.price);
+            *self.offering_prices.entry(choice).or_insert_with(|| self.plan_input.snapshot.offering(choice)?.1.price);
         let Choice { instance_type, zone, capacity_type } = choice.clone();
         Alternative { instance_type, zone, capacity_type, price }
     }
 
     fn pods(&self, ids: &[u32]) -> Vec<String> {
-        let mut names: Vec<_> = ids.iter().map(|&id| self.scene.pod_name(id).to_owned()).collect();
+        let mut names: Vec<_> = ids.iter().map(|&id| self.plan_input.pod_name(id).to_owned()).collect();
         names.sort_unstable();
         names
     }
@@ -252,7 +252,7 @@ impl<'a> Resolver<'a> {
         notes.iter().flat_map(|note| {
             note.pods
                 .iter()
-                .map(|&id| PodReason { pod: self.scene.pod_name(id).to_owned(), reason: note.reason.clone() })
+                .map(|&id| PodReason { pod: self.plan_input.pod_name(id).to_owned(), reason: note.reason.clone() })
         })
     }
 }
@@ -266,14 +266,14 @@ mod tests {
     use crate::fixtures::*;
     use crate::guard;
 
-    fn plan(scene: &Scene, decisions: Decisions) -> serde_json::Value {
-        serde_json::to_value(Plan::new(scene, &guard(&scene.snapshot, decisions), "sha256:0")).unwrap()
+    fn plan(plan_input: &PlanInput, decisions: Decisions) -> serde_json::Value {
+        serde_json::to_value(Plan::new(plan_input, &guard(&plan_input.snapshot, decisions), "sha256:0")).unwrap()
     }
 
     #[test]
     fn an_empty_plan_has_every_key() {
         assert_eq!(
-            plan(&Scene::default(), Decisions::default()).to_string(),
+            plan(&PlanInput::default(), Decisions::default()).to_string(),
             json!({"launches": [], "placements": [], "unplaced": [], "ignored": [], "removals": [], "refused": [],
                    "explanations": [], "hourlyCost": 0.0, "policy": {"digest": "sha256:0"}})
             .to_string()
@@ -288,7 +288,7 @@ mod tests {
         snapshot.explain_pods = vec![1];
         let pod_names = ["a", "b", "c", "e", "d", "f"].map(|name| format!("shop/{name}")).to_vec();
         let set_aside = vec![PodReason { pod: "shop/gated".into(), reason: "has a gate".into() }];
-        let scene = Scene { snapshot, pod_names, set_aside, ..Scene::default() };
+        let plan_input = PlanInput { snapshot, pod_names, set_aside, ..PlanInput::default() };
         let unpriced = Launch { choice: choice("c2", "b"), ..launch("c2", &[2]) };
         let replace = Move { launches: vec![launch("c2", &[0]), unpriced], ..drain("old", &[("main-2", &[3])]) };
         let decisions = Decisions {
@@ -297,7 +297,7 @@ mod tests {
             ..Decisions::default()
         };
 
-        let plan = plan(&scene, decisions);
+        let plan = plan(&plan_input, decisions);
         let launches = plan["launches"].as_array().unwrap().iter();
         let launches: Vec<_> =
             launches.map(|launch| json!([launch["name"], launch["price"], launch["move"]])).collect();

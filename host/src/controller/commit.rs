@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bayplan_contract::internal::is_job_over;
 use bayplan_contract::{self as contract, Move, Snapshot, Timestamp};
 use bayplan_objects::Pod;
-use bayplan_pass::Scene;
+use bayplan_pass::PlanInput;
 use kube::runtime::events::EventType;
 use tokio::time::Instant;
 
@@ -33,13 +33,13 @@ fn fresh_name(prefix: &str) -> String {
     format!("{}-{suffix}", prefix.trim_end_matches('-').to_ascii_lowercase())
 }
 
-fn names<'a>(scene: &'a Scene, pods: &'a [u32]) -> impl Iterator<Item = &'a String> {
-    pods.iter().filter_map(|id| scene.pod_names.get(*id as usize))
+fn names<'a>(plan_input: &'a PlanInput, pods: &'a [u32]) -> impl Iterator<Item = &'a String> {
+    pods.iter().filter_map(|id| plan_input.pod_names.get(*id as usize))
 }
 
 impl Controller {
     /// Whether a move still makes sense, given what has happened while the policy planned.
-    pub(super) fn is_still_wanted(&self, step: &Move, scene: &Scene) -> bool {
+    pub(super) fn is_still_wanted(&self, step: &Move, plan_input: &PlanInput) -> bool {
         if !step.removals.is_empty() {
             return self.sources(step).is_some();
         }
@@ -58,14 +58,14 @@ impl Controller {
             pod.is_some_and(|pod| pod.node.is_empty() || self.must_be_vacated(&pod.node)) && !on_its_way(key)
         };
         let placed = step.placements.iter().filter(|_| step.launches.is_empty()).map(|it| &it.pods);
-        step.launches.iter().map(|it| &it.pods).chain(placed).flat_map(|pods| names(scene, pods)).any(needs_node)
+        step.launches.iter().map(|it| &it.pods).chain(placed).flat_map(|pods| names(plan_input, pods)).any(needs_node)
     }
 
     /// Counts a strike for each pod that is to get another node after one opened for it, and then drops
     /// the moves that buy for a stopped workload. The next pass plans their other pods.
-    pub(super) fn without_stopped_workloads(&mut self, mut moves: Vec<Move>, scene: &Scene) -> Vec<Move> {
+    pub(super) fn without_stopped_workloads(&mut self, mut moves: Vec<Move>, plan_input: &PlanInput) -> Vec<Move> {
         let bought_for = |step: &Move| -> Vec<Arc<Pod>> {
-            let keys = step.launches.iter().flat_map(|launch| names(scene, &launch.pods));
+            let keys = step.launches.iter().flat_map(|launch| names(plan_input, &launch.pods));
             keys.filter_map(|key| self.cache.pod(key)).filter(|pod| is_waiting(pod)).cloned().collect()
         };
         let waiting: Vec<_> = moves.iter().map(bought_for).collect();
@@ -104,7 +104,7 @@ impl Controller {
         Some(sources.into_values().collect())
     }
 
-    pub(super) fn commit(&mut self, step: &Move, inputs: &Inputs, scene: &Scene) {
+    pub(super) fn commit(&mut self, step: &Move, inputs: &Inputs, plan_input: &PlanInput) {
         let Some(sources) = self.sources(step) else { return };
         let removal_id = (!sources.is_empty()).then(|| fresh_name("removal"));
         let purchases: Vec<&[contract::Launch]> = match step.slice {
@@ -113,7 +113,7 @@ impl Controller {
         };
         let mut replacements = Vec::new();
         for hosts in purchases {
-            let Some(mut spec) = self.spec_for(hosts, inputs, scene) else { continue };
+            let Some(mut spec) = self.spec_for(hosts, inputs, plan_input) else { continue };
             (spec.slice, spec.replaces) = (step.slice.clone(), removal_id.clone());
             replacements.push(self.record_launch(spec));
         }
@@ -121,7 +121,7 @@ impl Controller {
         let mut destinations = BTreeMap::<String, Vec<Destination>>::new();
         for placement in &step.placements {
             let target = inputs.targets.get(&placement.node).cloned().unwrap_or(Target::Node(placement.node.clone()));
-            for pod in self.planned_pods(inputs, scene, &placement.pods, 0) {
+            for pod in self.planned_pods(inputs, plan_input, &placement.pods, 0) {
                 self.reserve(&pod, target.clone(), removal_id.is_some());
                 let source = self.cache.pod(&pod.name).and_then(|pod| self.launch_of(&pod.node));
                 let Some(source) = source.filter(|_| matches!(target, Target::Node(_))) else { continue };
@@ -146,7 +146,7 @@ impl Controller {
                 launch_count: u32::try_from(sources.len()).unwrap_or(u32::MAX),
                 replacements: replacements.clone(),
                 placements: destinations.remove(launch.name()).unwrap_or_default(),
-                job_over: serves_no_job(launch, &scene.snapshot),
+                job_over: serves_no_job(launch, &plan_input.snapshot),
                 evicting_since: None,
             };
             let note = format!("{}: {} (policy {})", removal.cause, removal.reason, removal.policy_digest);
@@ -158,17 +158,18 @@ impl Controller {
         self.round_wanted = true;
     }
 
-    fn planned_pods(&self, inputs: &Inputs, scene: &Scene, ids: &[u32], host: u32) -> Vec<PlannedPod> {
-        let pods = names(scene, ids).filter_map(|name| Some((name, inputs.cluster.pods().get(name)?)));
+    fn planned_pods(&self, inputs: &Inputs, plan_input: &PlanInput, ids: &[u32], host: u32) -> Vec<PlannedPod> {
+        let pods = names(plan_input, ids).filter_map(|name| Some((name, inputs.cluster.pods().get(name)?)));
         pods.map(|(name, pod)| PlannedPod { name: name.clone(), likeness: pod.likeness(), host }).collect()
     }
 
-    fn spec_for(&self, hosts: &[contract::Launch], inputs: &Inputs, scene: &Scene) -> Option<LaunchSpec> {
-        let (first, snapshot) = (hosts.first()?, &scene.snapshot);
+    fn spec_for(&self, hosts: &[contract::Launch], inputs: &Inputs, plan_input: &PlanInput) -> Option<LaunchSpec> {
+        let (first, snapshot) = (hosts.first()?, &plan_input.snapshot);
         let pool = snapshot.pools.iter().find(|pool| pool.name == first.pool)?;
         let choices = std::iter::once(&first.choice).chain(&first.alternatives).take(MOST_OFFERINGS);
         let price = |choice| snapshot.offering(choice).and_then(|(_, offering)| offering.price);
-        let pods = (0..).zip(hosts).flat_map(|(host, launch)| self.planned_pods(inputs, scene, &launch.pods, host));
+        let pods =
+            (0..).zip(hosts).flat_map(|(host, launch)| self.planned_pods(inputs, plan_input, &launch.pods, host));
         Some(LaunchSpec {
             pool: pool.name.clone(),
             offerings: choices.map(|choice| Offer::new(choice, price(choice))).collect(),

@@ -7,7 +7,7 @@ use std::time::Duration;
 use bayplan_contract::words::effect;
 use bayplan_contract::{PodNote, Taint, Timestamp, keys};
 use bayplan_objects::{Cluster, History, Options};
-use bayplan_pass::{Outcome, Plan, PodReason, Prepared, Scene};
+use bayplan_pass::{Outcome, Plan, PlanInput, PodReason, Prepared};
 use kube::runtime::events::EventType;
 use tokio::time::Instant;
 
@@ -51,7 +51,7 @@ pub(super) struct Inputs {
 }
 
 pub(super) struct Planned {
-    scene: Scene,
+    plan_input: PlanInput,
     outcome: Outcome,
     /// Waiting pods that the host kept from the policy.
     withheld: Vec<PodReason>,
@@ -71,26 +71,33 @@ impl Inputs {
             ..Options::default()
         };
         let context = serving.context(self.now);
-        let Prepared { mut scene, warnings, .. } =
+        let Prepared { mut plan_input, warnings, .. } =
             bayplan_pass::prepare(&serving.policy, &self.cluster, context, &options, &self.history)?;
-        let withheld = self.withhold(&mut scene);
-        self.amend(&mut scene);
-        let outcome = bayplan_pass::decide(&serving.policy, &scene.context, &scene.snapshot)?;
+        let withheld = self.withhold(&mut plan_input);
+        self.amend(&mut plan_input);
+        let outcome = bayplan_pass::decide(&serving.policy, &plan_input.context, &plan_input.snapshot)?;
         let took = started.elapsed();
         if let Some(recorder) = &self.settings.recorder
-            && let Err(error) = recorder.record(&scene, &serving.digest, &outcome.decisions)
+            && let Err(error) = recorder.record(&plan_input, &serving.digest, &outcome.decisions)
         {
             tracing::warn!("cannot record the pass: {error:#}");
         }
-        Ok(Planned { scene, outcome, withheld, warnings: warnings.iter().map(ToString::to_string).collect(), took })
+        Ok(Planned {
+            plan_input,
+            outcome,
+            withheld,
+            warnings: warnings.iter().map(ToString::to_string).collect(),
+            took,
+        })
     }
 
     /// Sets aside the waiting pods that a breaker has stopped, or that another autoscaler will buy for.
-    fn withhold(&self, scene: &mut Scene) -> Vec<PodReason> {
+    fn withhold(&self, plan_input: &mut PlanInput) -> Vec<PodReason> {
         let (mut withheld, mut rivals) = (Vec::new(), HashMap::new());
-        let pods = std::mem::take(&mut scene.snapshot.pods).into_iter().zip(std::mem::take(&mut scene.pod_names));
+        let pods =
+            std::mem::take(&mut plan_input.snapshot.pods).into_iter().zip(std::mem::take(&mut plan_input.pod_names));
         for (pod, name) in pods {
-            let group = scene.snapshot.groups.get(pod.group as usize).filter(|_| pod.node.is_none());
+            let group = plan_input.snapshot.groups.get(pod.group as usize).filter(|_| pod.node.is_none());
             let why = group.filter(|_| !self.history.nominations.contains_key(&name)).and_then(|group| {
                 let rival = *rivals.entry(pod.group).or_insert_with(|| self.surroundings.left_to(&group.shape));
                 let stopped = self.cluster.pods().get(&name).and_then(|pod| self.restraints.stopped(&workload(pod)));
@@ -99,20 +106,20 @@ impl Inputs {
             if let Some(reason) = why {
                 withheld.push(PodReason { pod: name, reason });
             } else {
-                scene.snapshot.pods.push(pod);
-                scene.pod_names.push(name);
+                plan_input.snapshot.pods.push(pod);
+                plan_input.pod_names.push(name);
             }
         }
-        scene.set_aside.extend(withheld.iter().cloned());
+        plan_input.set_aside.extend(withheld.iter().cloned());
         withheld
     }
 
-    fn amend(&mut self, scene: &mut Scene) {
-        for pool in &mut scene.snapshot.pools {
+    fn amend(&mut self, plan_input: &mut PlanInput) {
+        for pool in &mut plan_input.snapshot.pools {
             pool.min_nodes = pool.min_nodes.max(self.surroundings.min_nodes.get(&pool.name).copied().unwrap_or(0));
         }
         let earlier = std::mem::take(&mut self.slice_owners);
-        for slice in &mut scene.snapshot.slices {
+        for slice in &mut plan_input.snapshot.slices {
             let known = earlier.get(&slice.name).filter(|(owner, _)| *owner == slice.owner);
             let since = known.map_or(self.now, |(_, since)| *since);
             slice.owner_since.get_or_insert(since);
@@ -167,7 +174,7 @@ impl Controller {
         self.last_pass.slice_owners = std::mem::take(&mut inputs.slice_owners);
         planned.warnings.difference(&self.last_pass.warnings).for_each(|warning| tracing::warn!("{warning}"));
         self.last_pass.warnings.clone_from(&planned.warnings);
-        let (snapshot, outcome) = (&planned.scene.snapshot, &planned.outcome);
+        let (snapshot, outcome) = (&planned.plan_input.snapshot, &planned.outcome);
         let starting = [Taint { key: keys::STARTING.into(), effect: effect::NO_SCHEDULE.into(), ..Taint::default() }];
         self.last_pass.daemons_wait =
             snapshot.daemon_sets.iter().any(|each| each.shape.untolerated(&starting).is_some());
@@ -177,10 +184,10 @@ impl Controller {
             self.print(&inputs, &planned)?;
         } else {
             self.tell_pods(&planned);
-            let wanted = outcome.accepted.iter().filter(|step| self.is_still_wanted(step, &planned.scene));
-            let wanted = self.without_stopped_workloads(wanted.cloned().collect(), &planned.scene);
+            let wanted = outcome.accepted.iter().filter(|step| self.is_still_wanted(step, &planned.plan_input));
+            let wanted = self.without_stopped_workloads(wanted.cloned().collect(), &planned.plan_input);
             let admitted = self.operations.admit(snapshot, wanted).await;
-            admitted.iter().for_each(|step| self.commit(step, &inputs, &planned.scene));
+            admitted.iter().for_each(|step| self.commit(step, &inputs, &planned.plan_input));
         }
 
         let evictions = snapshot.pods.iter().filter_map(|pod| pod.evicted_at).filter(|at| *at > inputs.now);
@@ -188,10 +195,10 @@ impl Controller {
             let wait = u64::try_from(at.saturating_sub(now())).unwrap_or(0);
             self.schedule.wake_in(Duration::from_millis(wait.saturating_add(1)), Instant::now());
         }
-        let Planned { scene, outcome, took, .. } = planned;
+        let Planned { plan_input, outcome, took, .. } = planned;
         self.operations.passed(Pass {
             policy: inputs.serving,
-            snapshot: Arc::new(scene.snapshot),
+            snapshot: Arc::new(plan_input.snapshot),
             now: inputs.now,
             moves: outcome.accepted,
             refused: outcome.refused,
@@ -202,7 +209,7 @@ impl Controller {
 
     /// Writes the plan as one line of JSON, if it differs from the last.
     fn print(&mut self, inputs: &Inputs, planned: &Planned) -> anyhow::Result<()> {
-        let line = serde_json::to_string(&Plan::new(&planned.scene, &planned.outcome, &inputs.serving.digest))?;
+        let line = serde_json::to_string(&Plan::new(&planned.plan_input, &planned.outcome, &inputs.serving.digest))?;
         if line != self.last_pass.printed {
             crate::commands::output::print(format_args!("{line}\n"))?;
             self.last_pass.printed = line;
@@ -211,10 +218,10 @@ impl Controller {
     }
 
     /// Publishes why each waiting pod that gets no node gets none.
-    fn tell_pods(&mut self, Planned { scene, outcome, withheld, .. }: &Planned) {
+    fn tell_pods(&mut self, Planned { plan_input, outcome, withheld, .. }: &Planned) {
         let named = |notes: &'_ [PodNote]| -> Vec<(String, String)> {
             let pods = notes.iter().flat_map(|note| note.pods.iter().map(move |id| (*id as usize, &note.reason)));
-            pods.filter_map(|(id, reason)| Some((scene.pod_names.get(id)?.clone(), reason.clone()))).collect()
+            pods.filter_map(|(id, reason)| Some((plan_input.pod_names.get(id)?.clone(), reason.clone()))).collect()
         };
         let withheld = withheld.iter().map(|each| (each.pod.clone(), each.reason.clone())).collect();
         let earlier = std::mem::take(&mut self.last_pass.told);

@@ -12,7 +12,7 @@ use super::words::{HOURS_A_MONTH, count, hourly, monthly, percent};
 /// The whole fleet, nodes that are not ours included.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct Fleet {
+pub(crate) struct FleetTotals {
     present: Cost,
     /// Once the plan's launches and removals are done.
     planned: Cost,
@@ -38,7 +38,7 @@ pub(crate) struct Consolidated {
     pub(crate) complete: bool,
 }
 
-impl Fleet {
+impl FleetTotals {
     pub(crate) fn new(nodes: &[Node], plan: &Plan, prices: &PriceBasis, consolidated: Option<Consolidated>) -> Self {
         let removed: HashSet<_> = plan.removals.iter().map(|removal| &removal.node).collect();
         let kept = nodes.iter().filter(|node| !removed.contains(&node.name)).map(|node| prices.cost_of_node(node));

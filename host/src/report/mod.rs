@@ -9,13 +9,13 @@ mod table;
 mod words;
 
 use bayplan_contract::Move;
-use bayplan_pass::{Plan, Scene};
+use bayplan_pass::{Plan, PlanInput};
 use serde::Serialize;
 
 use crate::karmada::Failover;
 
 pub(crate) use cost::{Cost, PriceBasis};
-pub(crate) use fleet::{Consolidated, Fleet};
+pub(crate) use fleet::{Consolidated, FleetTotals};
 pub(crate) use nodes::accelerators;
 pub(crate) use words::{count, percent, some_of, workload_of};
 
@@ -26,11 +26,11 @@ pub(crate) struct Report<'a> {
     pub(crate) plan: &'a Plan,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) karmada: Option<Failover>,
-    pub(crate) fleet: Fleet,
+    pub(crate) fleet: FleetTotals,
     pub(crate) prices: &'a PriceBasis,
     pub(crate) warnings: &'a [String],
     #[serde(skip)]
-    pub(crate) scene: &'a Scene,
+    pub(crate) plan_input: &'a PlanInput,
     /// The accepted moves, whose launches are those of `plan`, in order.
     #[serde(skip)]
     pub(crate) moves: &'a [Move],

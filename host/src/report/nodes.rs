@@ -93,10 +93,10 @@ impl NodeView<'_> {
 impl<'a> Report<'a> {
     /// The nodes to launch, in the plan's order.
     pub(super) fn launched_nodes(&self) -> Vec<NodeView<'a>> {
-        let snapshot = &self.scene.snapshot;
+        let snapshot = &self.plan_input.snapshot;
         let launches = self.moves.iter().flat_map(|step| &step.launches).zip(&self.plan.launches);
         let views = launches.filter_map(|(launch, planned)| {
-            let node = snapshot.launched_node(launch, &planned.name, self.scene.context.now)?;
+            let node = snapshot.launched_node(launch, &planned.name, self.plan_input.context.now)?;
             let daemons = snapshot.daemon_sets.iter();
             let daemons = daemons.filter(|daemon| daemon.shape.may_run_on(|key| node.label(key), &node.taints));
             let daemons = daemons.map(|daemon| PodSet {
@@ -114,7 +114,7 @@ impl<'a> Report<'a> {
 
     /// The nodes of the input, by name.
     pub(super) fn existing_nodes(&self) -> Vec<NodeView<'a>> {
-        let snapshot = &self.scene.snapshot;
+        let snapshot = &self.plan_input.snapshot;
         let mut arrivals = HashMap::<&str, Vec<u32>>::new();
         for placement in self.moves.iter().flat_map(|step| &step.placements) {
             arrivals.entry(&placement.node).or_default().extend(&placement.pods);
@@ -141,11 +141,11 @@ impl<'a> Report<'a> {
 
     /// Groups pods, each given as its id and whether it is arriving.
     fn pod_sets(&self, pods: impl Iterator<Item = (u32, bool)>) -> impl Iterator<Item = PodSet<'a>> {
-        let (scene, mut pod_sets) = (self.scene, BTreeMap::new());
+        let (plan_input, mut pod_sets) = (self.plan_input, BTreeMap::new());
         for (id, arriving) in pods {
-            let pod = scene.snapshot.pods.get(id as usize);
-            let Some(group) = pod.and_then(|pod| scene.snapshot.groups.get(pod.group as usize)) else { continue };
-            let (name, requests, node_bound) = (scene.pod_name(id), &group.shape.requests, group.node_bound);
+            let pod = plan_input.snapshot.pods.get(id as usize);
+            let Some(group) = pod.and_then(|pod| plan_input.snapshot.groups.get(pod.group as usize)) else { continue };
+            let (name, requests, node_bound) = (plan_input.pod_name(id), &group.shape.requests, group.node_bound);
             let workload = workload_of(name);
             let empty = || PodSet { workload, pods: Vec::new(), requests, node_bound, arriving };
             pod_sets.entry((!node_bound, arriving, workload, requests)).or_insert_with(empty).pods.push(name);

@@ -74,7 +74,7 @@ pub(super) fn by_reason(notes: &[PodReason]) -> Vec<(&str, Vec<&str>)> {
 
 impl Report<'_> {
     pub(super) fn existing_node(&self, name: &str) -> Option<&Node> {
-        self.scene.snapshot.nodes.iter().find(|node| node.name == name)
+        self.plan_input.snapshot.nodes.iter().find(|node| node.name == name)
     }
 
     /// The policy's reason, which may name a saving, and whether that rests on an estimate.
@@ -98,7 +98,8 @@ impl Report<'_> {
             let launched = step.launches.iter().flat_map(|launch| &launch.pods);
             launched.chain(step.placements.iter().flat_map(|placement| &placement.pods))
         });
-        let is_running = |id: &&u32| self.scene.snapshot.pods.get(**id as usize).is_some_and(|pod| pod.node.is_some());
+        let is_running =
+            |id: &&u32| self.plan_input.snapshot.pods.get(**id as usize).is_some_and(|pod| pod.node.is_some());
         let moving = pods.filter(is_running).count();
         let steps = [
             (

@@ -22,6 +22,7 @@
 //! well-formed, but [`Policy::plan`]'s are as the policy gave them: `bayplan plan` and `bayplan run`
 //! also put them through a guard.
 
+mod abi;
 mod component;
 mod error;
 mod limits;
@@ -29,7 +30,6 @@ mod log;
 mod policy;
 mod store;
 mod ticker;
-mod twins;
 mod wasi;
 
 use std::fmt;

@@ -12,10 +12,10 @@ use bayplan_pass::{Decider, WrongLength};
 use wasmtime::Store;
 use wasmtime::component::{ComponentNamedList, Instance, Lower, TypedFunc};
 
+use super::abi::{Answer, Argument, Lent, lend_all};
 use super::component::Compiled;
 use super::log::one_line;
 use super::store::State;
-use super::twins::{Answer, Argument, Lent, lend_all};
 use super::{Error, Interface};
 
 /// A compiled policy. Clones share the code, and calls from many threads run side by side.

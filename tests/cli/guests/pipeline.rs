@@ -31,12 +31,13 @@ fn the_policy_sets_pods_aside_across_batches_and_says_when_taints_evict() {
 
     let policy = Sandbox::new(Limits::default()).unwrap().load(frozen::guest().bytes()).unwrap();
     let (context, options) = (Context { now: 1000, ..Context::default() }, Options { now: 1000, ..Options::default() });
-    let scene = bayplan_pass::prepare(&policy, &cluster, context, &options, &History::default()).unwrap().scene;
+    let plan_input =
+        bayplan_pass::prepare(&policy, &cluster, context, &options, &History::default()).unwrap().plan_input;
 
-    let set_aside: Vec<_> = scene.set_aside.iter().map(|each| format!("{} {}", each.pod, each.reason)).collect();
+    let set_aside: Vec<_> = plan_input.set_aside.iter().map(|each| format!("{} {}", each.pod, each.reason)).collect();
     assert_eq!(set_aside, ["shop/waiting-0699 gate-699", "shop/waiting-1399 gate-1399", "shop/waiting-2099 gate-2099"]);
-    assert_eq!(scene.snapshot.pods.len(), 2100);
-    let pods = scene.pod_names.iter().zip(&scene.snapshot.pods);
+    assert_eq!(plan_input.snapshot.pods.len(), 2100);
+    let pods = plan_input.pod_names.iter().zip(&plan_input.snapshot.pods);
     let mut evicted: Vec<_> = pods.filter_map(|(name, pod)| Some((name.as_str(), pod.evicted_at?))).collect();
     evicted.sort_unstable();
     assert_eq!(evicted, [("shop/hasty", 1000), ("shop/patient", 31_000)]);

@@ -12,7 +12,7 @@ use std::time::Duration;
 use bayplan::contract::{Context, Node, keys};
 use bayplan::sandbox::{Limits, Policy, Sandbox};
 use bayplan_objects::{Cluster, History, Kind, Object, Options};
-use bayplan_pass::{Outcome, Scene};
+use bayplan_pass::{Outcome, PlanInput};
 use serde_json::{Map, Value, json};
 
 use self::cases::Case;
@@ -104,13 +104,13 @@ impl Trial {
         };
         let replicas: Vec<_> = case.waiting.iter().cycle().take(10).enumerate().map(replica).collect();
         let input = [&case.nodes[..], &case.running, &case.supply, &replicas].concat();
-        let (mut scene, outcome) = self.plan(&input);
-        scene.apply(&outcome.accepted);
+        let (mut plan_input, outcome) = self.plan(&input);
+        plan_input.apply(&outcome.accepted);
 
-        let nodes = &scene.snapshot.nodes;
+        let nodes = &plan_input.snapshot.nodes;
         let launched: Vec<_> = nodes.iter().filter(|node| node.pool.is_some()).map(node_object).collect();
         let mut order = Vec::new();
-        for (pod, pod_key) in scene.snapshot.pods.iter().zip(&scene.pod_names) {
+        for (pod, pod_key) in plan_input.snapshot.pods.iter().zip(&plan_input.pod_names) {
             let replica = replicas.iter().find(|replica| key(replica) == *pod_key);
             order.extend(replica.zip(pod.node.map(|node| nodes[node as usize].name.as_str())));
         }
@@ -157,7 +157,7 @@ impl Trial {
     }
 
     /// What `bayplan plan` does, without a process for each question.
-    fn plan(&self, input: &[Value]) -> (Scene, Outcome) {
+    fn plan(&self, input: &[Value]) -> (PlanInput, Outcome) {
         let mut cluster = Cluster::default();
         for object in self.scheduler.fixtures.iter().chain(input) {
             let kind = Kind::of(object["apiVersion"].as_str().unwrap(), object["kind"].as_str().unwrap()).unwrap();
@@ -166,10 +166,10 @@ impl Trial {
         cluster.prepare().unwrap();
         let context = Context { settings: "{}".to_owned(), offline: true, ..Context::default() };
         let prepared = bayplan_pass::prepare(&self.policy, &cluster, context, &Options::default(), &History::default());
-        let scene = prepared.unwrap().scene;
-        let outcome = bayplan_pass::decide(&self.policy, &scene.context, &scene.snapshot).unwrap();
+        let plan_input = prepared.unwrap().plan_input;
+        let outcome = bayplan_pass::decide(&self.policy, &plan_input.context, &plan_input.snapshot).unwrap();
         assert!(outcome.refused.is_empty(), "{:?} for {}", outcome.refused, json!(input));
-        (scene, outcome)
+        (plan_input, outcome)
     }
 
     fn disagree(&mut self, name: &str, input: &[Value], what: &str) {

@@ -126,9 +126,9 @@ fn spoilt_objects_are_refused_or_give_a_snapshot_whose_indexes_hold() {
         null, true, 0, -1, 1.5, 1e300, u32::MAX, i64::MAX, i64::MIN, "", "é/é", "8Ei", "100%", "4294967295-0",
         "9999999999999999h", "0 0 30 2 *", "9999-12-30T00:00:00Z", [], [null], {}, {"": null}
     ]);
-    let (mut rng, scene) = (Rng::with_seed(6), SCENE.map(manifest));
+    let (mut rng, plan_input) = (Rng::with_seed(6), SCENE.map(manifest));
     for _ in 0..400 {
-        let mut manifests = scene.to_vec();
+        let mut manifests = plan_input.to_vec();
         manifests.iter_mut().for_each(|(_, value)| spoil(&mut rng, value, spoilers.as_array().unwrap()));
         manifests.push(manifest("InstanceType sound: spec: {capacity: {cpu: 1}}"));
         let mut cluster = inserted(&manifests);

@@ -2,17 +2,17 @@
 
 use std::iter;
 
+use bayplan_contract::internal::{count_node, exceeded_limit};
 use bayplan_contract::{
-    Choice, Launch, Move, OfferedLabels, Pool, Resources, Shape, add_resources, amount, format_amount, keys, lookup,
-    shortfall,
+    Choice, Launch, Move, OfferedLabels, Pool, Resources, Shape, add_resources, format_amount, keys, lookup, shortfall,
 };
 use rustc_hash::FxHashSet;
 
-use super::ledger::{Ledger, count_node};
 use super::placements::lack;
 use super::refusal::{Checked, refuse};
+use super::usage::Usage;
 
-impl<'a> Ledger<'a> {
+impl<'a> Usage<'a> {
     /// Checks and enters one launch of `step`. `leader` is the shape of a slice's leader pod.
     pub(super) fn launch(&mut self, step: &Move, launch: &'a Launch, leader: Option<&Shape>) -> Checked {
         let (pool_index, pool) = self.open_pool(launch)?;
@@ -40,14 +40,10 @@ impl<'a> Ledger<'a> {
             // A replacement may stand beside the nodes that it replaces for a while.
             let entry = &self.pools[pool_index];
             let usage = if step.removals.is_empty() { &entry.peak } else { &entry.settled };
-            for (name, limit) in &pool.limits {
-                let added = if name == keys::NODES { 1 } else { amount(&instance_type.capacity, name) };
-                let total = amount(usage, name).saturating_add(added);
-                if added > 0 && total > *limit {
-                    let (total, limit) = (format_amount(name, total), format_amount(name, *limit));
-                    let (kind, pool) = (&instance_type.name, &pool.name);
-                    refuse!(Limit, "{role} {kind} would take pool {pool} to {total} {name}, over its limit of {limit}");
-                }
+            if let Some((name, total, limit)) = exceeded_limit(&pool.limits, usage, &instance_type.capacity) {
+                let (total, limit) = (format_amount(name, total), format_amount(name, limit));
+                let (kind, pool) = (&instance_type.name, &pool.name);
+                refuse!(Limit, "{role} {kind} would take pool {pool} to {total} {name}, over its limit of {limit}");
             }
         }
 
@@ -69,7 +65,7 @@ impl<'a> Ledger<'a> {
     }
 
     /// What `choice` names, if the launch's pool may buy it now.
-    pub(super) fn offer(&self, launch: &'a Launch, choice: &Choice) -> Checked<Offer<'a>> {
+    pub(super) fn offer(&self, launch: &'a Launch, choice: &Choice) -> Checked<Candidate<'a>> {
         let (pool_index, pool) = self.open_pool(launch)?;
         let Choice { instance_type: name, zone, capacity_type } = choice;
         let Some(&type_index) = self.type_indexes.get(name.as_str()) else {
@@ -90,12 +86,12 @@ impl<'a> Ledger<'a> {
             let pool = &pool.name;
             refuse!(Requirements, "pool {pool} requires {unmet}, which {capacity_type} {name} in {zone} does not meet");
         }
-        Ok(Offer { labels, indexes: (pool_index, type_index, offering_index) })
+        Ok(Candidate { labels, indexes: (pool_index, type_index, offering_index) })
     }
 
     /// What the DaemonSets will take of such a node. One that could never fit there takes nothing.
-    fn daemon_overhead(&mut self, launch: &'a Launch, offer: &Offer<'a>) -> &Resources {
-        let Offer { labels, indexes: (pool, instance_type, offering) } = *offer;
+    fn daemon_overhead(&mut self, launch: &'a Launch, offer: &Candidate<'a>) -> &Resources {
+        let Candidate { labels, indexes: (pool, instance_type, offering) } = *offer;
         self.daemon_overheads.entry((pool, instance_type, offering, &launch.labels)).or_insert_with(|| {
             let mut total = Resources::new();
             for shape in self.snapshot.daemon_sets.iter().map(|daemon_set| &daemon_set.shape) {
@@ -111,7 +107,7 @@ impl<'a> Ledger<'a> {
 }
 
 /// A choice that exists, is in stock and meets its pool's requirements.
-pub(super) struct Offer<'a> {
+pub(super) struct Candidate<'a> {
     pub(super) labels: OfferedLabels<'a>,
     /// Of the pool, the instance type and the offering.
     indexes: (usize, usize, usize),
@@ -146,7 +142,7 @@ fn selects(shape: &Shape, key: &str, value: &str) -> bool {
     requirements.any(|each| each.key == key && each.operator == "In" && each.admits(Some(value)))
 }
 
-fn check_min_values(pool: &Pool, offers: &[Offer<'_>]) -> Checked {
+fn check_min_values(pool: &Pool, offers: &[Candidate<'_>]) -> Checked {
     for (key, wanted) in &pool.min_values {
         let found = offers.iter().filter_map(|offer| offer.labels.get(key)).collect::<FxHashSet<_>>().len();
         if found < *wanted as usize {

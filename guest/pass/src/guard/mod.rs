@@ -1,22 +1,22 @@
 //! The guard: what the host checks before it acts on a policy's word.
 //!
-//! Moves are taken in order. Each is entered into a ledger as it is checked, and taken out again
+//! Moves are taken in order. Each is entered into a usage as it is checked, and taken out again
 //! if any check fails. Tolerations, node rules and topology are the policy's business.
 
 mod journal;
 mod launches;
-mod ledger;
 mod placements;
 mod refusal;
 mod removals;
 mod slices;
 #[cfg(test)]
 mod tests;
+mod usage;
 
 use bayplan_contract::{Decisions, Move, PodNote, Snapshot};
-use ledger::Ledger;
 use refusal::Checked;
 pub use refusal::{Refusal, RefusalKind};
+use usage::Usage;
 
 use crate::text::clip;
 
@@ -40,11 +40,11 @@ pub struct Outcome {
 
 /// Accepts or refuses each move whole, in time linear in the snapshot and the decisions.
 pub fn guard(snapshot: &Snapshot, decisions: Decisions) -> Outcome {
-    let mut ledger = Ledger::new(snapshot);
+    let mut usage = Usage::new(snapshot);
     let (mut accepted, mut refused) = (Vec::new(), Vec::new());
     for (index, step) in decisions.moves.iter().enumerate() {
-        let checked = enter(&mut ledger, step);
-        ledger.settle(checked.is_ok());
+        let checked = enter(&mut usage, step);
+        usage.settle(checked.is_ok());
         match checked {
             Ok(()) if does_nothing(step) => {}
             Ok(()) => accepted.push(with_clipped_reasons(step.clone())),
@@ -53,7 +53,7 @@ pub fn guard(snapshot: &Snapshot, decisions: Decisions) -> Outcome {
     }
 
     let waits = snapshot.pods.iter().map(|pod| pod.node.is_none() && !pod.terminating);
-    let mut left = Unaccounted(waits.enumerate().map(|(id, waits)| waits && !ledger.claimed[id]).collect());
+    let mut left = Unaccounted(waits.enumerate().map(|(id, waits)| waits && !usage.claimed[id]).collect());
     let mut unplaced = Vec::new();
     for refusal in &refused {
         let reason = format!("the guard refused the policy's move: {}", refusal.reason);
@@ -65,15 +65,15 @@ pub fn guard(snapshot: &Snapshot, decisions: Decisions) -> Outcome {
     Outcome { decisions, accepted, refused, unplaced, ignored }
 }
 
-fn enter<'a>(ledger: &mut Ledger<'a>, step: &'a Move) -> Checked {
+fn enter<'a>(usage: &mut Usage<'a>, step: &'a Move) -> Checked {
     // Removals come first: they are what lets the pods on those nodes justify the rest.
-    step.removals.iter().try_for_each(|removal| ledger.remove(removal))?;
-    let leader = ledger.check_slices(step)?;
-    step.launches.iter().try_for_each(|launch| ledger.launch(step, launch, leader))?;
-    step.placements.iter().try_for_each(|placement| ledger.place(placement))?;
-    step.removals.iter().try_for_each(|removal| ledger.check_aftermath(removal))?;
+    step.removals.iter().try_for_each(|removal| usage.remove(removal))?;
+    let leader = usage.check_slices(step)?;
+    step.launches.iter().try_for_each(|launch| usage.launch(step, launch, leader))?;
+    step.placements.iter().try_for_each(|placement| usage.place(placement))?;
+    step.removals.iter().try_for_each(|removal| usage.check_aftermath(removal))?;
     if let (Some(slice), Some(_)) = (&step.slice, leader) {
-        ledger.slices.entry(slice).or_default().launched = true;
+        usage.slices.entry(slice).or_default().launched = true;
     }
     Ok(())
 }

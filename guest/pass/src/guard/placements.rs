@@ -2,10 +2,10 @@
 
 use bayplan_contract::{Placement, Resources, add_resources, amount, format_amount, offered};
 
-use super::ledger::{Ledger, is_leaving};
 use super::refusal::{Checked, refuse};
+use super::usage::{Usage, is_leaving};
 
-impl Ledger<'_> {
+impl Usage<'_> {
     /// Gives the pod a destination, if it needs one and has none yet.
     pub(super) fn claim(&mut self, id: u32) -> Checked {
         let (pod, group) = self.pod(id)?;

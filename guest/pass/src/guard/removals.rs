@@ -1,15 +1,15 @@
 //! Whether a node may be given back.
 
-use bayplan_contract::internal::is_job_over;
+use bayplan_contract::internal::{count_node, is_job_over};
 use bayplan_contract::words::cause;
 use bayplan_contract::{Node, Removal, amount, keys};
 
-use super::ledger::{Ledger, count_node, is_leaving};
 use super::refusal::{Checked, refuse};
+use super::usage::{Usage, is_leaving};
 
 const CAUSES: [&str; 5] = [cause::EMPTY, cause::UNDERUTILIZED, cause::DRIFTED, cause::EXPIRED, cause::RELEASED];
 
-impl Ledger<'_> {
+impl Usage<'_> {
     /// Checks and enters a removal, before the rest of its move.
     pub(super) fn remove(&mut self, removal: &Removal) -> Checked {
         let (index, node) = self.node(&removal.node)?;

@@ -6,10 +6,10 @@ use bayplan_contract::words::role;
 use bayplan_contract::{Launch, Move, Shape, amount, keys, slice_size};
 
 use super::launches::choices;
-use super::ledger::{Ledger, is_leaving};
 use super::refusal::{Checked, refuse};
+use super::usage::{Usage, is_leaving};
 
-impl<'a> Ledger<'a> {
+impl<'a> Usage<'a> {
     /// Checks the slices that `step` removes and launches. Returns the leader's shape if it launches one.
     pub(super) fn check_slices(&self, step: &'a Move) -> Checked<Option<&'a Shape>> {
         let mut released = BTreeMap::<&str, usize>::new();

@@ -40,14 +40,14 @@ pub(super) fn offers_for_arrivals(fleet: &Fleet<'_, '_>, host: usize) -> Bits {
 
 /// What a planned host is, and what any other offer must be to take its place.
 #[derive(PartialEq)]
-pub(super) struct Brief {
+pub(super) struct ReplacementCriteria {
     chosen: usize,
     load: Vec<i64>,
     /// Those of [`offers_for_arrivals`] that are in the host's pool.
     offers: Bits,
 }
 
-impl Brief {
+impl ReplacementCriteria {
     pub(super) fn of(fleet: &Fleet<'_, '_>, host: usize) -> Self {
         let (chosen, mut offers) = (fleet.hosts[host].site, offers_for_arrivals(fleet, host));
         offers.keep(&fleet.world.offers_of_pool[fleet.world.facts[chosen].pool]);
@@ -137,7 +137,8 @@ impl<'a> Diversity<'a> {
 
 pub(super) fn meets_min_values(fleet: &Fleet<'_, '_>, host: usize) -> bool {
     let mut diversity = Diversity::of(&fleet.world.sites.offers[fleet.hosts[host].site]);
-    diversity.is_met() || diversity.complete(fleet.world, Brief::of(fleet, host).stand_ins(fleet)).is_some()
+    diversity.is_met()
+        || diversity.complete(fleet.world, ReplacementCriteria::of(fleet, host).stand_ins(fleet)).is_some()
 }
 
 /// The offers for sale that have enough equals or betters to meet their pool's `minValues` however full they are.

@@ -4,10 +4,10 @@ use bayplan_contract::{keys, offered};
 
 use super::alternatives::offers_for_arrivals;
 use super::fleet::Fleet;
-use super::funnel::{Funnel, describe_obstacle};
 use super::model::World;
 use super::packing::fits;
 use super::phrases::{counted, quantity};
+use super::rejections::{Rejections, describe_obstacle};
 use super::terms::Terms;
 
 /// How many existing nodes are named when saying why none takes a pod.
@@ -33,16 +33,16 @@ pub(super) fn pod(fleet: &Fleet<'_, '_>, id: u32, noted: Option<&str>) -> Vec<St
             lines.push(format!("It goes to {}, which has room for it.", world.snapshot.nodes[host].name));
         }
         Some(host) => {
-            lines.extend(stages(&Funnel::new(fleet, group)));
+            lines.extend(stages(&Rejections::new(fleet, group)));
             lines.extend(choice(fleet, host));
         }
         None if pod.node.is_some() => {}
         None => {
-            let funnel = Funnel::new(fleet, group).against_the_plan();
-            let (reason, remedy) = funnel.verdict();
+            let rejections = Rejections::new(fleet, group).against_the_plan();
+            let (reason, remedy) = rejections.verdict();
             if noted == Some(reason.as_str()) {
                 lines.extend(existing_nodes(fleet, group));
-                lines.extend(stages(&funnel));
+                lines.extend(stages(&rejections));
                 lines.extend([format!("It gets no node: {reason}."), format!("To fix that, {remedy}.")]);
             } else {
                 lines.push(
@@ -54,11 +54,11 @@ pub(super) fn pod(fleet: &Fleet<'_, '_>, id: u32, noted: Option<&str>) -> Vec<St
     lines
 }
 
-fn stages(funnel: &Funnel<'_, '_, '_>) -> Vec<String> {
-    let stages = funnel.stages.iter().filter(|stage| stage.removed > 0);
+fn stages(rejections: &Rejections<'_, '_, '_>) -> Vec<String> {
+    let stages = rejections.stages.iter().filter(|stage| stage.removed > 0);
     let mut lines: Vec<String> =
         stages.map(|stage| format!("{} removed by {}.", counted(stage.removed, "type"), stage.rule)).collect();
-    lines.push(format!("{} could hold it.", counted(funnel.types(), "type")));
+    lines.push(format!("{} could hold it.", counted(rejections.types(), "type")));
     lines
 }
 

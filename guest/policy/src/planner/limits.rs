@@ -1,6 +1,6 @@
 //! How much more each pool may launch.
 
-use bayplan_contract::{amount, keys};
+use bayplan_contract::internal::counts_against;
 
 use super::model::World;
 
@@ -10,17 +10,13 @@ pub(super) struct Limits<'w, 'a> {
     headroom: Vec<Vec<i64>>,
 }
 
-fn claim_of(capacity: &[(String, i64)], limit: &str) -> i64 {
-    if limit == keys::NODES { 1 } else { amount(capacity, limit) }
-}
-
 impl<'w, 'a> Limits<'w, 'a> {
     pub(super) fn new(world: &'w World<'a>) -> Self {
         let snapshot = world.snapshot;
         let of_pool = |pool: &bayplan_contract::Pool| {
             let left = |(name, limit): &(String, i64)| {
                 let nodes = snapshot.nodes.iter().filter(|node| node.pool.as_ref() == Some(&pool.name));
-                nodes.fold(*limit, |left, node| left.saturating_sub(claim_of(&node.capacity, name)))
+                nodes.fold(*limit, |left, node| left.saturating_sub(counts_against(&node.capacity, name)))
             };
             pool.limits.iter().map(left).collect()
         };
@@ -33,7 +29,7 @@ impl<'w, 'a> Limits<'w, 'a> {
 
     fn claims(&self, offer: usize) -> impl Iterator<Item = i64> + use<'w, 'a> {
         let offer = &self.world.sites.offers[offer];
-        offer.pool.limits.iter().map(|(name, _)| claim_of(&offer.instance_type.capacity, name))
+        offer.pool.limits.iter().map(|(name, _)| counts_against(&offer.instance_type.capacity, name))
     }
 
     /// Counts `nodes` more of `offer` against its pool's limits.
@@ -50,7 +46,7 @@ impl<'w, 'a> Limits<'w, 'a> {
         for (pool, headroom) in self.world.snapshot.pools.iter().zip(&mut self.headroom) {
             for ((name, _), left) in pool.limits.iter().zip(headroom).filter(|_| node.pool.as_ref() == Some(&pool.name))
             {
-                *left = left.saturating_add(claim_of(&node.capacity, name).saturating_mul(nodes));
+                *left = left.saturating_add(counts_against(&node.capacity, name).saturating_mul(nodes));
             }
         }
     }

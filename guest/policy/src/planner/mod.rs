@@ -1,15 +1,14 @@
 //! The built-in planner.
 //!
-//! `model` indexes the snapshot, and `fleet` holds the nodes as the plan changes them. `growing` finds
-//! room for waiting pods and `shrinking` gives nodes back; both place pods through `placing`, which
+//! `model` indexes the snapshot, and `fleet` holds the nodes as the plan changes them. `provisioning` finds
+//! room for waiting pods and `disruption` gives nodes back; both place pods through `placing`, which
 //! checks the scheduler's rules with `terms` and buys nodes through `packing`.
 
 mod alternatives;
 mod bits;
+mod disruption;
 mod explain;
 mod fleet;
-mod funnel;
-mod growing;
 mod hooks;
 mod limits;
 mod model;
@@ -19,8 +18,9 @@ mod outcome;
 mod packing;
 mod phrases;
 mod placing;
+mod provisioning;
+mod rejections;
 mod settings;
-mod shrinking;
 mod slices;
 mod terms;
 
@@ -43,8 +43,8 @@ fn plan_with(hooks: &dyn Hooks, call: &Call, snapshot: &Snapshot, withheld: &[Po
     let world = World::new(snapshot, &variants, call, hooks);
     let mut fleet = Fleet::new(&world);
     let mut outcome = Outcome::new(snapshot, call.now);
-    let busy = growing::plan(&mut fleet, withheld, &mut outcome);
-    shrinking::plan(&mut fleet, &busy, &mut outcome);
+    let busy = provisioning::plan(&mut fleet, withheld, &mut outcome);
+    disruption::plan(&mut fleet, &busy, &mut outcome);
     let explained = snapshot.explain_pods.iter().map(|&pod| (pod, explain::pod(&fleet, pod, outcome.reason_for(pod))));
     let explanations = explained.collect();
     outcome.finish(explanations)

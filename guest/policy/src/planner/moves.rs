@@ -2,7 +2,7 @@
 
 use bayplan_contract::{Choice, Launch, Placement, format_amount, keys};
 
-use super::alternatives::Brief;
+use super::alternatives::ReplacementCriteria;
 use super::fleet::{Fleet, Mark};
 use super::model::World;
 use super::phrases::counted;
@@ -27,21 +27,22 @@ pub(super) fn since(fleet: &Fleet<'_, '_>, start: Mark) -> (Vec<Launch>, Vec<Pla
             continue;
         }
         // Launches come in runs of equals, and finding alternatives takes a walk through the catalog.
-        let brief = Brief::of(fleet, host);
-        let twin = launches.last().filter(|twin| twin.pods.len() == seats.len() && previous.as_ref() == Some(&brief));
-        let described = twin.map_or_else(|| describe(fleet, host, &brief), Launch::clone);
+        let criteria = ReplacementCriteria::of(fleet, host);
+        let twin =
+            launches.last().filter(|twin| twin.pods.len() == seats.len() && previous.as_ref() == Some(&criteria));
+        let described = twin.map_or_else(|| describe(fleet, host, &criteria), Launch::clone);
         launches.push(Launch { pods, ..described });
-        previous = Some(brief);
+        previous = Some(criteria);
     }
     (launches, placements)
 }
 
-fn describe(fleet: &Fleet<'_, '_>, host: usize, brief: &Brief) -> Launch {
+fn describe(fleet: &Fleet<'_, '_>, host: usize, criteria: &ReplacementCriteria) -> Launch {
     let (world, site) = (fleet.world, fleet.hosts[host].site);
     Launch {
         pool: world.sites.offers[site].pool.name.clone(),
         choice: choice(world, site),
-        alternatives: brief.alternatives(fleet).into_iter().map(|offer| choice(world, offer)).collect(),
+        alternatives: criteria.alternatives(fleet).into_iter().map(|offer| choice(world, offer)).collect(),
         labels: world.sites.offers[site].extra.to_vec(),
         pods: Vec::new(),
         reason: format!("holds {}{}", counted(fleet.hosts[host].arrivals.len(), "pod"), fullest(fleet, host)),

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 use bayplan_contract::{Launch, Move, Pod, Snapshot};
-use bayplan_pass::{Explanation, Outcome, Plan, PlannedLaunch, Scene, decide};
+use bayplan_pass::{Explanation, Outcome, Plan, PlanInput, PlannedLaunch, decide};
 
 use crate::report::{count, workload_of};
 use crate::sandbox::Policy;
@@ -22,44 +22,52 @@ pub(super) struct Questions {
 
 impl Questions {
     /// Puts the pods and nodes among `names` to the planner.
-    pub(super) fn ask(scene: &mut Scene, names: &[String]) -> Result<Self> {
+    pub(super) fn ask(plan_input: &mut PlanInput, names: &[String]) -> Result<Self> {
         let mut questions = Self::default();
         for name in names {
             let bare = ["pod/", "node/"].iter().find_map(|prefix| name.strip_prefix(prefix));
-            if !(questions.ask_one(scene, name)? || bare.map_or(Ok(false), |bare| questions.ask_one(scene, bare))?) {
+            if !(questions.ask_one(plan_input, name)?
+                || bare.map_or(Ok(false), |bare| questions.ask_one(plan_input, bare))?)
+            {
                 questions.launches.push(bare.unwrap_or(name).to_owned());
             }
         }
         Ok(questions)
     }
 
-    fn ask_one(&mut self, scene: &mut Scene, name: &str) -> Result<bool> {
-        if scene.snapshot.nodes.iter().any(|node| node.name == name) {
-            scene.snapshot.explain_nodes.push(name.to_owned());
+    fn ask_one(&mut self, plan_input: &mut PlanInput, name: &str) -> Result<bool> {
+        if plan_input.snapshot.nodes.iter().any(|node| node.name == name) {
+            plan_input.snapshot.explain_nodes.push(name.to_owned());
             return Ok(true);
         }
-        let Some(pod) = find_pod(scene, name)? else { return Ok(false) };
-        let id = (0..).zip(&scene.pod_names).find_map(|(id, each)| (*each == pod).then_some(id));
-        scene.snapshot.explain_pods.extend(id);
-        let notes = scene.set_aside.iter().filter(|note| note.pod == pod);
+        let Some(pod) = find_pod(plan_input, name)? else { return Ok(false) };
+        let id = (0..).zip(&plan_input.pod_names).find_map(|(id, each)| (*each == pod).then_some(id));
+        plan_input.snapshot.explain_pods.extend(id);
+        let notes = plan_input.set_aside.iter().filter(|note| note.pod == pod);
         self.set_aside.extend(notes.map(|note| explanation("pod", &pod, vec![format!("Set aside: {}.", note.reason)])));
         Ok(true)
     }
 
     /// Adds the remaining answers to `plan`.
-    pub(super) fn answer(self, policy: &Policy, scene: &mut Scene, outcome: &Outcome, plan: &mut Plan) -> Result<()> {
-        let pods = scene.snapshot.explain_pods.iter().map(|&id| ("pod", scene.pod_name(id)));
-        for (kind, name) in pods.chain(scene.snapshot.explain_nodes.iter().map(|name| ("node", name.as_str()))) {
+    pub(super) fn answer(
+        self,
+        policy: &Policy,
+        plan_input: &mut PlanInput,
+        outcome: &Outcome,
+        plan: &mut Plan,
+    ) -> Result<()> {
+        let pods = plan_input.snapshot.explain_pods.iter().map(|&id| ("pod", plan_input.pod_name(id)));
+        for (kind, name) in pods.chain(plan_input.snapshot.explain_nodes.iter().map(|name| ("node", name.as_str()))) {
             if !plan.explanations.iter().any(|each| each.kind == kind && each.name == name) {
                 plan.explanations.push(explanation(kind, name, vec!["The policy gives no explanation.".to_owned()]));
             }
         }
         for Explanation { kind, name, lines } in &mut plan.explanations {
             lines.extend(
-                refusal(scene, outcome, name).map(|why| format!("The guard refused the policy's move: {why}.")),
+                refusal(plan_input, outcome, name).map(|why| format!("The guard refused the policy's move: {why}.")),
             );
             if kind == "node" && plan.removals.iter().all(|removal| removal.node != *name) {
-                lines.extend(protectors(scene, name));
+                lines.extend(protectors(plan_input, name));
             }
         }
         plan.explanations.extend(self.set_aside);
@@ -68,10 +76,10 @@ impl Questions {
             let Some((launch, planned)) = launches.find(|(_, planned)| planned.name == *name) else {
                 bail!(
                     "--explain {name}: the input has no live pod, workload or node of that name{}",
-                    nearest(scene, name)
+                    nearest(plan_input, name)
                 );
             };
-            let lines = explain_launch(policy, scene, launch, planned)?;
+            let lines = explain_launch(policy, plan_input, launch, planned)?;
             plan.explanations.push(explanation("node", name, lines));
         }
         Ok(())
@@ -79,19 +87,19 @@ impl Questions {
 }
 
 /// Why the move that the policy made for a node or a pod is not in the plan. The policy explains it as if it were.
-fn refusal<'a>(scene: &Scene, outcome: &'a Outcome, name: &str) -> Option<&'a str> {
+fn refusal<'a>(plan_input: &PlanInput, outcome: &'a Outcome, name: &str) -> Option<&'a str> {
     let concerns = |step: &Move| {
         let launched = step.launches.iter().flat_map(|launch| &launch.pods);
         let mut pods = launched.chain(step.placements.iter().flat_map(|placement| &placement.pods));
-        step.removals.iter().any(|removal| removal.node == name) || pods.any(|&id| scene.pod_name(id) == name)
+        step.removals.iter().any(|removal| removal.node == name) || pods.any(|&id| plan_input.pod_name(id) == name)
     };
     let refusal = outcome.refused.iter().find(|each| outcome.decisions.moves.get(each.index).is_some_and(concerns))?;
     (!outcome.accepted.iter().any(concerns)).then_some(&refusal.reason)
 }
 
 /// Names the pods for which the guard would not let a node of ours go. A policy is never told their names.
-fn protectors(scene: &Scene, name: &str) -> Vec<String> {
-    let Snapshot { nodes, pods, groups, disruption_budgets, .. } = &scene.snapshot;
+fn protectors(plan_input: &PlanInput, name: &str) -> Vec<String> {
+    let Snapshot { nodes, pods, groups, disruption_budgets, .. } = &plan_input.snapshot;
     let Some((index, _)) = (0..).zip(nodes).find(|(_, node)| node.name == name && node.pool.is_some()) else {
         return Vec::new();
     };
@@ -104,7 +112,8 @@ fn protectors(scene: &Scene, name: &str) -> Vec<String> {
             Some(format!("is under disruption budget {}, which allows no eviction now", budget.name))
         })
     };
-    let residents = pods.iter().zip(&scene.pod_names).filter(|(pod, _)| pod.node == Some(index) && !pod.terminating);
+    let residents =
+        pods.iter().zip(&plan_input.pod_names).filter(|(pod, _)| pod.node == Some(index) && !pod.terminating);
     let mut lines: Vec<_> =
         residents.filter_map(|(pod, name)| Some(format!("Its pod {name} {}.", protection(pod)?))).collect();
     if lines.len() > MOST_PROTECTORS {
@@ -116,16 +125,22 @@ fn protectors(scene: &Scene, name: &str) -> Vec<String> {
 }
 
 /// A launch is explained by one of its pods, which takes another call.
-fn explain_launch(policy: &Policy, scene: &mut Scene, launch: &Launch, planned: &PlannedLaunch) -> Result<Vec<String>> {
+fn explain_launch(
+    policy: &Policy,
+    plan_input: &mut PlanInput,
+    launch: &Launch,
+    planned: &PlannedLaunch,
+) -> Result<Vec<String>> {
     let PlannedLaunch { instance_type, zone, capacity_type, pool, pods, reason, .. } = planned;
     let pods = count(pods.len(), "pod");
     let mut lines =
         vec![format!("A new {capacity_type} {instance_type} in {zone}, from pool {pool}, for {pods}: {reason}")];
     if let Some(&pod) = launch.pods.first() {
-        scene.snapshot.explain_pods = vec![pod];
-        let mut answers = decide(policy, &scene.context, &scene.snapshot)?.decisions.pod_explanations.into_iter();
+        plan_input.snapshot.explain_pods = vec![pod];
+        let mut answers =
+            decide(policy, &plan_input.context, &plan_input.snapshot)?.decisions.pod_explanations.into_iter();
         if let Some((_, sentences)) = answers.find(|(id, _)| *id == pod) {
-            lines.push(format!("For its pod {}:", scene.pod_name(pod)));
+            lines.push(format!("For its pod {}:", plan_input.pod_name(pod)));
             lines.extend(sentences.iter().map(|sentence| format!("  {sentence}")));
         }
     }
@@ -136,16 +151,16 @@ fn explanation(kind: &str, name: &str, lines: Vec<String>) -> Explanation {
     Explanation { kind: kind.to_owned(), name: name.to_owned(), lines }
 }
 
-fn all_pods(scene: &Scene) -> impl Iterator<Item = &str> {
-    scene.pod_names.iter().chain(scene.set_aside.iter().map(|note| &note.pod)).map(String::as_str)
+fn all_pods(plan_input: &PlanInput) -> impl Iterator<Item = &str> {
+    plan_input.pod_names.iter().chain(plan_input.set_aside.iter().map(|note| &note.pod)).map(String::as_str)
 }
 
 /// The pod that `name` means: itself or else its workload's first, with or without a namespace.
-fn find_pod(scene: &Scene, name: &str) -> Result<Option<String>> {
+fn find_pod(plan_input: &PlanInput, name: &str) -> Result<Option<String>> {
     let is_meant = |full: &str| full == name || full.split_once('/').is_some_and(|(_, bare)| bare == name);
-    let mut pods: Vec<_> = all_pods(scene).filter(|pod| is_meant(pod)).collect();
+    let mut pods: Vec<_> = all_pods(plan_input).filter(|pod| is_meant(pod)).collect();
     if pods.is_empty() {
-        pods.extend(all_pods(scene).filter(|pod| is_meant(workload_of(pod))));
+        pods.extend(all_pods(plan_input).filter(|pod| is_meant(workload_of(pod))));
     }
     pods.sort_unstable();
     pods.dedup_by_key(|pod| workload_of(pod));
@@ -155,8 +170,8 @@ fn find_pod(scene: &Scene, name: &str) -> Result<Option<String>> {
     Ok(pods.first().map(|pod| pod.to_string()))
 }
 
-fn nearest(scene: &Scene, name: &str) -> String {
-    let names = all_pods(scene).chain(scene.snapshot.nodes.iter().map(|node| node.name.as_str()));
+fn nearest(plan_input: &PlanInput, name: &str) -> String {
+    let names = all_pods(plan_input).chain(plan_input.snapshot.nodes.iter().map(|node| node.name.as_str()));
     // A pod's namespace and a node's domain are often left off.
     let distance = |full: &str| {
         let bare = full.split_once('/').filter(|_| !name.contains('/')).map_or(full, |(_, bare)| bare);

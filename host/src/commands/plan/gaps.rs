@@ -5,7 +5,7 @@ use bayplan_objects::{Kind, Warning};
 use bayplan_pass::Plan;
 
 use crate::input::Input;
-use crate::report::Fleet;
+use crate::report::FleetTotals;
 
 /// kubectl refuses a whole list for one kind that the cluster does not serve, so those of CRDs go apart.
 const DUMP_COMMANDS: &str = "\
@@ -58,7 +58,7 @@ impl Gaps {
     }
 
     /// The warnings, and how to make a better dump if one would help.
-    pub(super) fn warnings(mut self, plan: &Plan, fleet: &Fleet) -> (Vec<String>, Option<String>) {
+    pub(super) fn warnings(mut self, plan: &Plan, fleet: &FleetTotals) -> (Vec<String>, Option<String>) {
         if self.budgets_unknown && (!plan.removals.is_empty() || fleet.saving().is_some()) {
             let warning =
                 "nodes are removed with no PodDisruptionBudget in sight; any that the cluster has may forbid that";

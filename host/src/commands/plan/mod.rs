@@ -10,7 +10,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use bayplan_objects::{History, Options};
-use bayplan_pass::{Outcome, Plan, Scene};
+use bayplan_pass::{Outcome, Plan, PlanInput};
 use jiff::Timestamp;
 
 use self::explain::Questions;
@@ -23,7 +23,7 @@ use crate::input::Input;
 use crate::karmada::Federation;
 use crate::policy_source::{Loaded, PolicyArgs, block_on};
 use crate::recording::Recording;
-use crate::report::{Fleet, PriceBasis, Report, count};
+use crate::report::{FleetTotals, PriceBasis, Report, count};
 
 const EXAMPLES: &str = "Examples:
   bayplan plan -f manifests/ -f pools.yaml        The cheapest nodes for these workloads
@@ -77,7 +77,7 @@ enum Format {
 
 /// One pass, from objects or from a recording.
 struct Pass {
-    scene: Scene,
+    plan_input: PlanInput,
     outcome: Outcome,
     prices: PriceBasis,
     gaps: Gaps,
@@ -99,22 +99,22 @@ pub(super) fn execute(args: Args) -> Result<ExitCode> {
 
     stages.begin("Planning");
     let mut notes = input.notes();
-    let Pass { mut scene, outcome, prices, gaps, questions } = match input.recording.take() {
+    let Pass { mut plan_input, outcome, prices, gaps, questions } = match input.recording.take() {
         Some(recording) => args.replay(recording, &loaded)?,
         None => args.plan(input, &loaded, &mut stages)?,
     };
-    let karmada = federation.plan(&loaded.policy, &scene.context)?;
-    let mut plan = Plan::new(&scene, &outcome, loaded.policy.digest());
-    questions.answer(&loaded.policy, &mut scene, &outcome, &mut plan)?;
+    let karmada = federation.plan(&loaded.policy, &plan_input.context)?;
+    let mut plan = Plan::new(&plan_input, &outcome, loaded.policy.digest());
+    questions.answer(&loaded.policy, &mut plan_input, &outcome, &mut plan)?;
     stages.end("plan");
 
     stages.begin("Letting consolidation run its course");
     let consolidated =
-        if args.shows_saving() { saving::work_out(&loaded.policy, &scene, &outcome, &prices)? } else { None };
+        if args.shows_saving() { saving::work_out(&loaded.policy, &plan_input, &outcome, &prices)? } else { None };
     if consolidated.is_some() {
         stages.end("consolidation");
     }
-    let fleet = Fleet::new(&scene.snapshot.nodes, &plan, &prices, consolidated);
+    let fleet = FleetTotals::new(&plan_input.snapshot.nodes, &plan, &prices, consolidated);
     let (warnings, advice) = gaps.warnings(&plan, &fleet);
     notes.extend(advice.filter(|_| !args.from_cluster));
     notes.push(stages.finish());
@@ -127,7 +127,7 @@ pub(super) fn execute(args: Args) -> Result<ExitCode> {
         fleet,
         prices: &prices,
         warnings: &warnings,
-        scene: &scene,
+        plan_input: &plan_input,
         moves: &outcome.accepted,
     };
     match args.print(&report) {
@@ -171,23 +171,23 @@ impl Args {
         let context = loaded.context(now, true);
         let prepared = bayplan_pass::prepare(&loaded.policy, &input.cluster, context, &options, &History::default())?;
         warnings.extend(prepared.warnings);
-        let (prices, mut scene) = (PriceBasis::new(&prepared.prices, &warnings), prepared.scene);
+        let (prices, mut plan_input) = (PriceBasis::new(&prepared.prices, &warnings), prepared.plan_input);
         let gaps = Gaps::new(&input, warnings, self.from_cluster);
         // The objects are freed before the policy takes its memory.
         drop((input, prepared.pods));
         stages.end("snapshot");
 
-        let questions = Questions::ask(&mut scene, &self.explain)?;
-        let outcome = bayplan_pass::decide(&loaded.policy, &scene.context, &scene.snapshot)?;
-        Ok(Pass { scene, outcome, prices, gaps, questions })
+        let questions = Questions::ask(&mut plan_input, &self.explain)?;
+        let outcome = bayplan_pass::decide(&loaded.policy, &plan_input.context, &plan_input.snapshot)?;
+        Ok(Pass { plan_input, outcome, prices, gaps, questions })
     }
 
     fn replay(&self, mut recording: Recording, loaded: &Loaded) -> Result<Pass> {
         ensure!(self.now.is_none(), "a recording carries its own time; leave --now out");
-        let questions = Questions::ask(&mut recording.scene, &self.explain)?;
+        let questions = Questions::ask(&mut recording.plan_input, &self.explain)?;
         let settings = self.policy.settings.is_some().then(|| loaded.settings.clone());
-        let (scene, outcome) = recording.replay(&loaded.policy, settings)?;
-        Ok(Pass { scene, outcome, prices: PriceBasis::recorded(), gaps: Gaps::default(), questions })
+        let (plan_input, outcome) = recording.replay(&loaded.policy, settings)?;
+        Ok(Pass { plan_input, outcome, prices: PriceBasis::recorded(), gaps: Gaps::default(), questions })
     }
 
     fn shows_saving(&self) -> bool {

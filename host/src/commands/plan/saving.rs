@@ -1,7 +1,7 @@
 //! Works out what consolidation saves once it has run its course, at list prices alone.
 
 use bayplan_contract::{Context, Move, Snapshot, keys};
-use bayplan_pass::{Outcome, Scene};
+use bayplan_pass::{Outcome, PlanInput};
 
 use crate::operations::repack::consolidate;
 use crate::report::{Consolidated, Cost, PriceBasis};
@@ -10,24 +10,24 @@ use crate::sandbox::{Error, Policy};
 /// Where the fleet ends up after `outcome`'s waiting pods have their nodes. None if no node is ours.
 pub(super) fn work_out(
     policy: &Policy,
-    scene: &Scene,
+    plan_input: &PlanInput,
     outcome: &Outcome,
     prices: &PriceBasis,
 ) -> Result<Option<Consolidated>, Error> {
-    if scene.snapshot.nodes.iter().all(|node| node.pool.is_none()) {
+    if plan_input.snapshot.nodes.iter().all(|node| node.pool.is_none()) {
         return Ok(None);
     }
-    let mut start = scene.snapshot.clone();
+    let mut start = plan_input.snapshot.clone();
     let provisioning: Vec<Move> = outcome.accepted.iter().filter(|step| step.removals.is_empty()).cloned().collect();
-    start.apply(&provisioning, scene.context.now);
+    start.apply(&provisioning, plan_input.context.now);
     let baseline = cost(&start, prices);
 
-    let end = run(policy, &scene.context, start.clone(), prices)?;
+    let end = run(policy, &plan_input.context, start.clone(), prices)?;
     let hourly_saving = if end.kept_to_list_prices {
         baseline.hourly_above(&end.cost)
     } else {
         keep_to_list_prices(&mut start, prices);
-        let end = run(policy, &scene.context, start, prices)?;
+        let end = run(policy, &plan_input.context, start, prices)?;
         if end.kept_to_list_prices { baseline.hourly_above(&end.cost) } else { 0.0 }
     };
     let has_uncounted_moves = !end.kept_to_list_prices;

@@ -46,7 +46,7 @@ impl Subject {
     /// unless the user gave some.
     pub(super) fn plan(&self, loaded: &Loaded, settings_given: bool, now: Timestamp) -> Result<Plan, sandbox::Error> {
         let Loaded { policy, settings, needs } = loaded;
-        let scene = match &self.input.recording {
+        let plan_input = match &self.input.recording {
             Some(recording) => recording.scene_with(settings_given.then(|| settings.clone())),
             None => {
                 let (now, group_by) = (now.as_millisecond(), needs.group_by.clone());
@@ -55,10 +55,10 @@ impl Subject {
                 let prepared =
                     bayplan_pass::prepare(policy, &self.input.cluster, context, &options, &History::default())?;
                 self.warned.call_once(|| prepared.warnings.iter().for_each(output::warn));
-                prepared.scene
+                prepared.plan_input
             }
         };
-        let outcome = bayplan_pass::decide(policy, &scene.context, &scene.snapshot)?;
-        Ok(Plan::new(&scene, &outcome, policy.digest()))
+        let outcome = bayplan_pass::decide(policy, &plan_input.context, &plan_input.snapshot)?;
+        Ok(Plan::new(&plan_input, &outcome, policy.digest()))
     }
 }

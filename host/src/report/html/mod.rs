@@ -45,7 +45,7 @@ impl Report<'_> {
         draw_nodes(&mut page, &views);
         pod_reasons(&mut page, "panel", "Set aside", &self.plan.ignored);
         page.nest("footer", "muted", |page| {
-            let time = jiff::Timestamp::from_millisecond(self.scene.context.now).unwrap_or_default();
+            let time = jiff::Timestamp::from_millisecond(self.plan_input.context.now).unwrap_or_default();
             page.leaf("p", "", &format!("Planned for {time:.0} by policy {}.", self.plan.policy.digest));
         });
         page.raw("</body></html>\n");

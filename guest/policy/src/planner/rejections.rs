@@ -21,24 +21,24 @@ pub(super) struct Stage {
     pub(super) remedy: &'static str,
 }
 
-pub(super) struct Funnel<'f, 'w, 'a> {
+pub(super) struct Rejections<'f, 'w, 'a> {
     fleet: &'f Fleet<'w, 'a>,
     group: usize,
     pub(super) offers: Bits,
     pub(super) stages: Vec<Stage>,
 }
 
-impl<'f, 'w, 'a> Funnel<'f, 'w, 'a> {
+impl<'f, 'w, 'a> Rejections<'f, 'w, 'a> {
     /// Runs the rules that do not depend on what else is planned.
     pub(super) fn new(fleet: &'f Fleet<'w, 'a>, group: usize) -> Self {
         let world = fleet.world;
-        let mut funnel = Self { fleet, group, offers: Bits::full(world.facts.len()), stages: Vec::new() };
-        funnel.pools();
-        funnel.labels_and_taints();
-        funnel.vetoes_and_daemons();
-        funnel.resources();
-        funnel.supply();
-        funnel
+        let mut rejections = Self { fleet, group, offers: Bits::full(world.facts.len()), stages: Vec::new() };
+        rejections.pools();
+        rejections.labels_and_taints();
+        rejections.vetoes_and_daemons();
+        rejections.resources();
+        rejections.supply();
+        rejections
     }
 
     pub(super) fn types(&self) -> usize {

@@ -4,9 +4,9 @@ use bayplan_contract::words::{phase, protection};
 use bayplan_contract::{Move, Pod, PodNote};
 
 use super::fleet::Fleet;
-use super::funnel::Funnel;
 use super::outcome::Outcome;
 use super::placing::{self, Style};
+use super::rejections::Rejections;
 use super::{moves, nominations, slices};
 
 /// The packer's steps for each unit of effort.
@@ -31,7 +31,7 @@ pub(super) fn plan(fleet: &mut Fleet<'_, '_>, withheld: &[PodNote], outcome: &mu
 
     left.retain(|pod| node_of(pod).is_none());
     for demand in placing::demands(world, &left) {
-        outcome.leave(&demand.pods, &Funnel::new(fleet, demand.group).against_the_plan().verdict().0);
+        outcome.leave(&demand.pods, &Rejections::new(fleet, demand.group).against_the_plan().verdict().0);
     }
     for mut demand in placing::demands(world, &unimportant) {
         placing::seat_on_existing(fleet, &mut demand);

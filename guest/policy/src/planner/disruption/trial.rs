@@ -7,10 +7,10 @@ use bayplan_contract::{Move, Removal, keys};
 use super::Shrinker;
 use super::candidates::Candidate;
 use crate::planner::fleet::Mark;
-use crate::planner::funnel::Funnel;
 use crate::planner::moves;
 use crate::planner::phrases::counted;
 use crate::planner::placing::{self, Style};
+use crate::planner::rejections::Rejections;
 
 /// The packer's steps for one trial, for each unit of effort.
 const STEPS_PER_EFFORT: u64 = 8_000;
@@ -119,7 +119,8 @@ impl Shrinker<'_, '_, '_> {
         let (start, pods) = self.vacate(batch);
         let steps = STEPS_PER_EFFORT * u64::from(self.fleet.world.settings.effort);
         let left = placing::place(self.fleet, &pods, Style { settle: false, steps });
-        let why = |&pod: &u32| Funnel::new(self.fleet, self.fleet.world.group_of(pod)).against_the_plan().verdict().0;
+        let why =
+            |&pod: &u32| Rejections::new(self.fleet, self.fleet.world.group_of(pod)).against_the_plan().verdict().0;
         let verdict = match left.first() {
             Some(pod) => Err(Failure::Homeless(self.is_asked_about(batch[0]).then(|| why(pod)))),
             None => self.weigh(batch, start),

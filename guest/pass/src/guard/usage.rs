@@ -1,13 +1,14 @@
 //! The snapshot by name, and what accepted moves have used of it.
 
+use bayplan_contract::internal::count_node;
 use bayplan_contract::words::phase;
-use bayplan_contract::{Node, Pairs, Pod, PodGroup, Pool, Resources, Snapshot, add_resources, keys};
+use bayplan_contract::{Node, Pairs, Pod, PodGroup, Pool, Resources, Snapshot, add_resources};
 use rustc_hash::FxHashMap;
 
 use super::journal::Journal;
 use super::refusal::{Checked, refuse};
 
-pub(super) struct Ledger<'a> {
+pub(super) struct Usage<'a> {
     pub(super) snapshot: &'a Snapshot,
     node_indexes: FxHashMap<&'a str, usize>,
     pub(super) pool_indexes: FxHashMap<&'a str, usize>,
@@ -52,7 +53,7 @@ pub(super) struct SliceEntry<'a> {
     pub(super) launched: bool,
 }
 
-impl<'a> Ledger<'a> {
+impl<'a> Usage<'a> {
     pub(super) fn new(snapshot: &'a Snapshot) -> Self {
         let pool_indexes = indexes(&snapshot.pools, |pool| &pool.name);
         let mut pools: Vec<_> = snapshot.pools.iter().map(PoolEntry::new).collect();
@@ -132,12 +133,6 @@ impl PoolEntry {
     fn new(pool: &Pool) -> Self {
         Self { budgets: pool.budgets.iter().map(|budget| budget.allowed).collect(), ..Self::default() }
     }
-}
-
-/// Adds `times` nodes of this capacity to a pool's usage.
-pub(super) fn count_node(usage: &mut Resources, capacity: &Resources, times: i64) {
-    add_resources(usage, capacity, times);
-    add_resources(usage, &[(keys::NODES.to_owned(), 1)], times);
 }
 
 pub(super) fn is_leaving(node: &Node) -> bool {
