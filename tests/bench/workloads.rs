@@ -84,6 +84,49 @@ impl Pod {
     }
 }
 
+/// The alike pods of one app, as a Deployment.
+pub(crate) struct App<'a>(&'a [Pod]);
+
+impl<'a> App<'a> {
+    pub(crate) fn all_of(pods: &'a [Pod]) -> Vec<Self> {
+        pods.chunk_by(|one, next| one.app == next.app).map(Self).collect()
+    }
+
+    /// With this share of its pods, rounded up.
+    pub(crate) fn deployment(&self, share: f64) -> Value {
+        let (name, spec) = (&self.0[0].app, self.0[0].spec());
+        json!({
+            "apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name, "namespace": "default"},
+            "spec": {
+                "replicas": self.replicas(share),
+                "selector": {"matchLabels": {"app": name}},
+                "template": {"metadata": {"labels": {"app": name}}, "spec": spec},
+            },
+        })
+    }
+
+    /// A Timeline's step that scales it to this share of its pods.
+    pub(crate) fn scale_step(&self, at_seconds: u32, share: f64) -> Value {
+        json!({"at": format!("{at_seconds}s"), "scale": {"workload": self.key(), "replicas": self.replicas(share)}})
+    }
+
+    pub(crate) fn restart_step(&self, at_seconds: u32) -> Value {
+        json!({"at": format!("{at_seconds}s"), "restart": {"workload": self.key()}})
+    }
+
+    fn replicas(&self, share: f64) -> usize {
+        (self.0.len() as f64 * share).ceil() as usize
+    }
+
+    fn key(&self) -> String {
+        format!("default/{}", self.0[0].app)
+    }
+}
+
+pub(crate) fn timeline(name: &str, spec: Value) -> Value {
+    json!({"apiVersion": API, "kind": "Timeline", "metadata": {"name": name}, "spec": spec})
+}
+
 fn pick<T: Copy>(rng: &mut Rng, options: &[T]) -> T {
     options[rng.usize(..options.len())]
 }
@@ -196,7 +239,7 @@ pub(crate) fn quantities(of: impl Fn(&str) -> i64) -> Map<String, Value> {
     present.map(|name| (name.to_owned(), quantity(name).into())).collect()
 }
 
-fn instance_type_object(instance_type: &InstanceType) -> Value {
+pub(crate) fn instance_type_object(instance_type: &InstanceType) -> Value {
     let InstanceType { name, capacity, allocatable, .. } = instance_type;
     let offerings = ZONES.map(|zone| json!({"zone": zone, "capacityType": "on-demand", "price": price(instance_type)}));
     json!({
@@ -219,7 +262,7 @@ fn pool(name: &str, categories: &[&str], taints: Value) -> Value {
     json!({"apiVersion": API, "kind": "Pool", "metadata": {"name": name}, "spec": spec})
 }
 
-fn daemon_set((name, size): (&str, Size)) -> Value {
+pub(crate) fn daemon_set((name, size): (&str, Size)) -> Value {
     let mut spec = Pod { app: name.to_owned(), size, rule: Rule::Free }.spec();
     spec["tolerations"] = json!([{"operator": "Exists"}]);
     json!({

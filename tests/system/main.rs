@@ -1,5 +1,6 @@
 //! The whole system, on real etcd, kube-apiserver, kube-scheduler and kube-controller-manager.
 
+mod calibration;
 mod control_plane;
 mod controller;
 mod from_cluster;
