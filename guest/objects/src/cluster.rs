@@ -58,7 +58,8 @@ impl<T> Table<T> {
         self.get(&format!("{namespace}/{name}"))
     }
 
-    pub(crate) fn in_namespace(&self, namespace: &str) -> impl Iterator<Item = &Arc<T>> {
+    /// The objects of one namespace.
+    pub fn in_namespace(&self, namespace: &str) -> impl Iterator<Item = &Arc<T>> {
         // `0` is the character after `/`.
         let (first, end) = (format!("{namespace}/"), format!("{namespace}0"));
         self.0.range::<str, _>((Bound::Included(&*first), Bound::Excluded(&*end))).map(|(_, object)| object)

@@ -193,6 +193,11 @@ impl Pool {
     pub(crate) fn new(name: &str, spec: PoolSpec) -> Self {
         Self { meta: Meta { name: name.to_owned(), ..Meta::default() }, spec }
     }
+
+    /// The most that its nodes' capacities may add up to.
+    pub fn limits(&self) -> bayplan_contract::Resources {
+        crate::quantity::to_resources(&self.spec.limits)
+    }
 }
 
 impl From<OwnObject<PoolSpec>> for Pool {

@@ -11,7 +11,6 @@ use jiff::tz::TimeZone;
 
 use super::{Sources, capacity_type_of};
 use crate::model::pool::{BudgetSpec, duration_or_never};
-use crate::quantity::to_resources;
 use crate::selector::equals;
 use crate::{TaintSpec, Warning, aliases};
 
@@ -108,7 +107,7 @@ impl Sources<'_> {
             requirements,
             min_values: min_values.into_iter().collect(),
             taints: node.taints.iter().map(TaintSpec::record).collect(),
-            limits: to_resources(&spec.limits),
+            limits: pool.limits(),
             min_nodes: spec.replicas.unwrap_or(0),
             consolidation: policy.unwrap_or(consolidation::WHEN_EMPTY_OR_UNDERUTILIZED).to_owned(),
             consolidate_after: duration(&spec.disruption.consolidate_after, "0s"),

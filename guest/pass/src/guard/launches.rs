@@ -4,7 +4,7 @@ use std::iter;
 
 use bayplan_contract::internal::{count_node, exceeded_limit};
 use bayplan_contract::{
-    Choice, Launch, Move, OfferedLabels, Pool, Resources, Shape, add_resources, format_amount, keys, lookup, shortfall,
+    Choice, Launch, Move, OfferedLabels, Pool, Resources, Shape, add_resources, format_amount, lookup, shortfall,
 };
 use rustc_hash::FxHashSet;
 

@@ -1,0 +1,59 @@
+//! The instance types that are listed, and the pools and types that the provider supplies.
+
+use std::collections::BTreeMap;
+
+use bayplan_contract::{Choice, InstanceType};
+use bayplan_objects::{Cluster, History, Kind, Object, Options, Pool};
+
+#[derive(Default)]
+pub(crate) struct Catalog {
+    /// By name.
+    types: BTreeMap<String, InstanceType>,
+    is_read: bool,
+    pub(crate) provider_pools: Vec<Pool>,
+    pub(crate) provider_types: Vec<InstanceType>,
+}
+
+impl Catalog {
+    pub(super) fn invalidate(&mut self) {
+        self.is_read = false;
+    }
+
+    /// Reads the listed types if they have changed, and says whether they had.
+    pub(crate) fn refresh(&mut self, objects: &Cluster) -> bool {
+        if std::mem::replace(&mut self.is_read, true) {
+            return false;
+        }
+        let history = History { instance_types: self.provider_types.clone(), ..History::default() };
+        let types = objects.catalog(&Options::default(), &history);
+        self.types = types.into_iter().map(|each| (each.name.clone(), each)).collect();
+        true
+    }
+
+    pub(crate) fn get(&self, name: &str) -> Option<&InstanceType> {
+        self.types.get(name)
+    }
+
+    pub(crate) fn price(&self, choice: &Choice) -> Option<f64> {
+        let mut offerings = self.get(&choice.instance_type)?.offerings.iter();
+        offerings.find(|each| each.zone == choice.zone && each.capacity_type == choice.capacity_type)?.price
+    }
+
+    pub(super) fn take_provider_objects(&mut self, manifests: &[serde_json::Value]) {
+        let (mut pools, mut types) = (Vec::new(), Vec::new());
+        for manifest in manifests {
+            let text = |key: &str| manifest[key].as_str().unwrap_or_default();
+            match Kind::of(text("apiVersion"), text("kind")).map(|kind| Object::from_value(kind, manifest)) {
+                Some(Ok(Object::Pool(pool))) => pools.push((*pool).clone()),
+                Some(Ok(Object::InstanceType(listed))) => types.push(listed.record()),
+                Some(Err(error)) => {
+                    let name = manifest["metadata"]["name"].as_str();
+                    tracing::warn!(kind = text("kind"), name, "skipping a malformed object of the provider: {error}");
+                }
+                _ => {}
+            }
+        }
+        self.is_read &= types == self.provider_types;
+        (self.provider_pools, self.provider_types) = (pools, types);
+    }
+}

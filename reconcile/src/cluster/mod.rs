@@ -1,0 +1,109 @@
+//! The cluster and the cloud, as far as the controller has been told of them.
+
+mod cache;
+mod catalog;
+mod machines;
+mod readiness;
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use bayplan_contract::Timestamp;
+use bayplan_objects::{Kind, Node, Object, Pool};
+
+use crate::provider::{Machine, ProviderView};
+use crate::{CallId, Source};
+use cache::Cache;
+pub(crate) use cache::{Freshness, has_taint, is_live, is_movable, is_waiting};
+pub(crate) use catalog::Catalog;
+pub(crate) use machines::Touched;
+pub(crate) use readiness::{cordoned_at, is_closed, no_schedule};
+
+#[derive(Default)]
+pub(crate) struct ClusterState {
+    pub(crate) cache: Cache,
+    pub(crate) catalog: Catalog,
+    pub(crate) machines: machines::Machines,
+    pub(crate) provider: Arc<ProviderView>,
+}
+
+/// One object, before and after.
+pub(crate) struct Changed {
+    pub(crate) kind: Kind,
+    pub(crate) key: String,
+    pub(crate) before: Option<Object>,
+    pub(crate) after: Option<Object>,
+}
+
+impl ClusterState {
+    pub(crate) fn new(sources: impl Iterator<Item = Source>) -> Self {
+        let mut cluster = Self::default();
+        cluster.cache.freshness.extend(sources.map(|source| (source, Freshness::Stale)));
+        cluster
+    }
+
+    /// Whether all that we know can be acted on.
+    pub(crate) fn is_current(&self) -> bool {
+        self.cache.is_current() && self.machines.is_current()
+    }
+
+    pub(crate) fn pool(&self, name: &str) -> Option<&Pool> {
+        let of_provider = || self.catalog.provider_pools.iter().find(|pool| pool.meta.name == name);
+        self.cache.objects.pools().get(name).map(Arc::as_ref).or_else(of_provider)
+    }
+
+    /// The Nodes of a machine, in the order of their names.
+    pub(crate) fn hosts<'a>(&'a self, machine: &str) -> impl Iterator<Item = &'a Arc<Node>> + use<'a> {
+        self.machines.hosts(machine).filter_map(|name| self.cache.node(name))
+    }
+
+    /// Whether giving the machine back would disturb a workload.
+    pub(crate) fn is_busy(&self, machine: &str) -> bool {
+        self.machines.hosts(machine).any(|node| self.cache.is_busy(node))
+    }
+
+    /// Takes in an object, unless we hold that version or a later one.
+    pub(crate) fn put(&mut self, mut object: Object, now: Timestamp) -> Option<Changed> {
+        if let Object::Node(node) = &mut object {
+            readiness::see_through_cordon(node);
+        }
+        (!self.cache.has_seen(&object)).then(|| self.set(object.kind(), object.key(), Some(object), now))
+    }
+
+    /// Takes in the answer to a write, without waiting for the watch. An object that has gone stays gone.
+    pub(crate) fn put_written(&mut self, object: Object, now: Timestamp) -> Option<Changed> {
+        let known = self.cache.objects.get(object.kind(), &object.key())?;
+        (known.meta().uid == object.meta().uid).then(|| self.put(object, now))?
+    }
+
+    pub(crate) fn remove(&mut self, kind: Kind, key: String, now: Timestamp) -> Changed {
+        self.set(kind, key, None, now)
+    }
+
+    pub(crate) fn keys_not_among(&self, kind: Kind, listed: &HashSet<String>) -> Vec<String> {
+        self.cache.objects.keys(kind).into_iter().filter(|key| !listed.contains(*key)).map(str::to_owned).collect()
+    }
+
+    fn set(&mut self, kind: Kind, key: String, object: Option<Object>, now: Timestamp) -> Changed {
+        let before = self.cache.set(kind, &key, object, now);
+        match kind {
+            Kind::Node => self.machines.link(&key, self.cache.node(&key).map(Arc::as_ref)),
+            Kind::InstanceType => self.catalog.invalidate(),
+            _ => {}
+        }
+        Changed { kind, after: self.cache.objects.get(kind, &key), key, before }
+    }
+
+    /// Takes in the provider's answer to `call`. Returns whether its view has changed.
+    pub(crate) fn listed(&mut self, call: CallId, machines: Vec<Machine>, view: ProviderView) -> bool {
+        self.machines.listed(call, machines, &self.cache);
+        if view == *self.provider {
+            return false;
+        }
+        if view.objects != self.provider.objects {
+            self.catalog.take_provider_objects(&view.objects);
+        }
+        self.provider = Arc::new(view);
+        true
+    }
+}

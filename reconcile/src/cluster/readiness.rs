@@ -1,0 +1,91 @@
+//! Whether a node of ours can run pods, and if not, why. Nothing else reads that off a Node.
+
+use std::sync::Arc;
+
+use bayplan_contract::internal::is_accelerator;
+use bayplan_contract::words::effect;
+use bayplan_contract::{Taint, Timestamp, amount, keys};
+use bayplan_objects::Node;
+
+use super::{ClusterState, has_taint};
+use crate::launch::{CORDONED, Launch};
+
+/// What stands between a node and its pods.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Readiness {
+    /// Its kubelet is not Ready.
+    pub(crate) down: bool,
+    /// It has a taint that some agent lifts once the node is set up.
+    pub(crate) startup_taint: bool,
+    /// It has yet to report an accelerator that its type has.
+    pub(crate) lacks_devices: bool,
+    /// We have yet to open it.
+    pub(crate) closed: bool,
+}
+
+impl Readiness {
+    /// Devices are not waited for, as their plugin may wait for our taint.
+    pub(crate) fn may_open(self) -> bool {
+        !self.down && !self.startup_taint
+    }
+
+    /// Whether an agent on the node has yet to finish.
+    pub(crate) fn is_being_set_up(self) -> bool {
+        self.startup_taint || self.lacks_devices
+    }
+}
+
+impl ClusterState {
+    pub(crate) fn readiness(&self, node: &Node, launch: &Launch) -> Readiness {
+        let listed = launch.offering().and_then(|offering| self.catalog.get(&offering.instance_type));
+        let declared = self.pool(&launch.spec.pool).map_or(&[][..], |pool| &pool.spec.template.spec.startup_taints);
+        let lasts = |taint: &Taint| {
+            taint.effect == effect::PREFER_NO_SCHEDULE
+                || launch.spec.taints.iter().any(|lasting| lasting.key == taint.key)
+                // Clouds taint accelerator nodes with the name of the resource, for good.
+                || listed.is_some_and(|listed| amount(&listed.capacity, &taint.key) > 0)
+        };
+        // Once a node is open, a taint that its pool does not declare is somebody's doing, and may stay.
+        let will_be_shed = |taint: &Taint| launch.in_flight() || declared.iter().any(|each| each.key == taint.key);
+        // Other devices, such as network adapters, are listed for many types and switched on in few clusters.
+        let mut devices = listed.iter().flat_map(|listed| &listed.allocatable).filter(|(name, _)| is_accelerator(name));
+        Readiness {
+            down: !node.is_ready(),
+            startup_taint: node.taints.iter().any(|it| it.key != keys::STARTING && !lasts(it) && will_be_shed(it)),
+            lacks_devices: devices.any(|(name, count)| *count > 0 && amount(&node.allocatable, name) == 0),
+            closed: is_closed(node),
+        }
+    }
+
+    /// How many of a Launch's Nodes are there and pass `test`.
+    pub(crate) fn count_hosts(&self, launch: &Launch, test: impl Fn(Readiness) -> bool) -> usize {
+        self.hosts(&launch.machine_id()).filter(|node| test(self.readiness(node, launch))).count()
+    }
+
+    /// Whether all of a Launch's Nodes are there and Ready.
+    pub(crate) fn is_up(&self, launch: &Launch) -> bool {
+        self.count_hosts(launch, |readiness| !readiness.down) >= launch.spec.hosts as usize
+    }
+}
+
+pub(crate) fn is_closed(node: &Node) -> bool {
+    has_taint(node, keys::STARTING)
+}
+
+pub(crate) fn no_schedule(key: &str) -> Taint {
+    Taint { key: key.to_owned(), effect: effect::NO_SCHEDULE.to_owned(), ..Taint::default() }
+}
+
+pub(crate) fn cordoned_at(node: &Node) -> Option<Timestamp> {
+    node.meta.annotation(CORDONED).map(|time| time.parse().map_or(0, jiff::Timestamp::as_millisecond))
+}
+
+/// Reads a cordon of ours as the starting taint that it stands in for.
+pub(super) fn see_through_cordon(node: &mut Arc<Node>) {
+    if cordoned_at(node).is_some() {
+        let node = Arc::make_mut(node);
+        node.cordoned = false;
+        node.taints.retain(|taint| taint.key != keys::UNSCHEDULABLE && taint.key != keys::STARTING);
+        node.taints.push(no_schedule(keys::STARTING));
+    }
+}

@@ -1,0 +1,169 @@
+//! Carries out removals, and says which nodes are to be left alone.
+//!
+//! Each stage is read off the Launches and Nodes, so a new leader carries on where the last one stopped.
+
+mod backoffs;
+mod drain;
+mod undo;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use bayplan_contract::{Duration, Timestamp};
+use bayplan_objects::Pod;
+
+use crate::breakers::Breakers;
+use crate::calls::{Purpose, Subject};
+use crate::cluster::is_movable;
+use crate::launch::{GiveBack, Launch, Launches, Transition};
+use crate::nomination::{Reservations, Target};
+use crate::turn::Turn;
+use crate::{Call, Eviction, Reason, Regarding};
+use drain::{Drain, Stage, is_departing};
+use undo::Undo;
+
+const EVICTION_RETRY: Duration = 2000;
+const REREAD_GAP: Duration = 200;
+
+/// What we remember of a removal beyond its record. All of it can be learnt again.
+#[derive(Default)]
+struct Progress {
+    /// When we first saw all its nodes tainted.
+    tainted_at: Option<Timestamp>,
+    /// Why each pod's last eviction was refused, by pod key.
+    refusals: BTreeMap<String, String>,
+    /// Why it must be undone, as a call found.
+    objection: Option<Undo>,
+}
+
+#[derive(Default)]
+pub(crate) struct Disruption {
+    /// By removal id.
+    progress: BTreeMap<String, Progress>,
+    backoffs: backoffs::Backoffs,
+}
+
+impl Disruption {
+    pub(crate) fn reconcile(&mut self, launches: &mut Launches, breakers: &Breakers, cx: &mut Turn) {
+        self.progress.retain(|id, _| launches.has_removal(id));
+        for id in launches.removals().cloned().collect::<Vec<_>>() {
+            let (drain, progress) = (Drain::of(&id, launches), self.progress.entry(id.clone()).or_default());
+            if let Some(cause) = undo::cause(&drain, progress, launches, breakers, cx) {
+                undo::undo(&drain, &cause, launches, cx);
+                continue;
+            }
+            match drain.stage(&mut progress.tainted_at, launches, cx) {
+                Stage::Tainting | Stage::AwaitingDestinations | Stage::AwaitingShutdown => {}
+                // The cache may be a moment behind, so the API server has the last word before each of the two
+                // steps that cannot be taken back.
+                Stage::Prepared | Stage::Emptied => {
+                    let nodes = drain.nodes(cx.cluster).map(|node| node.meta.name.clone()).collect();
+                    cx.call(Subject::Removal(id.clone()), Purpose::RereadPods { removal: id }, Call::ListPods(nodes));
+                }
+                Stage::Evicting => evict(&drain, cx),
+            }
+        }
+    }
+
+    /// Takes in the pods that are really on a removal's nodes, and moves it on unless one of them objects.
+    pub(crate) fn pods_reread(
+        &mut self,
+        id: &str,
+        pods: &[Arc<Pod>],
+        launches: &mut Launches,
+        breakers: &Breakers,
+        cx: &mut Turn,
+    ) {
+        cx.calls.rest(Subject::Removal(id.to_owned()), cx.now + REREAD_GAP);
+        let Some(progress) = self.progress.get_mut(id).filter(|_| launches.has_removal(id)) else { return };
+        let drain = Drain::of(id, launches);
+        progress.objection = pods.iter().find_map(|pod| undo::objection(&drain.removal, pod, cx));
+        if undo::cause(&drain, progress, launches, breakers, cx).is_none() {
+            let transition = if pods.iter().any(|pod| is_movable(pod) || is_departing(pod, cx.now)) {
+                Transition::Evict
+            } else {
+                Transition::GiveBack(GiveBack::Drained(drain.removal.reason.clone()))
+            };
+            drain.launches.iter().for_each(|launch| launches.transition(launch, transition.clone(), cx));
+        }
+    }
+
+    pub(crate) fn evicted(&mut self, id: &str, pod: Arc<Pod>, answer: Eviction, launches: &Launches, cx: &mut Turn) {
+        let key = pod.key();
+        cx.calls.rest(Subject::Pod(key.clone()), cx.now + EVICTION_RETRY);
+        let Some(progress) = self.progress.get_mut(id) else { return };
+        match answer {
+            Eviction::Done => {
+                progress.refusals.remove(&key);
+                let note = format!("node {} is being removed: {}", pod.node, Drain::of(id, launches).removal.reason);
+                cx.event(Regarding::Pod(pod), Reason::Evicted, note);
+            }
+            Eviction::Later(why) => drop(progress.refusals.insert(key, why)),
+            Eviction::Never(why) => progress.objection = Some(Undo::Unevictable { pod: key, why }),
+        }
+    }
+
+    /// The removals whose replacements must stay closed. They wait for the successors of the evicted pods,
+    /// but not for pods that a disruption budget holds back, since those wait for the successors to run.
+    pub(crate) fn holding_replacements(
+        &self,
+        reservations: &Reservations,
+        launches: &Launches,
+        cx: &Turn,
+    ) -> Vec<String> {
+        let holds = |(id, progress): &(&String, &Progress)| {
+            let removal = Drain::of(id, launches).removal;
+            let Some(since) = removal.evicting_since else { return launches.has_removal(id) };
+            let replacements = removal.replacements.iter().filter_map(|name| launches.get(name));
+            let closed = replacements.filter(|launch| launch.in_flight());
+            let nodes: BTreeSet<&String> = closed.flat_map(|launch| &launch.status.nodes).collect();
+            let there = |target: &Target| target.node(launches).is_some_and(|node| nodes.contains(node));
+            let unmoved = |key: &String| {
+                cx.cluster.cache.pod(key).is_some_and(|pod| !pod.node.is_empty())
+                    && !progress.refusals.contains_key(key)
+            };
+            !nodes.is_empty()
+                && cx.now - since.as_millisecond() < cx.settings.open_wait
+                && (reservations.vacant().any(|each| there(&each.target))
+                    || reservations.held().any(|(key, each)| there(&each.target) && unmoved(key)))
+        };
+        self.progress.iter().filter(holds).map(|(id, _)| id.clone()).collect()
+    }
+
+    /// A pod that a consolidation of `pool` has moved needs a launch that the move had not planned.
+    pub(crate) fn move_went_wrong(&mut self, pool: &str, pod: &str, now: Timestamp) {
+        if let Some(period) = self.backoffs.back_off(pool, now) {
+            tracing::warn!(pool, pod, seconds = period / 1000, "a moved pod needs an unplanned launch; backing off");
+        }
+    }
+
+    /// Why a node of `launch` is left alone for now, as a phrase that follows "it".
+    pub(crate) fn spares(&self, node: &str, launch: &Launch, cx: &Turn) -> Option<String> {
+        if let Some(until) = launch.status.spared_until.filter(|until| cx.now < until.as_millisecond()) {
+            return Some(format!("is left alone until {until:.0}, after a removal that was undone"));
+        }
+        let is_backing_off = self.backoffs.until(&launch.spec.pool, cx.now).is_some() && cx.cluster.cache.is_busy(node);
+        is_backing_off.then(|| "is in a pool whose last consolidation caused an unplanned launch".to_owned())
+    }
+
+    /// The times at which [`Self::spares`] changes by itself.
+    pub(crate) fn expiries(&self, launches: &Launches) -> impl Iterator<Item = Timestamp> {
+        let spared = launches.all().filter_map(|launch| launch.status.spared_until);
+        spared.map(jiff::Timestamp::as_millisecond).chain(self.backoffs.ends())
+    }
+}
+
+/// Evictions that race for one budget are retried inside the API server, past our calling them off.
+/// So the pods of one owner go one after another.
+fn evict(drain: &Drain, cx: &mut Turn) {
+    let movable: Vec<_> = drain.residents(cx.cluster).filter(|pod| is_movable(pod)).collect();
+    let evicting = movable.iter().filter(|pod| cx.calls.is_running(&Subject::Pod(pod.key())));
+    let mut owners: BTreeSet<_> = evicting.map(|pod| &pod.meta.owner).collect();
+    for pod in movable {
+        let subject = Subject::Pod(pod.key());
+        if cx.can_call(&subject) && owners.insert(&pod.meta.owner) {
+            let purpose = Purpose::Evict { removal: drain.removal.id.clone(), pod: Arc::clone(pod) };
+            cx.call(subject, purpose, Call::Evict(Arc::clone(pod)));
+        }
+    }
+}

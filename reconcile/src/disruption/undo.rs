@@ -1,0 +1,143 @@
+//! Decides when a removal is off, and undoes it.
+
+use std::fmt;
+
+use bayplan_contract::Duration;
+use bayplan_contract::words::cause;
+use bayplan_objects::Pod;
+
+use super::Progress;
+use super::drain::Drain;
+use crate::breakers::{Action, Breakers, Hold};
+use crate::cluster::is_live;
+use crate::launch::{GiveBack, Launches, Removal, Transition};
+use crate::turn::Turn;
+
+/// How long a node is left alone after a drain of it failed.
+const SPARED_AFTER_FAILURE: Duration = 600_000;
+/// The same, when the cluster merely changed under a drain that had not begun.
+const SPARED_AFTER_CHANGE: Duration = 15_000;
+
+/// Why a removal is off.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Undo {
+    Held(Hold),
+    PoolDeleted(String),
+    RecordedInPart,
+    ProtectedNode {
+        node: String,
+        why: &'static str,
+    },
+    ProtectedPod {
+        pod: String,
+        node: String,
+        why: String,
+    },
+    Unevictable {
+        pod: String,
+        why: String,
+    },
+    ReplacementLost(String),
+    DestinationLost(String),
+    /// With a pod whose eviction was refused, and why.
+    TimedOut(Option<(String, String)>),
+}
+
+impl fmt::Display for Undo {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Held(Hold::Paused) => f.write_str("removals are paused"),
+            Self::Held(hold) => write!(f, "it {hold}"),
+            Self::PoolDeleted(pool) => write!(f, "pool {pool} no longer exists"),
+            Self::RecordedInPart => f.write_str("the removal was recorded only in part"),
+            Self::ProtectedNode { node, why } => write!(f, "node {node} {why}"),
+            Self::ProtectedPod { pod, node, why } => write!(f, "pod {pod} on {node} {why}"),
+            Self::Unevictable { pod, why } => write!(f, "pod {pod} cannot be evicted: {why}"),
+            Self::ReplacementLost(name) => write!(f, "its replacement {name} did not come up, or has gone"),
+            Self::DestinationLost(node) => write!(f, "node {node}, which was to take its pods, no longer can"),
+            Self::TimedOut(None) => f.write_str("it did not finish in time"),
+            Self::TimedOut(Some((pod, why))) => write!(f, "it did not finish in time: {pod}: {why}"),
+        }
+    }
+}
+
+impl Undo {
+    fn spared_for(&self, has_begun: bool) -> Duration {
+        match self {
+            Self::Held(Hold::Paused) => 0,
+            Self::TimedOut(_) => SPARED_AFTER_FAILURE,
+            _ if has_begun => SPARED_AFTER_FAILURE,
+            _ => SPARED_AFTER_CHANGE,
+        }
+    }
+}
+
+/// Why the pod forbids the removal, if it does.
+pub(super) fn objection(removal: &Removal, pod: &Pod, cx: &Turn) -> Option<Undo> {
+    if !is_live(pod) || removal.job_over {
+        return None;
+    }
+    let movable = !pod.is_node_bound();
+    let why = (cx.cluster.cache.objects.protection(pod))
+        .or_else(|| (movable && !cx.settings.scope.admits(pod)).then(|| "is out of scope".to_owned()))
+        .or_else(|| (movable && removal.cause == cause::EMPTY).then(|| "has just arrived".to_owned()))?;
+    Some(Undo::ProtectedPod { pod: pod.key(), node: pod.node.clone(), why })
+}
+
+pub(super) fn cause(
+    drain: &Drain,
+    progress: &Progress,
+    launches: &Launches,
+    breakers: &Breakers,
+    cx: &Turn,
+) -> Option<Undo> {
+    let (cluster, removal) = (cx.cluster, &drain.removal);
+    let busy = drain.is_busy(cluster);
+    let of_pool = |pool: &String| {
+        let is_lost = busy && !removal.job_over && cluster.pool(pool).is_none();
+        let held = breakers.hold(Action::Removals, pool, cx).map(Undo::Held);
+        held.or_else(|| is_lost.then(|| Undo::PoolDeleted(pool.clone())))
+    };
+    let is_partial = !drain.has_begun() && drain.launches.len() < removal.launch_count as usize;
+    let protected_node = || {
+        let mut nodes = drain.nodes(cluster);
+        nodes.find_map(|node| Some(Undo::ProtectedNode { why: node.protection()?, node: node.meta.name.clone() }))
+    };
+    (drain.launches.iter().find_map(|launch| of_pool(&launch.spec.pool)))
+        .or(is_partial.then_some(Undo::RecordedInPart))
+        .or_else(|| progress.objection.clone())
+        .or_else(protected_node)
+        .or_else(|| drain.residents(cluster).find_map(|pod| objection(removal, pod, cx)))
+        .or_else(|| if busy { lost_destination(drain, launches, cx) } else { None })
+        // Pods that are already on their way out cannot be called back, so they are waited for.
+        .or_else(|| if busy || !drain.has_begun() { timeout(drain, progress, cx) } else { None })
+}
+
+fn lost_destination(drain: &Drain, launches: &Launches, cx: &Turn) -> Option<Undo> {
+    let is_lost = |name: &&String| launches.get(name).is_none_or(|launch| !launch.is_staying());
+    let replacement = drain.removal.replacements.iter().find(is_lost).cloned().map(Undo::ReplacementLost);
+    let is_lost = |node: &&String| {
+        cx.cluster.cache.node(node).is_none_or(|node| node.cordoned) || launches.must_be_vacated(node, cx.cluster)
+    };
+    replacement.or_else(|| drain.destinations().find(is_lost).cloned().map(Undo::DestinationLost))
+}
+
+fn timeout(drain: &Drain, progress: &Progress, cx: &Turn) -> Option<Undo> {
+    let started = drain.launches.iter().map(|launch| launch.since()).min()?;
+    let replaced_by = started.saturating_add(cx.settings.join_timeout);
+    let since = drain.removal.evicting_since.map_or(replaced_by, jiff::Timestamp::as_millisecond);
+    let refusal = || progress.refusals.first_key_value().map(|(pod, why)| (pod.clone(), why.clone()));
+    (cx.now >= since.saturating_add(cx.settings.drain_timeout)).then(|| Undo::TimedOut(refusal()))
+}
+
+pub(super) fn undo(drain: &Drain, cause: &Undo, launches: &mut Launches, cx: &mut Turn) {
+    let transition = Transition::Undo { why: cause.to_string(), spared_for: cause.spared_for(drain.has_begun()) };
+    drain.launches.iter().for_each(|launch| launches.transition(launch, transition.clone(), cx));
+    // Once a pod has been evicted, its successor needs the replacement.
+    for name in drain.removal.replacements.iter().filter(|_| !drain.has_begun()) {
+        let own = launches.get(name).filter(|it| it.spec.replaces.as_ref() == Some(&drain.removal.id));
+        if let Some(launch) = own.filter(|it| it.in_flight() && !cx.cluster.is_busy(&it.machine_id())).cloned() {
+            launches.transition(&launch, Transition::GiveBack(GiveBack::Unneeded), cx);
+        }
+    }
+}

@@ -1,0 +1,271 @@
+//! Launches: their records, their way to an open node and back, and the machines and Nodes that go with them.
+
+mod lifecycle;
+mod marks;
+mod offerings;
+mod orphans;
+mod persist;
+mod phases;
+mod record;
+mod records;
+mod request;
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use bayplan_contract::words::effect;
+use bayplan_objects::Node;
+
+use crate::breakers::{Breakers, Workload};
+use crate::calls::LaunchCall;
+use crate::cluster::{ClusterState, Touched, is_waiting};
+use crate::turn::{Turn, datetime};
+use crate::{Count, Failure, Reason, Regarding, Reply};
+pub(crate) use lifecycle::NeverJoined;
+pub(crate) use orphans::removed as machine_removed;
+pub(crate) use phases::{GiveBack, Transition};
+pub(crate) use record::MOST_OFFERINGS;
+pub use record::{
+    CORDONED, Destination, FINALIZER, LAUNCH_LABEL, Launch, LaunchSpec, LaunchStatus, NodeTaint, Phase, PlannedPod,
+    PricedOffering, Removal, Stored,
+};
+pub(crate) use request::node_class;
+
+#[derive(Default)]
+pub(crate) struct Launches {
+    records: records::Records,
+    pub(crate) offerings: offerings::Offerings,
+    orphans: orphans::Orphans,
+    marks: marks::Marks,
+    /// Whether the starting taint keeps any DaemonSet off a node, as of the last pass.
+    pub(crate) daemons_wait: bool,
+}
+
+/// What the other parts may ask.
+impl Launches {
+    pub(crate) fn get(&self, name: &str) -> Option<&Arc<Launch>> {
+        self.records.get(name).map(|record| &record.launch)
+    }
+
+    pub(crate) fn all(&self) -> impl Iterator<Item = &Arc<Launch>> {
+        self.records.all().map(|record| &record.launch)
+    }
+
+    pub(crate) fn in_flight(&self) -> impl Iterator<Item = &Arc<Launch>> {
+        self.records.active.iter().filter_map(|name| self.get(name)).filter(|launch| launch.in_flight())
+    }
+
+    /// Each removal that is under way, by its id, with the Launches that it drains.
+    pub(crate) fn removals(&self) -> impl Iterator<Item = &String> {
+        self.records.removals().keys()
+    }
+
+    pub(crate) fn drained_by(&self, removal: &str) -> impl Iterator<Item = &Arc<Launch>> {
+        self.records.removals().get(removal).into_iter().flatten().filter_map(|name| self.get(name))
+    }
+
+    pub(crate) fn has_removal(&self, id: &str) -> bool {
+        self.records.removals().contains_key(id)
+    }
+
+    pub(crate) fn is_durable(&self, name: &str) -> bool {
+        self.records.get(name).is_some_and(records::Record::is_durable)
+    }
+
+    pub(crate) fn of_node(&self, node: &str, cluster: &ClusterState) -> Option<&Arc<Launch>> {
+        self.records.of_machine(cluster.machines.of_node(node)?).map(|record| &record.launch)
+    }
+
+    pub(crate) fn is_leaving(&self, node: &str, cluster: &ClusterState) -> bool {
+        match self.of_node(node, cluster) {
+            Some(launch) => !launch.is_staying(),
+            None => cluster.machines.of_node(node).is_some_and(|machine| self.orphans.is_discarded(machine)),
+        }
+    }
+
+    /// Whether the node's pods will have to leave it.
+    pub(crate) fn must_be_vacated(&self, node: &str, cluster: &ClusterState) -> bool {
+        let lasting = self.of_node(node, cluster).map_or(&[][..], |launch| &launch.spec.taints);
+        let mut taints = cluster.cache.node(node).into_iter().flat_map(|node| &node.taints);
+        self.is_leaving(node, cluster)
+            || taints.any(|taint| taint.effect == effect::NO_EXECUTE && !lasting.iter().any(|it| it.key == taint.key))
+    }
+
+    /// Whether a node of ours cannot run pods yet, but is expected to.
+    pub(crate) fn is_starting(&self, node: &Node, cx: &Turn) -> bool {
+        let Some(launch) = self.of_node(&node.meta.name, cx.cluster) else { return false };
+        let young = launch.status.opened_at.is_some_and(|at| cx.now - at.as_millisecond() < cx.settings.join_timeout);
+        let readiness = cx.cluster.readiness(node, launch);
+        launch.in_flight() || readiness.closed || young && readiness.is_being_set_up()
+    }
+
+    /// How many Launches, machines and Nodes the next round will look at.
+    pub(crate) fn backlog(&self) -> usize {
+        self.records.active.len() + self.orphans.len() + self.marks.len()
+    }
+}
+
+/// What they may do.
+impl Launches {
+    /// Enters a new Launch, which is written in the next round.
+    pub(crate) fn record(&mut self, name: &str, spec: LaunchSpec, phase: Phase, cx: &mut Turn) {
+        let offering = spec.offerings.first().cloned();
+        let status = LaunchStatus { phase, since: datetime(cx.now), offering, ..LaunchStatus::default() };
+        self.records.add(Launch { name: name.to_owned(), stored: None, spec, status }, crate::CallId(0));
+        cx.want_round();
+    }
+
+    /// Moves a Launch on, if its phase allows that, and says so to those who watch.
+    pub(crate) fn transition(&mut self, launch: &Arc<Launch>, transition: Transition, cx: &mut Turn) {
+        let mut taken = false;
+        self.records.edit(&launch.name, |status| taken = status.apply(transition.clone(), cx.now));
+        if !taken {
+            return;
+        }
+        tracing::debug!(launch = launch.name, ?transition);
+        cx.want_round();
+        match transition {
+            Transition::Requested | Transition::Registered | Transition::Evict => return,
+            Transition::Retry { .. } => {}
+            Transition::Opened => {
+                report(launch, Reason::Ready, format!("opening {}", launch.status.nodes.join(", ")), cx);
+                cx.count(Count::Launch("ready"));
+            }
+            Transition::Failed(why) => {
+                report(launch, Reason::Failed, why, cx);
+                cx.count(Count::Launch("failed"));
+            }
+            Transition::Drain(removal) => {
+                let note = format!("{}: {} (policy {})", removal.cause, removal.reason, removal.policy_digest);
+                report_with_nodes(launch, Reason::Draining, note, cx);
+                return cx.count(Count::Removal("started"));
+            }
+            Transition::Undo { why, .. } => {
+                report_with_nodes(launch, Reason::DrainUndone, why, cx);
+                cx.count(Count::Removal("undone"));
+            }
+            Transition::GiveBack(cause) => {
+                report(launch, Reason::Removing, cause.to_string(), cx);
+                if matches!(cause, GiveBack::Drained(_)) {
+                    cx.count(Count::Removal("done"));
+                }
+            }
+            Transition::Keep => report(launch, Reason::Kept, "a pod arrived before it was given back".to_owned(), cx),
+        }
+        cx.out.replan = true;
+    }
+
+    /// Takes in what the watch shows. Returns whether the Launch is new to us.
+    pub(crate) fn observe(&mut self, launch: Launch, cx: &mut Turn) -> bool {
+        let is_new = !self.records.knows(&launch);
+        if is_new {
+            self.records.add(launch, cx.calls.next_id());
+            (cx.out.replan, cx.out.relist) = (true, true);
+        } else {
+            self.records.watched(launch);
+        }
+        cx.want_round();
+        is_new
+    }
+
+    pub(crate) fn forget(&mut self, name: &str) {
+        self.records.remove(name);
+    }
+
+    pub(crate) fn retain_listed(&mut self, names: &HashSet<String>) {
+        self.records.retain_listed(names);
+    }
+
+    /// The catalog has changed, so what nodes taught us of it is learnt again.
+    pub(crate) fn relearn(&mut self, cluster: &ClusterState) {
+        self.offerings.corrections.clear();
+        cluster.cache.objects.nodes().iter().for_each(|(name, _)| self.marks.check(name));
+    }
+
+    /// The first half of a round: moves each Launch on, and deals with machines that have none.
+    pub(crate) fn reconcile(&mut self, touched: Touched, breakers: &Breakers, cx: &mut Turn) {
+        touched.nodes.iter().for_each(|node| self.marks.check(node));
+        for machine in touched.machines {
+            let name = self.records.of_machine(&machine).map(|record| record.launch.name.clone());
+            self.records.active.extend(name);
+            self.records.touched.insert(machine);
+        }
+        for name in self.records.active.clone() {
+            self.advance(&name, breakers, cx);
+        }
+        self.follow_touched(cx.cluster);
+        for (name, spec, phase) in self.orphans.reconcile(&self.records, cx) {
+            self.record(&name, spec, phase, cx);
+        }
+    }
+
+    /// The second half: makes the Nodes and the API server agree with the records.
+    pub(crate) fn write(&mut self, breakers: &Breakers, cx: &mut Turn) {
+        let unopened: Vec<_> = self.in_flight().map(|launch| launch.machine_id()).collect();
+        self.records.touched.extend(unopened.into_iter().chain(self.orphans.ids().cloned()));
+        self.follow_touched(cx.cluster);
+        self.mark_nodes(cx);
+        self.persist(breakers, cx);
+    }
+
+    fn follow_touched(&mut self, cluster: &ClusterState) {
+        for machine in std::mem::take(&mut self.records.touched) {
+            cluster.machines.hosts(&machine).for_each(|node| self.marks.check(node));
+            if self.records.of_machine(&machine).is_none() && cluster.machines.get(&machine).is_some() {
+                self.orphans.suspect(machine);
+            }
+        }
+    }
+
+    /// Takes in the end of a call that was made when the Launch was as `launch` is.
+    pub(crate) fn replied(
+        &mut self,
+        (launch, call): (Arc<Launch>, LaunchCall),
+        reply: Result<Reply, Failure>,
+        breakers: &mut Breakers,
+        cx: &mut Turn,
+    ) -> Result<(), Failure> {
+        if let (LaunchCall::Request | LaunchCall::Abandon(_), Some(record)) = (&call, self.records.notes(&launch.name))
+        {
+            (record.needs_list_since, cx.out.relist) = (cx.calls.next_id(), true);
+        }
+        match call {
+            LaunchCall::Create => self.created(&launch, reply, breakers, cx),
+            LaunchCall::Save => self.saved(&launch, reply),
+            LaunchCall::Delete => reply.map(|_| self.records.mark_erased(&launch)),
+            LaunchCall::Request => self.requested(&launch, reply, breakers, cx),
+            LaunchCall::Abandon(why) => self.abandoned(&launch, &why, reply, breakers, cx),
+        }
+    }
+
+    /// Whether a Launch is still where it was when a call on it began.
+    fn is_unchanged(&self, earlier: &Launch) -> bool {
+        let stage = |launch: &Launch| (launch.phase(), launch.status.attempt);
+        self.get(&earlier.name).is_some_and(|launch| stage(launch) == stage(earlier))
+    }
+}
+
+/// Counts it against a waiting pod's workload that `launch` did not get it running.
+pub(crate) fn strike(pod: &str, launch: &Launch, breakers: &mut Breakers, cx: &mut Turn) {
+    if let Some(pod) = cx.cluster.cache.pod(pod).filter(|pod| is_waiting(pod)) {
+        let decided_at = launch.spec.decided_at.map(jiff::Timestamp::as_millisecond).or(launch.created_at());
+        breakers.did_not_land(&Workload::of(pod), decided_at.unwrap_or(0), cx);
+    }
+}
+
+/// Logs a step, and publishes it as an Event on the Launch.
+fn report(launch: &Arc<Launch>, reason: Reason, note: String, cx: &mut Turn) {
+    if reason.is_warning() {
+        tracing::warn!(launch = launch.name, "{}: {note}", reason.as_str());
+    } else {
+        tracing::info!(launch = launch.name, "{}: {note}", reason.as_str());
+    }
+    cx.event(Regarding::Launch(Arc::clone(launch)), reason, note);
+}
+
+fn report_with_nodes(launch: &Arc<Launch>, reason: Reason, note: String, cx: &mut Turn) {
+    for node in cx.cluster.hosts(&launch.machine_id()) {
+        cx.event(Regarding::Node(Arc::clone(node)), reason, note.clone());
+    }
+    report(launch, reason, note, cx);
+}

@@ -1,0 +1,116 @@
+//! Asks the provider for the machine of a recorded Launch.
+
+use std::sync::Arc;
+
+use bayplan_contract::Duration;
+use bayplan_contract::words::role;
+use bayplan_objects::{NODE_CLASS_ANNOTATION, NodeClassRef, Pool, TaintSpec};
+
+use super::lifecycle::call_on;
+use super::{GiveBack, Launch, Launches, Transition};
+use crate::breakers::{Action, Breakers, Hold};
+use crate::calls::{LaunchCall, Subject};
+use crate::cluster::ClusterState;
+use crate::provider::{PricedChoice, ProviderError, Request, SliceRequest};
+use crate::turn::Turn;
+use crate::{Call, Count, Failure, Reply};
+
+const RETRY_AFTER: Duration = 2000;
+
+/// A node class as a Launch and its Nodes record it.
+pub(crate) fn node_class(pool: &Pool) -> Option<String> {
+    pool.spec.template.spec.node_class_ref.as_ref().map(NodeClassRef::to_string)
+}
+
+impl Launches {
+    pub(super) fn request(&mut self, launch: &Arc<Launch>, breakers: &Breakers, cx: &mut Turn) {
+        if !cx.can_call(&Subject::Launch(launch.name.clone())) {
+            return;
+        }
+        if breakers.hold(Action::Launches, &launch.spec.pool, cx) == Some(Hold::Paused) {
+            self.records.edit(&launch.name, |status| status.message = "launches are paused".to_owned());
+        } else if launch.spec.replaces.as_ref().is_some_and(|removal| !self.has_removal(removal)) {
+            self.transition(launch, Transition::GiveBack(GiveBack::Unneeded), cx);
+        } else {
+            match self.describe(launch, cx) {
+                Ok(request) => call_on(launch, LaunchCall::Request, Call::RequestMachine(Box::new(request)), cx),
+                Err(why) => self.transition(launch, Transition::Failed(why), cx),
+            }
+        }
+    }
+
+    pub(super) fn requested(
+        &mut self,
+        launch: &Arc<Launch>,
+        reply: Result<Reply, Failure>,
+        breakers: &mut Breakers,
+        cx: &mut Turn,
+    ) -> Result<(), Failure> {
+        match reply {
+            _ if !self.is_unchanged(launch) => {}
+            Ok(_) => {
+                cx.count(Count::Launch("requested"));
+                self.transition(launch, Transition::Requested, cx);
+            }
+            Err(Failure::Provider(ProviderError::NoCapacity(why))) => self.sold_out(launch, &why, cx),
+            Err(Failure::Provider(ProviderError::Retry(why))) => {
+                tracing::warn!(launch = launch.name, "will ask the provider again: {why}");
+                self.records.edit(&launch.name, |status| status.message = why);
+                cx.calls.rest(Subject::Launch(launch.name.clone()), cx.now + RETRY_AFTER);
+            }
+            Err(Failure::Provider(error)) => {
+                self.transition(launch, Transition::Failed(format!("the provider rejected it: {error}")), cx);
+                breakers.close_pool(&launch.spec.pool, format!("had its last launch rejected: {error}"), cx.now);
+            }
+            Err(failure) => return Err(failure),
+        }
+        Ok(())
+    }
+
+    fn describe(&self, launch: &Launch, cx: &Turn) -> Result<Request, String> {
+        let spec = &launch.spec;
+        let pool = cx.cluster.pool(&spec.pool).ok_or_else(|| format!("pool {} no longer exists", spec.pool))?;
+        if node_class(pool) != spec.node_class {
+            return Err(format!("the node class of pool {} has changed", spec.pool));
+        }
+        let untried = spec.offerings.iter().skip(launch.status.attempt as usize);
+        let mut offers = untried.map(|offering| PricedChoice { choice: offering.choice(), price: offering.price });
+        let offer = offers.next().ok_or("it has no offering left")?;
+        let name = &offer.choice.instance_type;
+        let listed = cx.cluster.catalog.get(name).ok_or_else(|| format!("instance type {name} no longer exists"))?;
+
+        let template = &pool.spec.template;
+        let mut annotations = template.metadata.annotations.clone();
+        annotations.extend(spec.node_class.clone().map(|class| (NODE_CLASS_ANNOTATION.to_owned(), class)));
+        Ok(Request {
+            id: launch.machine_id(),
+            pool: spec.pool.clone(),
+            alternatives: offers.filter(|offer| !self.offerings.is_avoided(&offer.choice, cx.now)).collect(),
+            offer,
+            labels: spec.labels.clone().into_iter().collect(),
+            type_labels: listed.labels.clone(),
+            annotations: annotations.into_iter().collect(),
+            taints: spec.taints.iter().map(Into::into).collect(),
+            startup_taints: template.spec.startup_taints.iter().map(TaintSpec::record).collect(),
+            capacity: listed.capacity.clone(),
+            allocatable: listed.allocatable.clone(),
+            node_class: template.spec.node_class_ref.clone(),
+            termination_grace_period: template.spec.termination_grace_period.clone(),
+            slice: spec.slice.as_ref().map(|name| describe_slice(name, spec.hosts, cx.cluster)),
+        })
+    }
+}
+
+/// Reads the slice's Job from its first pod, whose name may have changed with a restart.
+fn describe_slice(name: &str, hosts: u32, cluster: &ClusterState) -> SliceRequest {
+    let namespace = name.split('/').next().unwrap_or_default();
+    let members = cluster.cache.objects.pods().in_namespace(namespace).filter_map(|pod| Some((pod, pod.job_role()?)));
+    let leader = members.filter(|(_, job)| job.slice == name).min_by_key(|(_, job)| job.role != role::LEADER);
+    let leader = leader.map(|(pod, _)| &pod.meta);
+    SliceRequest {
+        name: name.to_owned(),
+        hosts,
+        leader_labels: leader.map(|meta| meta.labels.to_vec()).unwrap_or_default(),
+        leader_annotations: leader.map(|meta| meta.annotations.to_vec()).unwrap_or_default(),
+    }
+}

@@ -1,0 +1,154 @@
+//! Chooses when each Ready node opens to the scheduler, in an order that makes the plan come true.
+//!
+//! When any node opens, kube-scheduler tries every waiting pod again, and clears the nomination of each
+//! whose own node is still closed. So nodes open in steps: wait for the scheduler to fall quiet, nominate
+//! the step's pods, lift its taints. Pods that spread cannot all be nominated, and their room would go
+//! to any pod that still waits. So their nodes open last, and together.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use bayplan_contract::{Duration, Timestamp};
+use bayplan_objects::Node;
+
+use super::hints::Awaited;
+use crate::cluster::{cordoned_at, is_closed};
+use crate::launch::{Launch, Launches, Phase};
+use crate::turn::Turn;
+
+/// Each step has the scheduler try every waiting pod, so a large batch opens several nodes a step.
+const MOST_STEPS: usize = 12;
+/// A step starts once the scheduler has touched no planned pod for this long,
+const QUIET: Duration = 400;
+/// or after this long at most, which is longer for the last step, whose nodes cannot all open in one instant.
+const LONGEST_PAUSE: Duration = 1500;
+const LONGEST_LAST_PAUSE: Duration = 15_000;
+/// The scheduler watches pods and nodes apart, and must hear of the nominations first.
+const NOMINATION_LAG: Duration = 150;
+/// How long the DaemonSet controller is given to notice a node.
+const DAEMON_LAG: Duration = 1000;
+/// The time between rounds while nodes are due to open.
+const STEP_TICK: Duration = 100;
+
+#[derive(Default)]
+pub(super) struct Opening {
+    /// Since when each Launch that has yet to open has had all its nodes Ready.
+    up_since: BTreeMap<String, Timestamp>,
+    /// The Launches whose pods are being nominated.
+    step: BTreeSet<String>,
+    step_size: usize,
+    /// Since when every nomination of the step has stood.
+    prepared_at: Option<Timestamp>,
+    /// When the last step ended.
+    stepped_at: Timestamp,
+    /// When the scheduler last bound or refused a planned pod, or was given cause to.
+    pub(super) scheduler_active_at: Timestamp,
+}
+
+/// Launches that wait for each other to open.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Batch<'a> {
+    /// Those of the pass at this time.
+    Pass(jiff::Timestamp),
+    /// A slice or an adopted machine, by its name.
+    Alone(&'a str),
+    /// Those of the removal with this id.
+    Replacements(&'a String),
+}
+
+impl<'a> Batch<'a> {
+    fn of(launch: &'a Launch) -> Self {
+        match (&launch.spec.replaces, launch.spec.decided_at) {
+            (Some(removal), _) => Self::Replacements(removal),
+            (None, Some(decided_at)) if launch.spec.slice.is_none() => Self::Pass(decided_at),
+            (None, _) => Self::Alone(&launch.name),
+        }
+    }
+}
+
+impl Opening {
+    /// The Launches that open next, once their pods are nominated.
+    pub(super) fn present_step(
+        &mut self,
+        awaited: &Awaited,
+        held_back: &[String],
+        launches: &Launches,
+        cx: &mut Turn,
+    ) -> Vec<Arc<Launch>> {
+        let mut due = self.due(held_back, launches, cx);
+        let names: BTreeSet<&String> = due.iter().map(|launch| &launch.name).collect();
+        self.step.retain(|name| names.contains(name));
+        if due.is_empty() {
+            self.step_size = 0;
+        } else {
+            cx.out.round_by(cx.now + STEP_TICK);
+            if self.step.is_empty() {
+                self.choose_step(&due, awaited, cx);
+            }
+        }
+        due.retain(|launch| self.step.contains(&launch.name));
+        due
+    }
+
+    /// Whether the step's nominations have stood for long enough. If so, the step has ended.
+    pub(super) fn may_open(&mut self, is_prepared: bool, now: Timestamp) -> bool {
+        self.prepared_at = self.prepared_at.or(Some(now)).filter(|_| is_prepared);
+        let opens = self.prepared_at.take_if(|at| now >= *at + NOMINATION_LAG).is_some();
+        if opens {
+            (self.stepped_at, self.scheduler_active_at) = (now, now);
+        }
+        opens
+    }
+
+    fn choose_step(&mut self, due: &[Arc<Launch>], awaited: &Awaited, cx: &Turn) {
+        let is_exact = |launch: &&Arc<Launch>| {
+            let mut pods = launch.status.nodes.iter().filter_map(|node| awaited.get(node)).flatten().peekable();
+            let closed = cx.cluster.count_hosts(launch, |readiness| !readiness.closed) == 0;
+            closed && pods.peek().is_some() && pods.all(|pod| !pod.has_hard_spread())
+        };
+        let exact: Vec<_> = due.iter().filter(is_exact).collect();
+        let longest = if exact.is_empty() && due.len() > 1 { LONGEST_LAST_PAUSE } else { LONGEST_PAUSE };
+        if cx.now < self.scheduler_active_at + QUIET && cx.now < self.stepped_at + longest {
+            return;
+        }
+        self.step_size = self.step_size.max(exact.len().div_ceil(MOST_STEPS));
+        let step =
+            if exact.is_empty() { due.iter().collect() } else { exact[..self.step_size.min(exact.len())].to_vec() };
+        self.step = step.into_iter().map(|launch| launch.name.clone()).collect();
+    }
+
+    /// The Launches that need wait no longer, for the rest of their batch or for anything else.
+    fn due(&mut self, held_back: &[String], launches: &Launches, cx: &Turn) -> Vec<Arc<Launch>> {
+        let (cluster, now) = (cx.cluster, cx.now);
+        let mut batches = BTreeMap::<Batch, Vec<&Arc<Launch>>>::new();
+        let earlier = std::mem::take(&mut self.up_since);
+        for launch in launches.in_flight() {
+            batches.entry(Batch::of(launch)).or_default().push(launch);
+            if launch.phase() == Phase::Registered && cluster.is_up(launch) {
+                self.up_since.insert(launch.name.clone(), earlier.get(&launch.name).copied().unwrap_or(now));
+            }
+        }
+        let daemons =
+            cluster.cache.waiting_daemons().take_while(|_| launches.daemons_wait && !self.up_since.is_empty());
+        let newest_daemon = daemons.filter_map(|pod| pod.meta.created_at).max();
+        let has_daemons = |node: &Node| match cordoned_at(node) {
+            // Creation times are in whole seconds.
+            Some(at) => now >= at + DAEMON_LAG && newest_daemon.is_none_or(|created| created + 1000 < at),
+            None => !launches.daemons_wait || !is_closed(node),
+        };
+        let up_for = |launch: &Launch| self.up_since.get(&launch.name).map(|since| now - since);
+        let waited = |launch: &Launch| up_for(launch) >= Some(cx.settings.open_wait);
+        let clear = |launch: &Launch| {
+            let is_clear = |node: &Arc<Node>| cluster.readiness(node, launch).may_open() && has_daemons(node);
+            up_for(launch).is_some() && cluster.hosts(&launch.machine_id()).all(is_clear)
+        };
+        let mut due = Vec::new();
+        for (batch, members) in batches {
+            let begun = members.iter().all(|launch| clear(launch)) || members.iter().any(|launch| waited(launch));
+            if begun && !matches!(batch, Batch::Replacements(id) if held_back.contains(id)) {
+                due.extend(members.into_iter().filter(|launch| clear(launch) || waited(launch)).cloned());
+            }
+        }
+        due
+    }
+}

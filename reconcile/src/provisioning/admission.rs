@@ -1,0 +1,95 @@
+//! The one step from the moves that the guard accepted to those that are carried out.
+//!
+//! The guard has checked them against the snapshot. This checks them against what has happened since,
+//! and against what holds whatever the snapshot says.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use bayplan_contract::{self as contract, Move};
+use bayplan_objects::Pod;
+use bayplan_pass::PlanInput;
+
+use super::{Actors, Planned};
+use crate::Count;
+use crate::breakers::{Action, Breakers, Workload};
+use crate::cluster::{is_live, is_waiting};
+use crate::launch::{Launch, Launches, Phase};
+use crate::turn::Turn;
+
+pub(super) fn admit(planned: &Planned, actors: &mut Actors, cx: &mut Turn) -> Vec<Move> {
+    let input = &planned.input;
+    let wanted: Vec<_> =
+        planned.outcome.accepted.iter().filter(|step| is_still_wanted(step, input, actors, cx)).collect();
+    let Actors { breakers, launches, nominations, .. } = actors;
+    // A pod that is to get another node after one opened for it has not landed. That may stop its workload.
+    for key in wanted.iter().flat_map(|step| bought_for(step, input, cx)).map(|pod| pod.key()).collect::<Vec<_>>() {
+        if let Some(earlier) = nominations.reservations.of(&key) {
+            earlier.target.did_not_land(&key, launches, breakers, cx);
+        }
+    }
+    let mut allowed = Vec::new();
+    for step in wanted {
+        let mut stopped = bought_for(step, input, cx);
+        stopped.retain(|pod| breakers.has_stopped(&Workload::of(pod)));
+        if !stopped.is_empty() {
+            // Only a pod that no room is kept for is withheld from the policy. The next pass plans the others.
+            stopped.iter().for_each(|pod| nominations.reservations.cancel(&pod.key()));
+            cx.out.replan = true;
+        } else if is_held(step, launches, breakers, cx) {
+            cx.count(Count::HeldBack(None));
+        } else {
+            allowed.push(step.clone());
+        }
+    }
+    breakers.admit(&input.snapshot, allowed, cx)
+}
+
+/// The waiting pods that a move buys for.
+fn bought_for<'a>(step: &Move, input: &PlanInput, cx: &Turn<'a>) -> Vec<&'a Arc<Pod>> {
+    let pods = step.launches.iter().flat_map(|launch| &launch.pods);
+    pods.filter_map(|id| cx.cluster.cache.pod(input.pod_name(*id))).filter(|pod| is_waiting(pod)).collect()
+}
+
+fn is_still_wanted(step: &Move, input: &PlanInput, actors: &Actors, cx: &Turn) -> bool {
+    let launches = &actors.launches;
+    if !step.removals.is_empty() {
+        return sources(step, launches, cx).is_some();
+    }
+    if step.slice.is_some() && launches.all().any(|launch| launch.is_staying() && launch.spec.slice == step.slice) {
+        return false;
+    }
+    let needs_node = |key: &str| {
+        let pod = cx.cluster.cache.pod(key).filter(|pod| is_live(pod));
+        pod.is_some_and(|pod| pod.node.is_empty() || launches.must_be_vacated(&pod.node, cx.cluster))
+            && !actors.nominations.has_node_coming(key, launches, cx)
+    };
+    let placed = step.placements.iter().filter(|_| step.launches.is_empty()).flat_map(|it| &it.pods);
+    step.launches.iter().flat_map(|it| &it.pods).chain(placed).any(|id| needs_node(input.pod_name(*id)))
+}
+
+fn is_held(step: &Move, launches: &Launches, breakers: &Breakers, cx: &Turn) -> bool {
+    let grown = step.launches.iter().map(|launch| (Action::Launches, &launch.pool));
+    let shrunk = step.removals.iter().filter_map(|removal| launches.of_node(&removal.node, cx.cluster));
+    let mut actions = grown.chain(shrunk.map(|launch| (Action::Removals, &launch.spec.pool)));
+    actions.any(|(action, pool)| breakers.hold(action, pool, cx).is_some())
+}
+
+/// The Launches that the move removes, with a removal of each. None unless each can go, and goes whole.
+pub(super) fn sources<'a>(
+    step: &'a Move,
+    launches: &Launches,
+    cx: &Turn,
+) -> Option<Vec<(Arc<Launch>, &'a contract::Removal)>> {
+    let removed: BTreeSet<&String> = step.removals.iter().map(|removal| &removal.node).collect();
+    let mut sources = BTreeMap::new();
+    for removal in &step.removals {
+        let launch = launches.of_node(&removal.node, cx.cluster)?;
+        let settled = launch.phase() == Phase::Ready || launch.in_flight() && launch.spec.slice.is_some();
+        if !settled || !launch.status.nodes.iter().all(|node| removed.contains(node)) {
+            return None;
+        }
+        sources.insert(&launch.name, (Arc::clone(launch), removal));
+    }
+    Some(sources.into_values().collect())
+}

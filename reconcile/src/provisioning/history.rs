@@ -1,0 +1,138 @@
+//! Tells the snapshot what the objects do not: launches in flight, reservations, holds and the past.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use bayplan_contract::{Choice, keys, lookup, set_pair};
+use bayplan_objects::{History, Kind, LaunchInFlight, Node, NodeHistory, SliceHistory};
+
+use super::Actors;
+use crate::Source;
+use crate::breakers::{Action, Hold};
+use crate::launch::{Launch, Launches, PricedOffering};
+use crate::nomination::Target;
+use crate::turn::Turn;
+
+/// What a snapshot calls a host that has not registered.
+fn name_in_flight(launch: &Launch, host: u32) -> String {
+    if launch.spec.hosts == 1 { launch.name.clone() } else { format!("{}/{host}", launch.name) }
+}
+
+/// The history, and the target that each launch in flight stands for, by its name in the snapshot.
+pub(super) fn history(actors: &Actors, cx: &Turn) -> (History, BTreeMap<String, Target>) {
+    let (cluster, launches) = (cx.cluster, &actors.launches);
+    let mut history = History {
+        unavailable: launches.offerings.avoided(cx.now).map(|(choice, _)| choice.clone()).collect(),
+        corrections: launches.offerings.corrections.clone(),
+        sees_job_sets: cluster.cache.serves(Source::Objects(Kind::JobSet)),
+        scope: cx.settings.scope.clone(),
+        pools: cluster.catalog.provider_pools.clone(),
+        instance_types: cluster.catalog.provider_types.clone(),
+        ..History::default()
+    };
+    let listed = cluster.cache.objects.pools().values().map(|pool| &pool.meta.name);
+    for pool in listed.chain(cluster.catalog.provider_pools.iter().map(|pool| &pool.meta.name)) {
+        let hold = |action| actors.breakers.hold(action, pool, cx);
+        history.closed_pools.extend(hold(Action::Launches).map(|hold| (pool.clone(), hold.to_string())));
+        history.frozen_pools.extend(hold(Action::Removals).map(|_| pool.clone()));
+    }
+    let targets = describe_launches(launches, &mut history);
+    history.launches.extend(cluster.provider.incoming.iter().map(incoming));
+
+    let mut awaited = BTreeSet::new();
+    for (pod, reservation) in actors.nominations.reservations.held() {
+        let name = match (reservation.target.node(launches), &reservation.target) {
+            (None, Target::Launch(name, host)) => launches.get(name).map(|it| name_in_flight(it, *host)),
+            (node, _) => node.cloned(),
+        };
+        awaited.extend(name.clone());
+        history.nominations.extend(name.map(|name| (pod.clone(), name)));
+    }
+    for (name, node) in cluster.cache.objects.nodes().iter() {
+        history.nodes.insert(name.to_owned(), describe_node(node, awaited.contains(name), actors, cx));
+    }
+    (history, targets)
+}
+
+fn describe_node(node: &Node, is_awaited: bool, actors: &Actors, cx: &Turn) -> NodeHistory {
+    let (cluster, name) = (cx.cluster, &node.meta.name);
+    let (launch, leaving) = (actors.launches.of_node(name, cluster), actors.launches.is_leaving(name, cluster));
+    let bought = launch.and_then(|launch| launch.offering()).map(|offering| offering.instance_type.clone());
+    let protected = match launch {
+        Some(launch) => protection(name, launch, is_awaited, actors, cx),
+        None if cx.settings.dry_run => None,
+        None => node.meta.label(keys::POOL).map(|_| "has no machine that the provider knows".to_owned()),
+    };
+    NodeHistory {
+        pool: launch.map(|launch| launch.spec.pool.clone()),
+        instance_type: bought.filter(|name| cluster.catalog.get(name).is_some()),
+        starting: !leaving && actors.launches.is_starting(node, cx),
+        leaving,
+        pods_changed_at: cluster.cache.pods_changed_at(name),
+        taints_seen_at: cluster.cache.taints_seen_at(name),
+        protected,
+        slice: launch.filter(|launch| launch.is_staying()).and_then(|launch| launch.spec.slice.clone()),
+    }
+}
+
+/// Why the controller would not remove the node, as a phrase that follows "it".
+fn protection(node: &str, launch: &Launch, is_awaited: bool, actors: &Actors, cx: &Turn) -> Option<String> {
+    let held = actors.breakers.hold(Action::Removals, &launch.spec.pool, cx).map(|hold| match hold {
+        Hold::Paused => "is in a pool whose removals are paused".to_owned(),
+        other => other.to_string(),
+    });
+    let awaits = is_awaited && launch.spec.slice.is_none();
+    held.or_else(|| actors.disruption.spares(node, launch, cx))
+        .or_else(|| awaits.then(|| "is waiting for pods that were planned onto it".to_owned()))
+}
+
+fn describe_launches(launches: &Launches, history: &mut History) -> BTreeMap<String, Target> {
+    let mut targets = BTreeMap::new();
+    for launch in launches.all().filter(|launch| launch.is_staying()) {
+        let spec = &launch.spec;
+        let registered = u32::try_from(launch.status.nodes.len()).unwrap_or(u32::MAX);
+        if let Some(slice) = &spec.slice {
+            let broken_since = launch.status.broken_since.map(jiff::Timestamp::as_millisecond);
+            history.slices.insert(slice.clone(), SliceHistory { size: spec.hosts, broken_since });
+        }
+        // A slice that has lost every Node may be under repair, and must not be bought again meanwhile.
+        if !(launch.in_flight() || spec.slice.is_some() && registered == 0) {
+            continue;
+        }
+        let mut labels: Vec<_> = spec.labels.clone().into_iter().collect();
+        set_pair(&mut labels, keys::POOL, &spec.pool);
+        for host in registered..spec.hosts {
+            let name = name_in_flight(launch, host);
+            targets.insert(name.clone(), Target::Launch(launch.name.clone(), host));
+            history.launches.push(LaunchInFlight {
+                name,
+                pool: Some(spec.pool.clone()),
+                choice: launch.offering().map(PricedOffering::choice).unwrap_or_default(),
+                labels: labels.clone(),
+                taints: spec.taints.iter().map(Into::into).collect(),
+                slice: spec.slice.clone(),
+                created_at: launch.created_at(),
+                ..LaunchInFlight::default()
+            });
+        }
+    }
+    targets
+}
+
+/// A node on its way that no Launch asked for.
+fn incoming(node: &bayplan_contract::Node) -> LaunchInFlight {
+    let label = |key| lookup(&node.labels, key).unwrap_or_default().to_owned();
+    LaunchInFlight {
+        name: node.name.clone(),
+        pool: node.pool.clone(),
+        choice: Choice {
+            instance_type: label(keys::INSTANCE_TYPE),
+            zone: label(keys::ZONE),
+            capacity_type: label(keys::CAPACITY_TYPE),
+        },
+        labels: node.labels.clone(),
+        taints: node.taints.clone(),
+        allocatable: Some(node.allocatable.clone()),
+        created_at: node.created_at,
+        ..LaunchInFlight::default()
+    }
+}

@@ -1,0 +1,153 @@
+//! When to ask the policy, what to tell it, and what becomes of its answer.
+
+mod admission;
+mod commit;
+mod history;
+mod request;
+mod schedule;
+mod significance;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use bayplan_contract::{Duration, PodNote, Timestamp, keys};
+use bayplan_objects::Options;
+
+use crate::breakers::Breakers;
+use crate::cluster::no_schedule;
+use crate::disruption::Disruption;
+use crate::launch::Launches;
+use crate::nomination::Nominations;
+use crate::turn::Turn;
+use crate::{Effect, Reason, Regarding, Settings, Source};
+pub use request::{JudgeRequest, Judged, PlanRequest, Planned, PolicyRef};
+use schedule::Schedule;
+
+/// When to plan again after a failure, unless another policy takes over first.
+const RETRY_AFTER: Duration = 10_000;
+
+/// The parts that a pass reads, and that its moves change.
+#[derive(Default)]
+pub(crate) struct Actors {
+    pub(crate) breakers: Breakers,
+    pub(crate) launches: Launches,
+    pub(crate) nominations: Nominations,
+    pub(crate) disruption: Disruption,
+}
+
+pub(crate) struct Provisioning {
+    policy: Option<Arc<PolicyRef>>,
+    schedule: Schedule,
+    is_planning: bool,
+    unjudged: significance::Unjudged,
+    names: commit::Names,
+    slice_owners: request::SliceOwners,
+    /// What each waiting pod was last told, so that it is told only of changes.
+    told: BTreeMap<String, String>,
+    warnings: BTreeSet<String>,
+}
+
+impl Provisioning {
+    pub(crate) fn new(settings: &Settings, seed: u64, now: Timestamp) -> Self {
+        Self {
+            policy: None,
+            schedule: Schedule::new(settings.batch_window, settings.batch_max, settings.pass_period, now),
+            is_planning: false,
+            unjudged: Default::default(),
+            names: commit::Names::new(seed),
+            slice_owners: Default::default(),
+            told: BTreeMap::new(),
+            warnings: BTreeSet::new(),
+        }
+    }
+
+    pub(crate) fn set_policy(&mut self, policy: Option<Arc<PolicyRef>>, now: Timestamp) {
+        self.policy = policy;
+        self.schedule.change(now);
+    }
+
+    /// Takes what the other parts have said of the next pass.
+    pub(crate) fn take_wishes(&mut self, cx: &mut Turn) {
+        if std::mem::take(&mut cx.out.replan) {
+            self.schedule.change(cx.now);
+        }
+        if std::mem::take(&mut cx.out.landing) {
+            self.schedule.landing(cx.now);
+        }
+    }
+
+    /// When the next pass is due. None while none may start.
+    pub(crate) fn pass_due(&self, cx: &Turn) -> Option<Timestamp> {
+        let has_records = cx.settings.dry_run || cx.cluster.cache.serves(Source::Launches);
+        (!self.is_planning && has_records).then(|| self.schedule.due())
+    }
+
+    pub(crate) fn start_pass(&mut self, actors: &Actors, cx: &mut Turn) {
+        self.schedule.pass_started(cx.now);
+        let Some(policy) = self.policy.clone() else { return };
+        let (history, targets) = history::history(actors, cx);
+        let mut cluster = cx.cluster.cache.objects.clone();
+        cx.settings.given.iter().for_each(|object| drop(cluster.insert(object.clone())));
+        let (group_by, adopt_karpenter_nodes) = (policy.group_by.clone(), cx.settings.dry_run);
+        self.is_planning = true;
+        cx.out.effects.push(Effect::Plan(Box::new(PlanRequest {
+            policy,
+            cluster,
+            options: Options { now: cx.now, group_by, adopt_karpenter_nodes, ..Options::default() },
+            history,
+            targets,
+            provider: Arc::clone(&cx.cluster.provider),
+            stopped: actors.breakers.stopped_workloads(),
+            slice_owners: self.slice_owners.clone(),
+        })));
+    }
+
+    pub(crate) fn finish_pass(&mut self, planned: Option<Arc<Planned>>, actors: &mut Actors, cx: &mut Turn) {
+        self.is_planning = false;
+        let Some(planned) = planned else { return self.schedule.wake_in(RETRY_AFTER, cx.now) };
+        // What was decided on a cache that has since gone stale, or by a policy since replaced, is dropped.
+        if self.policy.as_ref().is_none_or(|current| current.id != planned.policy.id) || !cx.cluster.is_current() {
+            return self.schedule.change(cx.now);
+        }
+        let (snapshot, outcome, started) = (&planned.input.snapshot, &planned.outcome, planned.input.context.now);
+        self.slice_owners.clone_from(&planned.slice_owners);
+        planned.warnings.difference(&self.warnings).for_each(|warning| tracing::warn!("{warning}"));
+        self.warnings.clone_from(&planned.warnings);
+        let starting = [no_schedule(keys::STARTING)];
+        actors.launches.daemons_wait = snapshot.daemon_sets.iter().any(|it| it.shape.untolerated(&starting).is_some());
+        actors.breakers.note_unavailable(snapshot);
+        let waiting = snapshot.pods.iter().filter(|pod| pod.node.is_none()).count();
+        tracing::debug!(waiting, moves = outcome.accepted.len(), took_ms = cx.now - started, "planned");
+        if !cx.settings.dry_run {
+            self.tell_pods(&planned, cx);
+            for step in admission::admit(&planned, actors, cx) {
+                commit::commit(&step, &planned, &mut self.names, actors, cx);
+            }
+        }
+
+        let evictions = snapshot.pods.iter().filter_map(|pod| pod.evicted_at);
+        let stock_outs = actors.launches.offerings.avoided(started).map(|(_, until)| until);
+        let expiries = evictions.chain(stock_outs).chain(actors.disruption.expiries(&actors.launches));
+        if let Some(at) = expiries.filter(|at| *at > started).chain(outcome.decisions.wake_at).min() {
+            self.schedule.wake_in(at.saturating_sub(cx.now).saturating_add(1), cx.now);
+        }
+        cx.out.effects.push(Effect::Passed(planned));
+    }
+
+    /// Publishes why each waiting pod that gets no node gets none.
+    fn tell_pods(&mut self, Planned { input, outcome, withheld, .. }: &Planned, cx: &mut Turn) {
+        let named = |notes: &'_ [PodNote], reason| -> Vec<(String, String, Reason)> {
+            let pods = notes.iter().flat_map(|note| note.pods.iter().map(move |id| (*id, &note.reason)));
+            pods.map(|(id, why)| (input.pod_name(id).to_owned(), why.clone(), reason)).collect()
+        };
+        let withheld = withheld.iter().map(|each| (each.pod.clone(), each.reason.clone(), Reason::Ignored));
+        let of_policy = [named(&outcome.unplaced, Reason::Unplaced), named(&outcome.ignored, Reason::Ignored)];
+        let earlier = std::mem::take(&mut self.told);
+        for (key, why, reason) in of_policy.into_iter().flatten().chain(withheld) {
+            if let Some(pod) = cx.cluster.cache.pod(&key).filter(|_| earlier.get(&key) != Some(&why)) {
+                cx.event(Regarding::Pod(Arc::clone(pod)), reason, format!("No node is launched: {why}"));
+            }
+            self.told.insert(key, why);
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! Questions for the policy. A driver runs them off the loop, so their answers may come late.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use bayplan_contract::{Context, Timestamp};
+use bayplan_objects::{Cluster, History, Node, Options, Pod};
+use bayplan_pass::{Decider, Outcome, PlanInput, PodReason, Prepared, WrongLength};
+
+use crate::breakers::{StoppedWorkloads, Workload};
+use crate::nomination::Target;
+use crate::provider::ProviderView;
+
+/// A policy that has been put to work. The driver holds its code, and finds it by `id`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct PolicyRef {
+    /// New each time that a policy is put to work.
+    pub id: u64,
+    /// The digest of its component.
+    pub digest: String,
+    /// Its settings, as a JSON object.
+    pub settings: String,
+    /// Its `needs.group-by`.
+    pub group_by: Vec<String>,
+}
+
+impl PolicyRef {
+    /// What each call to it is told.
+    pub fn context(&self, now: Timestamp) -> Context {
+        Context { now, settings: self.settings.clone(), offline: false, extensions: Vec::new() }
+    }
+}
+
+/// Each slice's owner state, and when we first saw it so.
+pub(super) type SliceOwners = BTreeMap<String, (String, Timestamp)>;
+
+/// All that a pass needs, as of its start.
+#[derive(Debug)]
+pub struct PlanRequest {
+    /// The policy to ask.
+    pub policy: Arc<PolicyRef>,
+    pub(super) cluster: Cluster,
+    pub(super) options: Options,
+    pub(super) history: History,
+    pub(super) targets: BTreeMap<String, Target>,
+    pub(super) provider: Arc<ProviderView>,
+    pub(super) stopped: StoppedWorkloads,
+    pub(super) slice_owners: SliceOwners,
+}
+
+/// A pass that the policy has answered, and the guard has checked.
+#[derive(Debug)]
+pub struct Planned {
+    /// The policy that answered.
+    pub policy: Arc<PolicyRef>,
+    /// What it was asked. The pass's time is in its context.
+    pub input: PlanInput,
+    /// What it answered, and what the guard made of that. Pauses and breakers come later.
+    pub outcome: Outcome,
+    /// The digest of owner and shape of each pod that an accepted move names, by its id.
+    pub(super) likenesses: BTreeMap<u32, String>,
+    /// What each launch in flight stands for, by its name in the snapshot.
+    pub(super) targets: BTreeMap<String, Target>,
+    /// Waiting pods that the controller kept from the policy.
+    pub(super) withheld: Vec<PodReason>,
+    pub(super) warnings: BTreeSet<String>,
+    pub(super) slice_owners: SliceOwners,
+}
+
+impl PlanRequest {
+    /// Builds the snapshot, has `policy` plan on it, and guards the answer. Blocks.
+    pub fn run<D: Decider>(mut self, policy: &D) -> Result<Planned, D::Error> {
+        let context = self.policy.context(self.options.now);
+        let Prepared { plan_input: mut input, warnings, .. } =
+            bayplan_pass::prepare(policy, &self.cluster, context, &self.options, &self.history)?;
+        let withheld = self.withhold(&mut input);
+        self.amend(&mut input);
+        let outcome = bayplan_pass::decide(policy, &input.context, &input.snapshot)?;
+        let named = outcome.accepted.iter().flat_map(|step| {
+            step.launches.iter().flat_map(|it| &it.pods).chain(step.placements.iter().flat_map(|it| &it.pods))
+        });
+        let likeness = |&id: &u32| Some((id, self.cluster.pods().get(input.pod_name(id))?.likeness()));
+        let likenesses = named.filter_map(likeness).collect();
+        let warnings = warnings.iter().map(ToString::to_string).collect();
+        let Self { policy, targets, slice_owners, .. } = self;
+        Ok(Planned { policy, input, outcome, likenesses, targets, withheld, warnings, slice_owners })
+    }
+
+    /// Sets aside the waiting pods that a breaker has stopped, or that another autoscaler will buy for.
+    fn withhold(&self, input: &mut PlanInput) -> Vec<PodReason> {
+        let (mut withheld, mut rivals) = (Vec::new(), BTreeMap::new());
+        let pods = std::mem::take(&mut input.snapshot.pods).into_iter().zip(std::mem::take(&mut input.pod_names));
+        for (pod, name) in pods {
+            let group = input.snapshot.groups.get(pod.group as usize).filter(|_| pod.node.is_none());
+            let why = group.filter(|_| !self.history.nominations.contains_key(&name)).and_then(|group| {
+                let rival = *rivals.entry(pod.group).or_insert_with(|| self.provider.left_to(&group.shape));
+                let stopped = self.cluster.pods().get(&name).and_then(|pod| self.stopped.why(&Workload::of(pod)));
+                stopped.or(rival.map(|rival| format!("is left to {rival}, which can serve it")))
+            });
+            if let Some(reason) = why {
+                withheld.push(PodReason { pod: name, reason });
+            } else {
+                input.snapshot.pods.push(pod);
+                input.pod_names.push(name);
+            }
+        }
+        input.set_aside.extend(withheld.iter().cloned());
+        withheld
+    }
+
+    fn amend(&mut self, input: &mut PlanInput) {
+        for pool in &mut input.snapshot.pools {
+            pool.min_nodes = pool.min_nodes.max(self.provider.min_nodes.get(&pool.name).copied().unwrap_or(0));
+        }
+        let earlier = std::mem::take(&mut self.slice_owners);
+        for slice in &mut input.snapshot.slices {
+            let known = earlier.get(&slice.name).filter(|(owner, _)| *owner == slice.owner);
+            let since = known.map_or(self.options.now, |(_, since)| *since);
+            slice.owner_since.get_or_insert(since);
+            self.slice_owners.insert(slice.name.clone(), (slice.owner.clone(), since));
+        }
+    }
+}
+
+/// An object before and after an update, and when we heard of it.
+pub(super) type Change<T> = (Arc<T>, Arc<T>, Timestamp);
+
+/// Updates of which the policy is to say which deserve a pass.
+#[derive(Debug)]
+pub struct JudgeRequest {
+    /// The policy to ask.
+    pub policy: Arc<PolicyRef>,
+    pub(super) now: Timestamp,
+    pub(super) unfiltered: bool,
+    pub(super) pods: Vec<Change<Pod>>,
+    pub(super) nodes: Vec<Change<Node>>,
+}
+
+/// Each update, with the field that makes it significant if one does.
+#[derive(Debug)]
+pub struct Judged {
+    pub(super) pods: Vec<(Change<Pod>, Option<String>)>,
+    pub(super) nodes: Vec<(Change<Node>, Option<String>)>,
+}
+
+impl JudgeRequest {
+    /// Asks `policy`. Blocks.
+    pub fn run<D: Decider>(self, policy: &D) -> Result<Judged, D::Error> {
+        let context = self.policy.context(self.now);
+        let (mut pods, mut nodes) = (Vec::new(), Vec::new());
+        if !self.pods.is_empty() {
+            let states: Vec<_> = self.pods.iter().map(|(before, after, _)| (before.state(), after.state())).collect();
+            let fields = policy.pod_changes(&context, &states, self.unfiltered)?;
+            pods.extend(self.pods.into_iter().zip(WrongLength::check("pod-changes", states.len(), fields)?));
+        }
+        if !self.nodes.is_empty() {
+            let states: Vec<_> = self.nodes.iter().map(|(before, after, _)| (before.state(), after.state())).collect();
+            let fields = policy.node_changes(&context, &states)?;
+            nodes.extend(self.nodes.into_iter().zip(WrongLength::check("node-changes", states.len(), fields)?));
+        }
+        Ok(Judged { pods, nodes })
+    }
+}

@@ -1,0 +1,20 @@
+//! Runs Bayplan's controller and a policy against a modelled cluster and cloud.
+//!
+//! **Internal to Bayplan: its API may change in any release.** `bayplan simulate` is the way in.
+//!
+//! ```text
+//!  timeline -> workloads -> API server <-> scheduler, kubelets
+//!                            ^      |watches         ^
+//!                       calls|      v                |
+//!                          controller (bayplan-reconcile, policy) -> cloud
+//! ```
+//!
+//! Everything happens on one queue of timed events, and all chance comes from one seed, so a run can be
+//! replayed exactly. The invariants read only the modelled world, never the controller's state.
+#![doc(hidden)]
+
+mod outcome;
+mod scenario;
+
+pub use outcome::{Invariant, Outcome, Sample, Violation};
+pub use scenario::{Action, Offerings, Scenario, ScenarioError, Step, Timing};
