@@ -1,19 +1,24 @@
 //! The host side of Bayplan, a Kubernetes node autoscaler whose decisions come from a WebAssembly policy.
 //!
 //! [`sandbox`] loads and calls policies, and can be used by itself. The rest is the `bayplan` command.
+//!
+//! Imports run one way: `commands`, `runtime`, then `karmada` and `providers`, `policy`, `telemetry`, `kube`.
 
+mod blocking;
 mod clock;
 mod commands;
-mod connect;
-mod controller;
+mod cost;
 mod input;
 mod karmada;
-mod operations;
-mod policy_source;
+mod kube;
+mod output;
+mod policy;
 mod providers;
 mod recording;
 mod report;
+mod runtime;
 pub mod sandbox;
+mod telemetry;
 
 pub use bayplan_contract as contract;
 #[doc(hidden)]

@@ -13,7 +13,7 @@ use bayplan_contract::{Context, Decisions, Snapshot};
 use bayplan_pass::{Outcome, PlanInput, PodReason};
 use serde::{Deserialize, Serialize};
 
-use crate::commands::output;
+use crate::output;
 use crate::sandbox::{self, Policy};
 
 const VERSION: u64 = 1;

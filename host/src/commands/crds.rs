@@ -2,8 +2,8 @@
 
 use std::process::ExitCode;
 
-use super::output;
-use crate::operations::crds;
+use crate::kube::crds;
+use crate::output;
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  bayplan crds | kubectl apply --server-side -f -")]

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
-use super::output;
 use super::status::Format;
-use crate::operations::dump::Dump;
-use crate::operations::http::DEFAULT_ADDRESS;
-use crate::policy_source::block_on;
+use crate::blocking::block_on;
+use crate::output;
+use crate::telemetry::dump::Dump;
+use crate::telemetry::http::DEFAULT_ADDRESS;
 
 const ANSWER_TIME: Duration = Duration::from_secs(200);
 

@@ -4,8 +4,6 @@ mod catalog;
 mod completions;
 mod crds;
 mod dump;
-pub(crate) mod logging;
-pub(crate) mod output;
 mod pause;
 mod plan;
 mod policy;
@@ -16,6 +14,9 @@ mod status;
 use std::process::ExitCode;
 
 use clap::Parser;
+
+use crate::output;
+use crate::telemetry::logging;
 
 const EXAMPLES: &str = "Examples:
   bayplan plan -f manifests/                    What would these cost, and on which nodes?

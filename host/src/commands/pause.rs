@@ -4,16 +4,16 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 use bayplan_objects::parse_duration;
+use bayplan_reconcile::breakers::stored::{self, Changes, Data};
+use bayplan_reconcile::breakers::{Action, Pause, Terms, Trips, in_force};
 use jiff::{SignedDuration, Timestamp};
 use kube::Api;
 
-use super::output;
-use crate::connect::ClusterArgs;
-use crate::operations::breakers::{self, Breakers};
-use crate::operations::crds::Pool;
-use crate::operations::pauses::{self, Action, Pause, Terms};
-use crate::operations::state::{self, Changes, Data, StateArgs};
-use crate::policy_source::block_on;
+use crate::blocking::block_on;
+use crate::kube::connect::ClusterArgs;
+use crate::kube::crds::Pool;
+use crate::kube::state::StateArgs;
+use crate::output;
 
 #[derive(Debug, clap::Args)]
 struct Scope {
@@ -71,7 +71,7 @@ pub(super) fn pause(args: PauseArgs) -> Result<ExitCode> {
             let namespace = &state.namespace;
             output::warn(format!("no controller has run yet; the pause binds one whose state is in {namespace}"));
         }
-        state.write(pauses.iter().map(|pause| state::change(&pause.key(), &pause.terms)).collect()).await?;
+        state.write(pauses.iter().map(|pause| stored::change(&pause.key(), &pause.terms)).collect()).await?;
         for pool in &args.scope.pool {
             if matches!(Api::<Pool>::all(client.clone()).get_metadata_opt(pool).await, Ok(None)) {
                 output::warn(format!("there is no Pool object named {pool}"));
@@ -92,8 +92,8 @@ pub(super) fn resume(args: ResumeArgs) -> Result<ExitCode> {
             return Ok(say("reset breaker", &args.breaker)?);
         }
         let named: Vec<String> = args.scope.pauses(&Terms::default()).iter().map(Pause::key).collect();
-        let (lifted, left): (Vec<_>, Vec<_>) = (pauses::in_force(&data, Timestamp::now()).into_iter())
-            .partition(|pause| args.all || named.contains(&pause.key()));
+        let (lifted, left): (Vec<_>, Vec<_>) =
+            (in_force(&data, Timestamp::now()).into_iter()).partition(|pause| args.all || named.contains(&pause.key()));
         state.write(lifted.iter().map(Pause::key).chain(named).map(|key| (key, None)).collect()).await?;
         if lifted.is_empty() {
             output::note("there was no such pause");
@@ -105,13 +105,13 @@ pub(super) fn resume(args: ResumeArgs) -> Result<ExitCode> {
 }
 
 fn resets(names: &[String], data: &Data) -> Result<Changes> {
-    let tripped = state::value::<Breakers>(data, state::BREAKERS).tripped;
-    if let Some(name) = names.iter().find(|name| *name != breakers::ALL && !tripped.contains_key(*name)) {
+    let tripped = stored::value::<Trips>(data, stored::BREAKERS).tripped;
+    if let Some(name) = names.iter().find(|name| *name != stored::ALL && !tripped.contains_key(*name)) {
         let tripped =
             if tripped.is_empty() { "none".to_owned() } else { Vec::from_iter(tripped.into_keys()).join(", ") };
         bail!("no breaker named {name} is tripped; those that are: {tripped}");
     }
-    Ok(names.iter().map(|name| (format!("{}{:08x}", state::RESET, fastrand::u32(..)), Some(name.clone()))).collect())
+    Ok(names.iter().map(|name| (format!("{}{:08x}", stored::RESET, fastrand::u32(..)), Some(name.clone()))).collect())
 }
 
 fn say(done: &str, things: &[impl ToString]) -> std::io::Result<()> {

@@ -4,18 +4,19 @@ use std::fmt::Debug;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
+use bayplan_reconcile::launch::{self as record, CORDONED};
 use k8s_openapi::api::core::v1::Node;
 use kube::api::{Patch, PatchParams};
 use kube::{Api, Client, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
-use super::output;
-use crate::connect::ClusterArgs;
-use crate::controller::launch::{CORDONED, Launch};
-use crate::operations::state::StateArgs;
-use crate::operations::{election, listing};
-use crate::policy_source::block_on;
+use crate::blocking::block_on;
+use crate::kube::connect::ClusterArgs;
+use crate::kube::crds::Launch;
+use crate::kube::state::StateArgs;
+use crate::kube::{election, pager};
+use crate::output;
 
 /// How often to patch an object that keeps changing under us.
 const ATTEMPTS: usize = 5;
@@ -48,8 +49,10 @@ async fn release(args: &Args) -> Result<()> {
         bail!("controller {leader} is running, and would put everything back; stop it first, or use --force");
     }
     let mut in_flight = Vec::new();
-    let listed =
-        listing::each(&client, |launch: Launch| in_flight.extend(launch.in_flight().then(|| launch.name_any())));
+    let listed = pager::each(&client, |launch: Launch| {
+        let launch = record::Launch::from(launch);
+        in_flight.extend(launch.in_flight().then_some(launch.name));
+    });
     listed.await.context("cannot list launches")?;
     if !in_flight.is_empty() {
         let names = in_flight.join(", ");
@@ -68,7 +71,7 @@ where
     K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned,
 {
     let (mut marked, kind) = (Vec::new(), K::kind(&()).to_lowercase());
-    let listed = listing::each(client, |object: K| marked.extend(patch(&object).map(|_| object.name_any())));
+    let listed = pager::each(client, |object: K| marked.extend(patch(&object).map(|_| object.name_any())));
     listed.await.with_context(|| format!("cannot list {}", K::plural(&())))?;
     for name in &marked {
         if !dry_run {

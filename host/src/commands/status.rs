@@ -5,17 +5,18 @@ use std::fmt;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
+use bayplan_reconcile::breakers::stored::{self, Unavailable};
+use bayplan_reconcile::breakers::{Pause, Trip, Trips, in_force};
+use bayplan_reconcile::launch::{Launch, Phase};
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
-use super::output::{self, plain};
-use crate::connect::ClusterArgs;
-use crate::controller::launch::{Launch, Phase};
-use crate::operations::breakers::{Breakers, Trip};
-use crate::operations::pauses::{self, Pause};
-use crate::operations::state::{self, PolicyReport, StateArgs, Unavailable};
-use crate::operations::{election, listing};
-use crate::policy_source::block_on;
+use crate::blocking::block_on;
+use crate::kube::connect::ClusterArgs;
+use crate::kube::state::StateArgs;
+use crate::kube::{crds, election, pager};
+use crate::output::{self, plain};
+use crate::policy::status::{PolicyReport, REPORT_KEY};
 
 /// A Launch that has been on its way in or out for this long is stuck.
 const STUCK_AFTER: SignedDuration = SignedDuration::from_mins(5);
@@ -71,26 +72,26 @@ async fn gather(args: &Args) -> Result<Status> {
     let state = args.state.locate(&client).await?;
     let data = state.read().await?.with_context(|| format!("no controller has run here: there is no {state}"))?;
     let now = Timestamp::now();
-    let mut breakers = state::value::<Breakers>(&data, state::BREAKERS).tripped;
+    let mut breakers = stored::value::<Trips>(&data, stored::BREAKERS).tripped;
     breakers.retain(|_, trip| now < trip.until);
     let mut stuck_launches = Vec::new();
-    let launches = listing::each(&client, |launch: Launch| stuck_launches.extend(stuck(&launch, now)));
+    let launches = pager::each(&client, |launch: crds::Launch| stuck_launches.extend(stuck(&launch.into(), now)));
     launches.await.context("cannot list Launches")?;
     Ok(Status {
         leader: election::leader(&client, &state.namespace).await.context("cannot read the Lease")?,
-        policy: state::value(&data, state::POLICY_STATUS),
-        pauses: pauses::in_force(&data, now),
+        policy: stored::value(&data, REPORT_KEY),
+        pauses: in_force(&data, now),
         breakers,
-        unavailable_offerings: state::value(&data, state::UNAVAILABLE),
+        unavailable_offerings: stored::value(&data, stored::UNAVAILABLE),
         stuck_launches,
     })
 }
 
 fn stuck(launch: &Launch, now: Timestamp) -> Option<Stuck> {
     let (phase, since) = (launch.phase(), Timestamp::from_millisecond(launch.since()).ok()?);
-    let message = launch.status.as_ref().map(|status| status.message.clone()).unwrap_or_default();
+    let message = launch.status.message.clone();
     (phase == Phase::Failed || (phase != Phase::Ready && now.duration_since(since) >= STUCK_AFTER)).then(|| Stuck {
-        name: launch.name().to_owned(),
+        name: launch.name.clone(),
         phase,
         since,
         message,
@@ -129,8 +130,9 @@ fn section(out: &mut fmt::Formatter, title: &str, mut lines: impl ExactSizeItera
 
 #[cfg(test)]
 mod tests {
+    use bayplan_reconcile::launch::LaunchStatus;
+
     use super::*;
-    use crate::controller::launch::{LaunchSpec, LaunchStatus};
 
     #[test]
     fn a_launch_is_stuck_if_it_failed_or_has_been_on_its_way_for_five_minutes() {
@@ -143,9 +145,9 @@ mod tests {
             (Phase::Failed, 0, true),
         ];
         for (phase, minutes, expected) in cases {
-            let mut launch = Launch::new("one", LaunchSpec::default());
             let since = Some(now - SignedDuration::from_mins(minutes));
-            launch.status = Some(LaunchStatus { phase, since, ..LaunchStatus::default() });
+            let launch =
+                Launch { status: LaunchStatus { phase, since, ..LaunchStatus::default() }, ..Launch::default() };
             assert_eq!(stuck(&launch, now).is_some(), expected, "{phase:?} for {minutes} minutes");
         }
     }

@@ -7,10 +7,11 @@ use bayplan_contract::Taint;
 use futures::{Stream, StreamExt};
 use kube::Client;
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams, Patch, PatchParams};
-use kube::runtime::{WatchStreamExt, watcher};
 use serde_json::{Value, json};
 
 use super::objects::{Kind, TaintSpec};
+use crate::kube::Collection;
+use crate::kube::watch::{self, Change};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -22,6 +23,7 @@ pub(super) enum Written {
     Conflict,
 }
 
+#[derive(Clone)]
 pub(super) struct Api {
     client: Client,
 }
@@ -41,10 +43,10 @@ impl Api {
     }
 
     /// Changes to every kind, for ever.
-    pub(super) fn watch(&self) -> impl Stream<Item = (Kind, watcher::Result<watcher::Event<DynamicObject>>)> + use<> {
+    pub(super) fn watch(&self) -> impl Stream<Item = (Kind, Change)> + use<> {
         futures::stream::select_all(Kind::ALL.map(|kind| {
-            let events = watcher(self.for_kind(kind, None), watcher::Config::default()).default_backoff();
-            events.map(move |event| (kind, event)).boxed()
+            let changes = watch::changes(Collection::new(kind.name(), self.for_kind(kind, None)), &[]);
+            changes.map(move |change| (kind, change))
         }))
     }
 

@@ -6,7 +6,10 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use bayplan_contract::{Context, MemberCluster};
+use bayplan_reconcile::breakers::stored::Data;
+use bayplan_reconcile::breakers::{Action, in_force};
 use futures::StreamExt;
+use tokio::sync::watch;
 use tokio::time::Instant;
 
 use super::api::{Api, Written};
@@ -14,7 +17,7 @@ use super::failover::{Eviction, Failover, TaintChange};
 use super::mirror::Mirror;
 use super::objects::{Federation, Kind, member_cluster};
 use crate::clock::now;
-use crate::operations::{Operations, Serving};
+use crate::policy::{Active, Serving};
 use crate::sandbox::{self, Policy};
 
 /// Gathers a burst of changes into one decision.
@@ -28,7 +31,9 @@ const ATTEMPTS: usize = 5;
 
 pub(super) struct Controller<'a> {
     api: &'a Api,
-    operations: &'a Operations,
+    active: Active,
+    /// The state, for its pauses.
+    stored: watch::Receiver<Data>,
     eviction_gap: Duration,
     dry_run: bool,
     mirror: Mirror,
@@ -40,10 +45,17 @@ pub(super) struct Controller<'a> {
 }
 
 impl<'a> Controller<'a> {
-    pub(super) fn new(api: &'a Api, operations: &'a Operations, eviction_gap: Duration, dry_run: bool) -> Self {
+    pub(super) fn new(
+        api: &'a Api,
+        active: Active,
+        stored: watch::Receiver<Data>,
+        eviction_gap: Duration,
+        dry_run: bool,
+    ) -> Self {
         Self {
             api,
-            operations,
+            active,
+            stored,
             eviction_gap,
             dry_run,
             mirror: Mirror::default(),
@@ -55,15 +67,15 @@ impl<'a> Controller<'a> {
     }
 
     pub(super) async fn run(mut self) {
-        let mut events = self.api.watch();
+        let mut changes = self.api.watch();
         let mut next_pass = Instant::now() + PERIOD;
         loop {
             tokio::select! {
-                Some((kind, event)) = events.next() => match event.map(|event| self.mirror.absorb(kind, event)) {
-                    Ok(true) => next_pass = next_pass.min(Instant::now() + BATCH),
-                    Ok(false) => {}
-                    Err(error) => tracing::warn!(kind = kind.name(), %error, "cannot watch Karmada"),
-                },
+                Some((kind, change)) = changes.next() => {
+                    if self.mirror.absorb(kind, change) {
+                        next_pass = next_pass.min(Instant::now() + BATCH);
+                    }
+                }
                 () = tokio::time::sleep_until(next_pass) => {
                     let rest = self.pass().await.unwrap_or_else(|error| {
                         tracing::warn!(error = format!("{error:#}"), "cannot decide on Karmada's clusters");
@@ -77,7 +89,8 @@ impl<'a> Controller<'a> {
 
     /// Returns how long to rest if nothing changes.
     async fn pass(&mut self) -> Result<Duration> {
-        let Some(serving) = self.operations.policy().filter(|_| self.mirror.is_synced()) else { return Ok(PERIOD) };
+        let serving = self.active.serving().borrow().clone();
+        let Some(serving) = serving.filter(|_| self.mirror.is_synced()) else { return Ok(PERIOD) };
         self.mirror.first_seen.stamp(Arc::make_mut(&mut self.mirror.federation), now());
         let federation = self.mirror.federation.clone();
         let failover = self.decide(&serving, federation.clone()).await?;
@@ -119,8 +132,9 @@ impl<'a> Controller<'a> {
         } else if Instant::now() < self.settled_at {
             Some("most member clusters were not Ready a moment ago".to_owned())
         } else {
+            let pauses = in_force(&self.stored.borrow(), jiff::Timestamp::now());
             // No pool has the empty name, so only a pause of the whole cluster covers it.
-            self.operations.restraints().removals_paused("").then(|| "removals are paused".to_owned())
+            pauses.iter().any(|pause| pause.covers(Action::Removals, "")).then(|| "removals are paused".to_owned())
         };
         self.ask(serving, move |policy, context| federation.decide(policy, context, hold)).await
     }
@@ -131,9 +145,9 @@ impl<'a> Controller<'a> {
         question: impl FnOnce(&Policy, &Context) -> Result<T, sandbox::Error> + Send + 'static,
     ) -> Result<T> {
         let policy = serving.policy.clone();
-        let context = Context { now: now(), settings: serving.settings.clone(), ..Context::default() };
+        let context = serving.context(now());
         let answer = tokio::task::spawn_blocking(move || question(&policy, &context)).await?;
-        Ok(answer.inspect_err(|error| self.operations.policy_failed(serving, error))?)
+        Ok(answer.inspect_err(|error| self.active.failed(serving, error))?)
     }
 
     async fn retaint(&self, serving: &Arc<Serving>, decided_on: &MemberCluster, change: &TaintChange) -> Result<()> {

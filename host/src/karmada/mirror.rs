@@ -5,11 +5,9 @@ use std::sync::Arc;
 
 use bayplan_contract::Timestamp;
 use bayplan_contract::words::effect::NO_EXECUTE;
-use kube::api::DynamicObject;
-use kube::runtime::watcher::Event;
-use serde_json::json;
 
 use super::objects::{Federation, Kind};
+use crate::kube::watch::Change;
 
 #[derive(Default)]
 pub(super) struct Mirror {
@@ -23,26 +21,25 @@ impl Mirror {
         self.listed.len() == Kind::ALL.len()
     }
 
-    /// Returns whether the event calls for a new decision.
-    pub(super) fn absorb(&mut self, kind: Kind, event: Event<DynamicObject>) -> bool {
+    /// Returns whether the change calls for a new decision.
+    pub(super) fn absorb(&mut self, kind: Kind, change: Change) -> bool {
         let federation = Arc::make_mut(&mut self.federation);
-        let key = |object: &DynamicObject| {
-            kind.key(object.metadata.namespace.as_deref(), object.metadata.name.as_deref().unwrap_or_default())
-        };
-        match event {
-            Event::Init => {
+        match change {
+            Change::Applied(object) => {
+                let parsed = object.parse().map_err(anyhow::Error::from);
+                parsed.and_then(|parsed| federation.insert(kind, &parsed)).unwrap_or_else(|error| {
+                    tracing::warn!(kind = kind.name(), name = object.key(), %error, "skipped a malformed object");
+                    federation.remove(kind, &object.key())
+                })
+            }
+            Change::Deleted(object) => federation.remove(kind, &object.key()),
+            Change::Listed(_) => self.listed.insert(kind),
+            // The next list brings back all that is still there.
+            Change::Lost(_) | Change::Absent => {
                 federation.clear(kind);
                 self.listed.remove(&kind);
                 false
             }
-            Event::InitDone => self.listed.insert(kind),
-            Event::InitApply(object) | Event::Apply(object) => {
-                federation.insert(kind, &json!(object)).unwrap_or_else(|error| {
-                    tracing::warn!(kind = kind.name(), name = key(&object), %error, "skipped a malformed object");
-                    federation.remove(kind, &key(&object))
-                })
-            }
-            Event::Delete(object) => federation.remove(kind, &key(&object)),
         }
     }
 }

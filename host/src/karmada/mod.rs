@@ -16,12 +16,14 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use bayplan_reconcile::breakers::stored::Data;
+use tokio::sync::watch;
 
 use controller::Controller;
 pub(crate) use failover::Failover;
 pub(crate) use objects::Federation;
 
-use crate::operations::Operations;
+use crate::policy::Active;
 
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Karmada")]
@@ -39,7 +41,7 @@ impl Args {
     /// Reads the kubeconfig, if there is one. Nothing is asked of Karmada yet.
     pub(crate) async fn connect(&self, dry_run: bool) -> Result<Karmada> {
         let client = match &self.karmada_kubeconfig {
-            Some(path) => Some(crate::connect::client(Some(path), None).await.context("--karmada-kubeconfig")?),
+            Some(path) => Some(crate::kube::connect::client(Some(path), None).await.context("--karmada-kubeconfig")?),
             None => None,
         };
         let eviction_gap = Duration::from_secs(60) / self.karmada_evictions_per_minute.get();
@@ -48,6 +50,7 @@ impl Args {
 }
 
 /// The Karmada side of `bayplan run`, which may be off.
+#[derive(Clone)]
 pub(crate) struct Karmada {
     api: Option<api::Api>,
     eviction_gap: Duration,
@@ -56,9 +59,9 @@ pub(crate) struct Karmada {
 
 impl Karmada {
     /// Never returns: drop it when the term as leader ends. Trouble with Karmada is logged and retried.
-    pub(crate) async fn serve(&self, operations: &Operations) {
+    pub(crate) async fn serve(self, active: Active, stored: watch::Receiver<Data>) {
         match &self.api {
-            Some(api) => Controller::new(api, operations, self.eviction_gap, self.dry_run).run().await,
+            Some(api) => Controller::new(api, active, stored, self.eviction_gap, self.dry_run).run().await,
             None => std::future::pending().await,
         }
     }

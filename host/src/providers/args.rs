@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::no_provider::NoProvider;
 use super::{Provider, cluster_api, gke, karpenter, simulated};
 
 /// `--provider` and each provider's own flags.
@@ -36,13 +37,11 @@ enum Kind {
 }
 
 impl ProviderArgs {
-    /// The provider's name, as on the command line.
-    pub(crate) fn name(&self) -> &'static str {
+    /// As [`Self::build`], for a dry run. Only Cluster API has pools of its own to show one.
+    pub(crate) async fn build_for_dry_run(&self, client: kube::Client) -> Result<Arc<dyn Provider>> {
         match self.provider {
-            Kind::Simulated => "simulated",
-            Kind::Karpenter => "karpenter",
-            Kind::ClusterApi => "cluster-api",
-            Kind::Gke => "gke",
+            Kind::ClusterApi => self.build(client).await,
+            Kind::Simulated | Kind::Karpenter | Kind::Gke => Ok(Arc::new(NoProvider)),
         }
     }
 

@@ -1,30 +1,15 @@
-//! How a provider fails, and how an API server's or a cloud's answer is sorted into that.
+//! Sorts an API server's or a cloud's answer into the ways that a provider can fail.
 
-/// Why a provider did not do as it was asked.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub(crate) enum Error {
-    /// The offering is sold out, and nothing was made. Try another under a new id.
-    #[error("no capacity: {0}")]
-    NoCapacity(String),
-    /// There is no such machine. From `remove`, this means that it is gone.
-    #[error("no such machine")]
-    NotFound,
-    /// The call may or may not have taken effect. Make it again later, unchanged.
-    #[error("{0}")]
-    Retry(String),
-    /// The request cannot succeed as it stands, and nothing was made.
-    #[error("{0}")]
-    Rejected(String),
-}
+use super::ProviderError;
 
 /// Sorts a failed call to the API server by whether the same call could succeed later.
-pub(super) fn api_error(doing: &str, error: &kube::Error) -> Error {
+pub(super) fn api_error(doing: &str, error: &kube::Error) -> ProviderError {
     match error {
         kube::Error::Api(status) if [400, 422].contains(&status.code) => {
-            Error::Rejected(format!("cannot {doing}: {}", status.message))
+            ProviderError::Rejected(format!("cannot {doing}: {}", status.message))
         }
-        kube::Error::Api(status) => Error::Retry(format!("cannot {doing}: {}", status.message)),
-        _ => Error::Retry(format!("cannot {doing}: {error}")),
+        kube::Error::Api(status) => ProviderError::Retry(format!("cannot {doing}: {}", status.message)),
+        _ => ProviderError::Retry(format!("cannot {doing}: {error}")),
     }
 }
 

@@ -86,7 +86,7 @@ pub(super) fn read_resources(listed: &BTreeMap<String, String>) -> Result<Resour
     listed.iter().map(amount).collect()
 }
 
-/// A node that is on its way, for [`super::Surroundings::incoming`].
+/// A node that is on its way, for [`super::ProviderView::incoming`].
 pub(super) fn incoming_node(name: &str, labels: BTreeMap<String, String>, allocatable: Resources) -> Node {
     let mut labels = labels.into_iter().collect();
     set_pair(&mut labels, keys::HOSTNAME, name);
@@ -97,19 +97,4 @@ pub(super) fn incoming_node(name: &str, labels: BTreeMap<String, String>, alloca
 /// The entries of an annotation of the form `a, b`.
 pub(super) fn comma_list(text: &str) -> impl Iterator<Item = &str> {
     text.split(',').map(str::trim).filter(|entry| !entry.is_empty())
-}
-
-/// Whether `domain` is `parent` or a subdomain of it.
-pub(super) fn is_within(domain: &str, parent: &str) -> bool {
-    domain.strip_suffix(parent).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
-}
-
-/// Whether a cloud, a kubelet or Karpenter decides this label's value.
-pub(super) fn set_by_cloud(key: &str) -> bool {
-    let domain = key.split_once('/').map_or("", |(domain, _)| domain);
-    domain.starts_with("karpenter.")
-        || domain.starts_with("topology.")
-        || ["kubernetes.io", "beta.kubernetes.io", "failure-domain.beta.kubernetes.io"].contains(&domain)
-        || ["node.kubernetes.io/instance-type", "node.kubernetes.io/windows-build"].contains(&key)
-        || ["karpenter.sh", "kubernetes.azure.com"].into_iter().any(|parent| is_within(domain, parent))
 }

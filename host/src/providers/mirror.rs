@@ -1,27 +1,22 @@
 //! A watched copy of one kind of object, which keeps only what its user reads.
 
 use std::collections::BTreeMap;
-use std::fmt::Debug;
 use std::sync::Arc;
 use std::time::Duration;
 
-use backon::{BackoffBuilder, ExponentialBuilder};
 use futures::StreamExt;
-use kube::runtime::watcher::{self, Event};
-use kube::{Api, Resource};
+use futures::stream::BoxStream;
+use kube::Resource;
 use serde::de::DeserializeOwned;
 use tokio::sync::{Notify, watch};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::Error;
-use super::error::has_code;
+use super::ProviderError;
+use crate::kube::watch::{Change, changes};
+use crate::kube::{Collection, Raw};
 
 /// How long a reader waits for the watch before it is told to try again.
 const WATCH_TIMEOUT: Duration = Duration::from_secs(15);
-/// How often to look again for an optional kind that is not installed.
-const INSTALL_CHECK: Duration = Duration::from_secs(15);
-/// Bounds the memory that a list holds at once.
-const PAGE_SIZE: u32 = 200;
 
 /// Objects by `NAMESPACE/NAME`, or by `NAME`.
 pub(super) type Objects<T> = BTreeMap<String, T>;
@@ -40,48 +35,47 @@ struct Replica<T> {
     stale_because: Option<String>,
 }
 
-/// What to watch.
-pub(super) struct Source<K> {
-    /// For messages, in the plural.
-    pub(super) kind: &'static str,
-    pub(super) api: Api<K>,
-    pub(super) config: watcher::Config,
-    /// Whether to take a kind that is not installed as having no objects.
-    pub(super) optional: bool,
-}
-
-impl<K> Source<K> {
-    pub(super) fn all(kind: &'static str, api: Api<K>) -> Self {
-        Self { kind, api, config: watcher::Config::default(), optional: false }
-    }
-
-    pub(super) fn labelled(kind: &'static str, api: Api<K>, selector: &str) -> Self {
-        Self { config: watcher::Config::default().labels(selector), ..Self::all(kind, api) }
-    }
-}
-
 impl<T: PartialEq + Send + Sync + 'static> Mirror<T> {
     /// Keeps what `slim` makes of each object, and tells `changed` when that changes.
-    pub(super) fn start<K>(source: Source<K>, slim: fn(K) -> Option<T>, changed: &Arc<Notify>) -> Self
-    where
-        K: Resource + Clone + DeserializeOwned + Debug + Send + Sync + 'static,
-    {
+    pub(super) fn start<K: DeserializeOwned + 'static>(
+        collection: Collection,
+        slim: fn(K) -> Option<T>,
+        changed: &Arc<Notify>,
+    ) -> Self {
+        Self::with_absence(collection, &[], slim, changed)
+    }
+
+    /// As [`Self::start`], but a kind that is not installed has no objects.
+    pub(super) fn start_optional<K: DeserializeOwned + 'static>(
+        collection: Collection,
+        slim: fn(K) -> Option<T>,
+        changed: &Arc<Notify>,
+    ) -> Self {
+        Self::with_absence(collection, &[404], slim, changed)
+    }
+
+    fn with_absence<K: DeserializeOwned + 'static>(
+        collection: Collection,
+        absent_on: &'static [u16],
+        slim: fn(K) -> Option<T>,
+        changed: &Arc<Notify>,
+    ) -> Self {
         let empty =
             Replica { objects: Objects::new(), version: 0, stale_because: Some("the first list has not ended".into()) };
-        let (copy, state) = watch::channel(empty);
-        let kind = source.kind;
-        let task = tokio::spawn(Follower { source, slim, copy, changed: changed.clone() }.follow());
+        let (kind, (copy, state)) = (collection.name, watch::channel(empty));
+        let follower = Follower { kind, slim, copy, changed: changed.clone() };
+        let task = tokio::spawn(follower.follow(changes(collection, absent_on)));
         Self { kind, state, _task: AbortOnDropHandle::new(task) }
     }
 
     /// Reads the objects, unless the watch is broken: a stale answer would make machines seem gone.
-    pub(super) async fn read<R>(&self, reader: impl FnOnce(&Objects<T>) -> R) -> Result<R, Error> {
+    pub(super) async fn read<R>(&self, reader: impl FnOnce(&Objects<T>) -> R) -> Result<R, ProviderError> {
         self.catch_up(0).await?;
         Ok(reader(&self.state.borrow().objects))
     }
 
     /// Waits until the watch has passed `version`, so that `read` shows the write that returned it.
-    pub(super) async fn catch_up(&self, version: u64) -> Result<(), Error> {
+    pub(super) async fn catch_up(&self, version: u64) -> Result<(), ProviderError> {
         let mut state = self.state.clone();
         let current =
             async { state.wait_for(|copy| copy.stale_because.is_none() && copy.version >= version).await.is_ok() };
@@ -89,92 +83,65 @@ impl<T: PartialEq + Send + Sync + 'static> Mirror<T> {
             return Ok(());
         }
         let cause = self.state.borrow().stale_because.clone();
-        Err(Error::Retry(format!("cannot watch {}: {}", self.kind, cause.as_deref().unwrap_or("the watch lags"))))
+        Err(ProviderError::Retry(format!(
+            "cannot watch {}: {}",
+            self.kind,
+            cause.as_deref().unwrap_or("the watch lags")
+        )))
     }
 }
 
 /// An object's resource version, which grows with every write to its kind.
 pub(super) fn version_of(object: &impl Resource) -> u64 {
-    object.meta().resource_version.as_deref().and_then(|version| version.parse().ok()).unwrap_or(0)
-}
-
-fn key_of(object: &impl Resource) -> String {
-    let name = object.meta().name.as_deref().unwrap_or_default();
-    object.meta().namespace.as_ref().map_or_else(|| name.to_owned(), |namespace| format!("{namespace}/{name}"))
+    object.meta().resource_version.as_deref().map_or(0, bayplan_reconcile::version)
 }
 
 struct Follower<K, T> {
-    source: Source<K>,
+    kind: &'static str,
     slim: fn(K) -> Option<T>,
     copy: watch::Sender<Replica<T>>,
     changed: Arc<Notify>,
 }
 
-impl<K, T: PartialEq> Follower<K, T>
-where
-    K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
-{
-    /// Lists afresh after every error, since a resumed watch gives no sign that it works again.
-    async fn follow(self) {
-        let longest = Duration::from_secs(10);
-        let pauses = ExponentialBuilder::new().with_min_delay(Duration::from_millis(250)).with_max_delay(longest);
-        let mut backoff = pauses.build();
-        loop {
-            let started = tokio::time::Instant::now();
-            let cause = self.watch_until_broken().await;
-            let absent = matches!(&cause, Some(watcher::Error::InitialListFailed(error)) if has_code(error, 404));
-            if absent && self.source.optional && self.copy.borrow().objects.is_empty() {
-                self.copy.send_modify(|copy| copy.stale_because = None);
-                tokio::time::sleep(INSTALL_CHECK).await;
-                continue;
-            }
-            let cause = cause.map_or_else(|| "the watch ended".to_owned(), |error| error.to_string());
-            tracing::debug!(kind = self.source.kind, cause, "listing again");
-            self.copy.send_modify(|copy| copy.stale_because = Some(cause));
-            if started.elapsed() > longest {
-                backoff = pauses.build();
-            }
-            tokio::time::sleep(backoff.next().unwrap_or(longest)).await;
-        }
-    }
-
-    async fn watch_until_broken(&self) -> Option<watcher::Error> {
-        let config = self.source.config.clone().page_size(PAGE_SIZE);
-        let mut events = watcher::watcher(self.source.api.clone(), config).boxed();
-        let (mut listed, mut newest) = (Objects::new(), 0);
-        loop {
-            match events.next().await? {
-                Err(error) => return Some(error),
-                Ok(Event::Init) => listed.clear(),
-                Ok(Event::InitApply(object)) => {
-                    newest = newest.max(version_of(&object));
-                    let key = key_of(&object);
-                    listed.extend((self.slim)(object).map(|slim| (key, slim)));
+impl<K: DeserializeOwned, T: PartialEq> Follower<K, T> {
+    async fn follow(self, mut changes: BoxStream<'static, Change>) {
+        while let Some(change) = changes.next().await {
+            match change {
+                Change::Applied(object) => match object.parse() {
+                    Ok(parsed) => self.store(&object, (self.slim)(parsed)),
+                    Err(cause) => {
+                        tracing::warn!(kind = self.kind, name = object.key(), "skipping a malformed object: {cause}");
+                    }
+                },
+                Change::Deleted(object) => self.store(&object, None),
+                Change::Listed(keys) => self.trust(|key| keys.contains(key)),
+                Change::Absent => self.trust(|_| false),
+                Change::Lost(cause) => {
+                    self.copy.send_modify(|copy| (copy.stale_because, copy.version) = (Some(cause), 0))
                 }
-                Ok(Event::InitDone) => {
-                    self.copy.send_replace(Replica {
-                        objects: std::mem::take(&mut listed),
-                        version: newest,
-                        stale_because: None,
-                    });
-                    self.changed.notify_one();
-                }
-                Ok(Event::Apply(object)) => self.store(key_of(&object), version_of(&object), (self.slim)(object)),
-                Ok(Event::Delete(object)) => self.store(key_of(&object), version_of(&object), None),
             }
         }
     }
 
-    fn store(&self, key: String, version: u64, slim: Option<T>) {
-        let differs = self.copy.borrow().objects.get(&key) != slim.as_ref();
+    fn trust(&self, is_listed: impl Fn(&String) -> bool) {
         self.copy.send_modify(|copy| {
-            copy.version = copy.version.max(version);
+            copy.objects.retain(|key, _| is_listed(key));
+            copy.stale_because = None;
+        });
+        self.changed.notify_one();
+    }
+
+    fn store(&self, object: &Raw, slim: Option<T>) {
+        let (key, mut is_news) = (object.key(), false);
+        self.copy.send_modify(|copy| {
+            is_news = copy.stale_because.is_none() && copy.objects.get(&key) != slim.as_ref();
+            copy.version = copy.version.max(version_of(object));
             match slim {
                 Some(slim) => copy.objects.insert(key, slim),
                 None => copy.objects.remove(&key),
             };
         });
-        if differs {
+        if is_news {
             self.changed.notify_one();
         }
     }

@@ -5,22 +5,21 @@ mod cluster_api;
 mod error;
 mod gke;
 mod karpenter;
-mod machine;
 mod manifests;
 mod mirror;
+mod no_provider;
 mod simulated;
-mod surroundings;
 #[cfg(test)]
 mod tests;
 
 use std::time::Duration;
 
 use async_trait::async_trait;
+use bayplan_reconcile::provider::{
+    MACHINE_LABEL, Machine, MachineState, PricedChoice, ProviderError, ProviderView, Request,
+};
 
 pub(crate) use args::ProviderArgs;
-pub(crate) use error::Error;
-pub(crate) use machine::{MACHINE_LABEL, Machine, Offer, Request, SliceRequest, State};
-pub(crate) use surroundings::Surroundings;
 
 /// A source of machines. A machine is one node or one whole slice, known by the id of its request.
 ///
@@ -28,22 +27,22 @@ pub(crate) use surroundings::Surroundings;
 #[async_trait]
 pub(crate) trait Provider: Send + Sync {
     /// Asks for a machine. A second call with the same id, also from a later process, makes no second one.
-    async fn launch(&self, request: &Request) -> Result<(), Error>;
+    async fn launch(&self, request: &Request) -> Result<(), ProviderError>;
 
     /// Starts to give a machine back, with its Nodes, whatever its state. It does not drain them.
-    /// Call it until it returns [`Error::NotFound`], or until `list` no longer shows the machine.
-    async fn remove(&self, id: &str) -> Result<(), Error>;
+    /// Call it until it returns [`ProviderError::NotFound`], or until `list` no longer shows the machine.
+    async fn remove(&self, id: &str) -> Result<(), ProviderError>;
 
     /// Every machine of ours, including each whose `launch` returned before this call began. So one
     /// that is missing has vanished, which before its Node registered means no capacity.
-    async fn list(&self) -> Result<Vec<Machine>, Error>;
+    async fn list(&self) -> Result<Vec<Machine>, ProviderError>;
 
     /// What else only the provider knows. Read it before each pass.
-    async fn surroundings(&self) -> Result<Surroundings, Error> {
-        Ok(Surroundings::default())
+    async fn view(&self) -> Result<ProviderView, ProviderError> {
+        Ok(ProviderView::default())
     }
 
-    /// Resolves when `list` or `surroundings` may have a new answer. For one waiter; safe to cancel.
+    /// Resolves when `list` or `view` may have a new answer. For one waiter; safe to cancel.
     async fn changed(&self) {
         tokio::time::sleep(Duration::from_secs(5)).await;
     }

@@ -9,7 +9,7 @@ use super::Report;
 use super::nodes::NodeView;
 use super::summary::{NodeSet, by_reason};
 use super::words::{count, grouped, percent, some_of};
-use crate::commands::output::plain;
+use crate::output::plain;
 
 const MOST_TYPES: usize = 12;
 const MOST_ENTRIES: usize = 6;

@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use serde_json::error::Category;
 
 use super::{parse_price, read_text};
-use crate::commands::output;
+use crate::output;
 
 /// One page of any of the commands. A file may hold several, one after another.
 #[derive(Deserialize)]

@@ -10,7 +10,7 @@ use bayplan_objects::catalog::{DEFAULT_DISK_GIB, Ec2Machine, REGION_LABEL, commo
 
 use super::aws::{self, Place, TypeDescription};
 use super::{LEAST_DISK_GIB, manifests, parse_share, price_table};
-use crate::commands::output;
+use crate::output;
 use crate::report::{count, some_of};
 
 const EBS_ATTACHMENTS: &str = "attachable-volumes/ebs.csi.aws.com";

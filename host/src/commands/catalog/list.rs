@@ -10,8 +10,8 @@ use bayplan_objects::{History, Quantity, Selector};
 use comfy_table::{CellAlignment, Table, presets};
 
 use super::{BuiltinArgs, manifests, parse_price};
-use crate::commands::output;
 use crate::input::Input;
+use crate::output;
 use crate::report::{accelerators, percent};
 
 const EXAMPLES: &str = "\

@@ -5,7 +5,7 @@ use bayplan_contract::{InstanceType, amount};
 use bayplan_objects::{InstanceTypeSpec, Kind, OfferingSpec, Quantities, Quantity};
 use serde_json::{Map, Value, json};
 
-use crate::commands::output;
+use crate::output;
 
 fn manifest(record: &InstanceType) -> Value {
     let quantities = |of: &dyn Fn(&str, i64) -> i64| -> Quantities {

@@ -17,11 +17,12 @@ use self::explain::Questions;
 use self::gaps::Gaps;
 use self::stages::Stages;
 use super::catalog::BuiltinArgs;
-use super::output;
-use crate::connect::ClusterArgs;
+use crate::blocking::block_on;
 use crate::input::Input;
 use crate::karmada::Federation;
-use crate::policy_source::{Loaded, PolicyArgs, block_on};
+use crate::kube::connect::ClusterArgs;
+use crate::output;
+use crate::policy::source::{Loaded, PolicyArgs};
 use crate::recording::Recording;
 use crate::report::{FleetTotals, PriceBasis, Report, count};
 

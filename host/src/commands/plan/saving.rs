@@ -3,7 +3,7 @@
 use bayplan_contract::{Context, Move, Snapshot, keys};
 use bayplan_pass::{Outcome, PlanInput};
 
-use crate::operations::repack::consolidate;
+use crate::policy::repack::consolidate;
 use crate::report::{Consolidated, Cost, PriceBasis};
 use crate::sandbox::{Error, Policy};
 

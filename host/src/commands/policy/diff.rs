@@ -13,8 +13,8 @@ use serde::Serialize;
 
 use super::Format;
 use super::subject::Subject;
-use crate::commands::output::{self, plain};
-use crate::policy_source::{Loaded, SandboxArgs, Source};
+use crate::output::{self, plain};
+use crate::policy::source::{Loaded, SandboxArgs, Source};
 
 /// The most rows of one section of the table. JSON has them all.
 const MAX_ROWS: usize = 20;

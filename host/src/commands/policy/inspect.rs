@@ -9,8 +9,8 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::Format;
-use crate::commands::output::{self, plain};
-use crate::policy_source::{Loaded, SandboxArgs, Source};
+use crate::output::{self, plain};
+use crate::policy::source::{Loaded, SandboxArgs, Source};
 use crate::sandbox::{self, Interface, Policy};
 
 #[derive(Debug, clap::Args)]

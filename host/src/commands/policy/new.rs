@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::commands::output;
+use crate::output;
 
 const FILES: [(&str, &str); 5] = [
     ("Cargo.toml", include_str!("../../../assets/template/manifest.toml")),

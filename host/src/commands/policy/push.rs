@@ -4,8 +4,9 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 
-use crate::commands::output;
-use crate::policy_source::{self, SandboxArgs, Source, block_on};
+use crate::blocking::block_on;
+use crate::output;
+use crate::policy::source::{self, SandboxArgs, Source};
 use crate::sandbox;
 
 #[derive(Debug, clap::Args)]
@@ -28,7 +29,7 @@ pub(super) fn execute(Args { policy: source, destination, sandbox: args }: Args)
     let bytes = sandbox::as_component(&fetched).with_context(unloadable)?.into_owned();
     let policy = args.build()?.load(&bytes).with_context(unloadable)?;
 
-    let pinned = block_on(policy_source::push(reference, &policy, bytes, &args.pull()))?
+    let pinned = block_on(source::push(reference, &policy, bytes, &args.pull()))?
         .with_context(|| format!("cannot push to {destination}"))?;
     output::note(format_args!("pushed the policy {} to {destination}", policy.digest()));
     output::print(format_args!("{}\n", Source::Oci(pinned)))?;

@@ -8,9 +8,9 @@ use bayplan_objects::{History, Options};
 use bayplan_pass::Plan;
 use jiff::Timestamp;
 
-use crate::commands::output;
 use crate::input::Input;
-use crate::policy_source::Loaded;
+use crate::output;
+use crate::policy::source::Loaded;
 use crate::sandbox;
 
 /// Objects or a recording, read once and planned on any number of times.

@@ -13,9 +13,9 @@ use serde_json::{Map, Value, json};
 
 use super::expectation::mismatches;
 use super::subject::Subject;
-use crate::commands::output::{self, plain};
 use crate::input::is_input_extension;
-use crate::policy_source::{Loaded, PolicyArgs, parse_yaml};
+use crate::output::{self, plain};
+use crate::policy::source::{Loaded, PolicyArgs, parse_yaml};
 use crate::sandbox::Policy;
 
 const SPEC_SUFFIX: &str = ".test.yaml";

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use bayplan_contract::words::effect;
 use bayplan_contract::{Resources, Taint, add_resources, keys};
+use bayplan_reconcile::provider::is_within;
 use serde_json::{Value, json};
 
 use super::objects::{Bounds, Deployment};
 use super::templates::{Template, TemplateRef};
-use crate::providers::manifests::{comma_list, is_within, read_resources, strings, taints_json, text};
+use crate::providers::manifests::{comma_list, read_resources, strings, taints_json, text};
 
 /// Starts the annotations that Cluster Autoscaler reads too.
 pub(super) const CAPACITY: &str = "capacity.cluster-autoscaler.kubernetes.io/";

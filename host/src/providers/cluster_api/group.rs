@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::ledger::Order;
 use super::objects::{Deployment, Member};
-use crate::providers::{Machine, State};
+use crate::providers::{Machine, MachineState};
 
 pub(super) struct Group {
     pub(super) deployment: Deployment,
@@ -14,7 +14,7 @@ pub(super) struct Group {
 
 impl Group {
     pub(super) fn live(&self) -> impl Iterator<Item = &Member> {
-        self.members.iter().filter(|member| member.state != State::Leaving)
+        self.members.iter().filter(|member| member.state != MachineState::Leaving)
     }
 
     /// Why its count must not be lowered now, as a word that follows "is".
@@ -34,7 +34,7 @@ impl Group {
         let adopts = self.deployment.opted_in().is_some();
         let assigned = self.members.iter().filter_map(|member| match &member.stamp {
             Some(id) => Some((member, id.clone())),
-            None if member.state == State::Leaving => None,
+            None if member.state == MachineState::Leaving => None,
             None => orders
                 .next()
                 .map(|order| order.id)
@@ -64,9 +64,10 @@ impl Group {
         };
         let listed = assigned.into_iter().filter(|(member, id)| member.node.is_some() || *id != member.adopted_id());
         let made = listed.map(|(member, id)| {
-            let state = if removed.contains(&member.name) { State::Leaving } else { member.state.clone() };
+            let state = if removed.contains(&member.name) { MachineState::Leaving } else { member.state.clone() };
             machine(id, state, member.node.as_ref(), member.created_at)
         });
-        made.chain(orders.into_iter().map(|order| machine(order.id, State::Pending, None, Some(order.at)))).collect()
+        made.chain(orders.into_iter().map(|order| machine(order.id, MachineState::Pending, None, Some(order.at))))
+            .collect()
     }
 }

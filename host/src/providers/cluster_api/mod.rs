@@ -24,9 +24,10 @@ use tokio::sync::{Mutex, Notify};
 use tokio::time::{sleep, timeout};
 
 use super::manifests::incoming_node;
-use super::mirror::{Mirror, Source};
-use super::{Error, Machine, Provider, Request, State, Surroundings};
+use super::mirror::Mirror;
+use super::{Machine, MachineState, Provider, ProviderError, ProviderView, Request};
 use crate::clock::now;
+use crate::kube::Collection;
 use catalog::Entry;
 use group::Group;
 use objects::{Deployment, Member};
@@ -81,7 +82,7 @@ impl ClusterApi {
         };
         let client = match (&args.kubeconfig, &args.context) {
             (None, None) => own_cluster,
-            (file, context) => crate::connect::client(file.as_deref(), context.as_deref()).await?,
+            (file, context) => crate::kube::connect::client(file.as_deref(), context.as_deref()).await?,
         };
         let served = discovery::group(&client, GROUP).await.with_context(|| {
             format!("cannot find {GROUP} in the management cluster; is --cluster-api-kubeconfig right?")
@@ -103,12 +104,12 @@ impl ClusterApi {
         Ok(Self {
             cluster: cluster.to_owned(),
             deployments: Mirror::start(
-                Source::all("MachineDeployments", deployment_api.clone()),
+                Collection::new("MachineDeployments", deployment_api.clone()),
                 Deployment::read,
                 &changed,
             ),
             members: Mirror::start(
-                Source::labelled("Machines", machine_api.clone(), &of_cluster),
+                Collection::new("Machines", machine_api.clone()).labels(&of_cluster),
                 Member::read,
                 &changed,
             ),
@@ -123,7 +124,7 @@ impl ClusterApi {
     }
 
     /// This cluster's MachineDeployments, each with its Machines, oldest first.
-    async fn groups(&self) -> Result<Vec<Group>, Error> {
+    async fn groups(&self) -> Result<Vec<Group>, ProviderError> {
         // In this order, since an id moves from a ledger to a Machine and must not be missed in both.
         let groups = self.deployments.read(|deployments| {
             let ours = deployments.values().filter(|deployment| deployment.cluster == self.cluster);
@@ -156,7 +157,7 @@ fn incoming(group: &Group, entry: &Entry) -> Vec<Node> {
     let pool = &group.deployment.name;
     let is_coming = |member: &&Member| {
         member.node.is_none()
-            && matches!(member.state, State::Pending | State::Running)
+            && matches!(member.state, MachineState::Pending | MachineState::Running)
             && member.created_at.is_some_and(|time| now() - time < JOIN_TIME_MILLIS)
     };
     let expected = |member: &Member| {
@@ -170,22 +171,22 @@ fn incoming(group: &Group, entry: &Entry) -> Vec<Node> {
 
 #[async_trait]
 impl Provider for ClusterApi {
-    async fn launch(&self, request: &Request) -> Result<(), Error> {
+    async fn launch(&self, request: &Request) -> Result<(), ProviderError> {
         let _writing = self.writing.lock().await;
         self.scale_up(request).await
     }
 
-    async fn remove(&self, id: &str) -> Result<(), Error> {
+    async fn remove(&self, id: &str) -> Result<(), ProviderError> {
         let _writing = self.writing.lock().await;
         self.scale_down(id).await
     }
 
-    async fn list(&self) -> Result<Vec<Machine>, Error> {
+    async fn list(&self) -> Result<Vec<Machine>, ProviderError> {
         Ok(self.groups().await?.iter().flat_map(Group::machines).collect())
     }
 
-    async fn surroundings(&self) -> Result<Surroundings, Error> {
-        let mut known = Surroundings::default();
+    async fn view(&self) -> Result<ProviderView, ProviderError> {
+        let mut known = ProviderView::default();
         let groups = self.groups().await?;
         for group in &groups {
             let (deployment, name) = (&group.deployment, &group.deployment.name);

@@ -14,7 +14,7 @@ use super::templates::TemplateRef;
 use crate::providers::error::tells_of_no_capacity;
 use crate::providers::manifests::{condition, created_at, read_taints, strings, text};
 use crate::providers::mirror::version_of;
-use crate::providers::{MACHINE_LABEL, State};
+use crate::providers::{MACHINE_LABEL, MachineState};
 
 const MIN_SIZE: &str = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size";
 const MAX_SIZE: &str = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size";
@@ -61,7 +61,7 @@ pub(super) struct Member {
     /// The id that it is stamped with.
     pub(super) stamp: Option<String>,
     pub(super) node: Option<String>,
-    pub(super) state: State,
+    pub(super) state: MachineState,
     pub(super) created_at: Option<Timestamp>,
 }
 
@@ -172,17 +172,17 @@ impl Member {
             .then(|| (text(infrastructure, "/reason"), text(infrastructure, "/message")));
         let sold_out = |(reason, message): &(&str, &str)| tells_of_no_capacity(reason) || tells_of_no_capacity(message);
         let state = if object.metadata.deletion_timestamp.is_some() {
-            State::Leaving
+            MachineState::Leaving
         } else if node.is_some() {
-            State::Running
+            MachineState::Running
         } else if let Some((reason, message)) = failure.into_iter().chain(not_ready).find(sold_out) {
-            State::NoCapacity(if message.is_empty() { reason } else { message }.into())
+            MachineState::NoCapacity(if message.is_empty() { reason } else { message }.into())
         } else if let Some((_, message)) = failure {
-            State::Failed(message.into())
+            MachineState::Failed(message.into())
         } else if text(data, "/spec/providerID").is_empty() {
-            State::Pending
+            MachineState::Pending
         } else {
-            State::Running
+            MachineState::Running
         };
         Some(Self {
             name: object.name_any(),

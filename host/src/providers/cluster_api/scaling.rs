@@ -10,7 +10,7 @@ use super::objects::{Deployment, Member};
 use crate::clock::now;
 use crate::providers::error::{api_error, has_code};
 use crate::providers::mirror::version_of;
-use crate::providers::{Error, MACHINE_LABEL, Request, State};
+use crate::providers::{MACHINE_LABEL, MachineState, ProviderError, Request};
 
 /// Makes a Machine the first to go when its set shrinks.
 const DELETE_FIRST: &str = "cluster.x-k8s.io/delete-machine";
@@ -21,11 +21,11 @@ const ATTEMPTS: usize = 5;
 enum Stop {
     /// An object changed under us. Read it and go on.
     Conflict,
-    Failed(Error),
+    Failed(ProviderError),
 }
 
-impl From<Error> for Stop {
-    fn from(error: Error) -> Self {
+impl From<ProviderError> for Stop {
+    fn from(error: ProviderError) -> Self {
         Self::Failed(error)
     }
 }
@@ -35,7 +35,7 @@ fn stop(doing: &str, error: &kube::Error) -> Stop {
 }
 
 /// Every sequence starts from what is stored, so it can be run again.
-async fn past_conflicts<F: Future<Output = Result<(), Stop>>>(writes: impl Fn() -> F) -> Result<(), Error> {
+async fn past_conflicts<F: Future<Output = Result<(), Stop>>>(writes: impl Fn() -> F) -> Result<(), ProviderError> {
     for _ in 0..ATTEMPTS {
         match writes().await {
             Ok(()) => return Ok(()),
@@ -43,21 +43,22 @@ async fn past_conflicts<F: Future<Output = Result<(), Stop>>>(writes: impl Fn() 
             Err(Stop::Conflict) => {}
         }
     }
-    Err(Error::Retry("the MachineDeployment keeps changing".into()))
+    Err(ProviderError::Retry("the MachineDeployment keeps changing".into()))
 }
 
 impl ClusterApi {
-    pub(super) async fn scale_up(&self, request: &Request) -> Result<(), Error> {
+    pub(super) async fn scale_up(&self, request: &Request) -> Result<(), ProviderError> {
         let (name, wanted) = (&request.pool, &request.offer.choice.instance_type);
         if name != wanted || request.hosts() != 1 {
-            return Err(Error::Rejected(format!(
+            return Err(ProviderError::Rejected(format!(
                 "with Cluster API a pool is a MachineDeployment, and offers single nodes of the type of its own name; \
                  Pool {name} asked for {wanted}"
             )));
         }
         past_conflicts(|| async {
-            let refused =
-                || Error::Rejected(format!("cluster {} has no opted-in MachineDeployment {name}", self.cluster));
+            let refused = || {
+                ProviderError::Rejected(format!("cluster {} has no opted-in MachineDeployment {name}", self.cluster))
+            };
             let group = self.settle(name).await?.ok_or_else(refused)?;
             if group.machines().iter().any(|machine| machine.id == request.id) {
                 return Ok(());
@@ -65,34 +66,36 @@ impl ClusterApi {
             let deployment = &group.deployment;
             let max = deployment.opted_in().ok_or_else(refused)?.max;
             if deployment.paused {
-                return Err(Error::NoCapacity(format!("MachineDeployment {name} is paused")).into());
+                return Err(ProviderError::NoCapacity(format!("MachineDeployment {name} is paused")).into());
             }
             if deployment.replicas >= max {
-                return Err(Error::NoCapacity(format!("MachineDeployment {name} is at its maximum of {max}")).into());
+                return Err(
+                    ProviderError::NoCapacity(format!("MachineDeployment {name} is at its maximum of {max}")).into()
+                );
             }
             // A rise would cancel a fall that Cluster API has yet to see, and neither would happen.
             if !deployment.ledger.removed.is_empty() {
-                return Err(Error::Retry(format!("MachineDeployment {name} is still scaling down")).into());
+                return Err(ProviderError::Retry(format!("MachineDeployment {name} is still scaling down")).into());
             }
             self.change(deployment, Step::Add(Order { id: request.id.clone(), at: now() })).await
         })
         .await
     }
 
-    pub(super) async fn scale_down(&self, id: &str) -> Result<(), Error> {
+    pub(super) async fn scale_down(&self, id: &str) -> Result<(), ProviderError> {
         let holds = |group: &Group| group.machines().iter().any(|machine| machine.id == id);
-        let name = &self.groups().await?.into_iter().find(holds).ok_or(Error::NotFound)?.deployment.name;
-        let later = |why: &str| Stop::from(Error::Retry(format!("MachineDeployment {name} is {why}")));
+        let name = &self.groups().await?.into_iter().find(holds).ok_or(ProviderError::NotFound)?.deployment.name;
+        let later = |why: &str| Stop::from(ProviderError::Retry(format!("MachineDeployment {name} is {why}")));
         past_conflicts(|| async {
             // If the MachineDeployment is gone, its Machines are following it.
             let Some(group) = self.settle(name).await? else { return Ok(()) };
             let (deployment, ledger) = (&group.deployment, &group.deployment.ledger);
             let member = group.members.iter().find(|member| member.stamp.as_deref() == Some(id));
             match member {
-                Some(member) if member.state == State::Leaving || ledger.removed.contains(&member.name) => {
+                Some(member) if member.state == MachineState::Leaving || ledger.removed.contains(&member.name) => {
                     return Ok(());
                 }
-                None if !ledger.orders.iter().any(|order| order.id == id) => return Err(Error::NotFound.into()),
+                None if !ledger.orders.iter().any(|order| order.id == id) => return Err(ProviderError::NotFound.into()),
                 _ => {}
             }
             let may_shrink = deployment.opted_in().is_some_and(|bounds| deployment.replicas > bounds.min);
@@ -115,7 +118,7 @@ impl ClusterApi {
     }
 
     /// Settles each MachineDeployment that needs it. One that fails does not hold up the others.
-    pub(super) async fn settle_all(&self) -> Result<(), Error> {
+    pub(super) async fn settle_all(&self) -> Result<(), ProviderError> {
         let mut outcome = Ok(());
         for group in self.groups().await? {
             let unstamped = group.assignments().0.iter().any(|(member, _)| member.stamp.is_none());
@@ -146,7 +149,7 @@ impl ClusterApi {
         Ok(Some(group))
     }
 
-    async fn fresh_group(&self, name: &str) -> Result<Option<Group>, Error> {
+    async fn fresh_group(&self, name: &str) -> Result<Option<Group>, ProviderError> {
         let stored =
             self.deployment_api.get_opt(name).await.map_err(|error| api_error("read a MachineDeployment", &error))?;
         let Some(stored) = stored.filter(|stored| stored.data["spec"]["clusterName"] == self.cluster) else {

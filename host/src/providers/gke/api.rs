@@ -15,7 +15,7 @@ use super::Args;
 use super::node_pool::{Condition, NodePool, failure};
 use crate::providers::error::tells_of_no_capacity;
 use crate::providers::manifests::text;
-use crate::providers::{Error, State};
+use crate::providers::{MachineState, ProviderError};
 
 const SCOPE: &str = "https://www.googleapis.com/auth/cloud-platform";
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
@@ -57,10 +57,10 @@ impl Operation {
     }
 
     /// How it failed, if it has. `DONE` alone does not say.
-    pub(super) fn failure(&self) -> Option<State> {
+    pub(super) fn failure(&self) -> Option<MachineState> {
         match self.error.as_ref().filter(|_| self.is_done())?.code {
             0 if self.message().is_empty() => None,
-            RESOURCE_EXHAUSTED => Some(State::NoCapacity(self.message().into())),
+            RESOURCE_EXHAUSTED => Some(MachineState::NoCapacity(self.message().into())),
             _ => Some(failure(self.message(), &self.nodepool_conditions)),
         }
     }
@@ -77,16 +77,16 @@ impl Refusal {
         Self { status: None, message: format!("{:#}", cause.into()) }
     }
 
-    fn retry(&self, doing: &str) -> Error {
-        Error::Retry(format!("cannot {doing}: {}", self.message))
+    fn retry(&self, doing: &str) -> ProviderError {
+        ProviderError::Retry(format!("cannot {doing}: {}", self.message))
     }
 
-    fn into_create_error(self) -> Error {
+    fn into_create_error(self) -> ProviderError {
         let overlapping = self.message.contains("incompatible operation");
         match self.status.map(|status| status.as_u16()) {
-            Some(400..500) if tells_of_no_capacity(&self.message) => Error::NoCapacity(self.message),
+            Some(400..500) if tells_of_no_capacity(&self.message) => ProviderError::NoCapacity(self.message),
             Some(400 | 403 | 404) if !overlapping => {
-                Error::Rejected(format!("GKE refused the node pool: {}", self.message))
+                ProviderError::Rejected(format!("GKE refused the node pool: {}", self.message))
             }
             _ => self.retry("create a node pool"),
         }
@@ -137,7 +137,7 @@ impl Api {
         })
     }
 
-    pub(super) async fn node_pools(&self) -> Result<Vec<NodePool>, Error> {
+    pub(super) async fn node_pools(&self) -> Result<Vec<NodePool>, ProviderError> {
         #[derive(Deserialize)]
         struct List {
             #[serde(default, rename = "nodePools")]
@@ -148,7 +148,7 @@ impl Api {
     }
 
     /// None if the pool already exists.
-    pub(super) async fn create(&self, pool: &Value) -> Result<Option<Operation>, Error> {
+    pub(super) async fn create(&self, pool: &Value) -> Result<Option<Operation>, ProviderError> {
         match self.send(self.http.post(&self.node_pools).json(&json!({"nodePool": pool}))).await {
             Ok(operation) => Ok(Some(operation)),
             Err(Refusal { status: Some(StatusCode::CONFLICT), message })
@@ -160,17 +160,17 @@ impl Api {
         }
     }
 
-    pub(super) async fn delete(&self, name: &str) -> Result<Operation, Error> {
+    pub(super) async fn delete(&self, name: &str) -> Result<Operation, ProviderError> {
         self.send(self.http.delete(format!("{}/{name}", self.node_pools))).await.map_err(|refusal| {
             match refusal.status {
-                Some(StatusCode::NOT_FOUND) => Error::NotFound,
+                Some(StatusCode::NOT_FOUND) => ProviderError::NotFound,
                 _ => refusal.retry("delete a node pool"),
             }
         })
     }
 
     /// An operation that GKE has forgotten is over, and its pool's status says how it went.
-    pub(super) async fn poll(&self, operation: &Operation) -> Result<Operation, Error> {
+    pub(super) async fn poll(&self, operation: &Operation) -> Result<Operation, ProviderError> {
         match self.send(self.http.get(format!("{}/{}", self.operations, operation.name))).await {
             Err(Refusal { status: Some(StatusCode::NOT_FOUND), .. }) => {
                 Ok(Operation { status: DONE.into(), ..operation.clone() })
@@ -243,7 +243,7 @@ mod tests {
         let failure = |operation| serde_json::from_value::<Operation>(operation).unwrap().failure();
         assert_eq!(failure(json!({"status": "DONE"})), None);
         let error = |code| json!({"status": "DONE", "error": {"code": code, "message": "why"}});
-        assert_eq!(failure(error(8)), Some(State::NoCapacity("why".into())));
-        assert_eq!(failure(error(13)), Some(State::Failed("why".into())));
+        assert_eq!(failure(error(8)), Some(MachineState::NoCapacity("why".into())));
+        assert_eq!(failure(error(13)), Some(MachineState::Failed("why".into())));
     }
 }

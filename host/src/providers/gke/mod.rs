@@ -17,8 +17,9 @@ use tokio::time::{Instant, Interval, MissedTickBehavior};
 
 pub(super) use args::Args;
 
-use super::mirror::{Mirror, Source};
-use super::{Error, Machine, Provider, Request, State};
+use super::mirror::Mirror;
+use super::{Machine, MachineState, Provider, ProviderError, Request};
+use crate::kube::Collection;
 use api::{Api, Operation};
 use node_pool::NodePool;
 
@@ -59,7 +60,7 @@ impl Gke {
         let api = Api::connect(&args).await?;
         api.node_pools().await.context("cannot list the GKE cluster's node pools")?;
         let changed = Arc::default();
-        let source = Source::labelled("Nodes", kube::Api::all(client), NODE_POOL_LABEL);
+        let source = Collection::new("Nodes", kube::Api::<Node>::all(client)).labels(NODE_POOL_LABEL);
         let nodes = Mirror::start(source, |node: Node| node.labels().get(NODE_POOL_LABEL).cloned(), &changed);
         let mut polls = tokio::time::interval(POLL_INTERVAL);
         polls.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -67,7 +68,7 @@ impl Gke {
     }
 
     /// Polls the operations first, so that the list is at least as new as what they say.
-    async fn refresh(&self, known: &mut Known) -> Result<(), Error> {
+    async fn refresh(&self, known: &mut Known) -> Result<(), ProviderError> {
         if known.listed_at.is_some_and(|time| time.elapsed() < LIST_AGE) {
             return Ok(());
         }
@@ -97,9 +98,11 @@ impl Known {
         let machines = self.pools.iter().chain(unlisted).filter_map(|pool| {
             let mut machine = pool.machine()?;
             match self.work.get(&pool.name) {
-                _ if machine.state == State::Leaving => {}
-                Some(Work::Creating(operation, _)) => machine.state = operation.failure().unwrap_or(State::Pending),
-                Some(Work::Deleting(_)) => machine.state = State::Leaving,
+                _ if machine.state == MachineState::Leaving => {}
+                Some(Work::Creating(operation, _)) => {
+                    machine.state = operation.failure().unwrap_or(MachineState::Pending)
+                }
+                Some(Work::Deleting(_)) => machine.state = MachineState::Leaving,
                 None => {}
             }
             Some((pool.name.as_str(), machine))
@@ -110,7 +113,7 @@ impl Known {
 
 #[async_trait]
 impl Provider for Gke {
-    async fn launch(&self, request: &Request) -> Result<(), Error> {
+    async fn launch(&self, request: &Request) -> Result<(), ProviderError> {
         let (body, pool) = node_pool::manifest(request, &self.args)?;
         let mut known = self.known.lock().await;
         self.refresh(&mut known).await?;
@@ -125,37 +128,38 @@ impl Provider for Gke {
         Ok(())
     }
 
-    async fn remove(&self, id: &str) -> Result<(), Error> {
+    async fn remove(&self, id: &str) -> Result<(), ProviderError> {
         let mut known = self.known.lock().await;
         self.refresh(&mut known).await?;
         let found = known.machines().into_iter().find(|(_, machine)| machine.id == id);
-        let (name, state) = found.map(|(name, machine)| (name.to_owned(), machine.state)).ok_or(Error::NotFound)?;
+        let (name, state) =
+            found.map(|(name, machine)| (name.to_owned(), machine.state)).ok_or(ProviderError::NotFound)?;
         match known.work.get(&name) {
             Some(Work::Deleting(operation)) if operation.is_done() && operation.failure().is_some() => {
                 let cause = format!("GKE could not delete node pool {name}: {}", operation.message());
                 known.work.remove(&name);
-                return Err(Error::Retry(cause));
+                return Err(ProviderError::Retry(cause));
             }
-            _ if state == State::Leaving => return Ok(()),
+            _ if state == MachineState::Leaving => return Ok(()),
             // A pool that is not listed yet would answer 404, and come up afterwards.
             Some(Work::Creating(operation, _)) if !operation.is_done() => {
-                return Err(Error::Retry(format!("GKE is still creating node pool {name}")));
+                return Err(ProviderError::Retry(format!("GKE is still creating node pool {name}")));
             }
             _ => {}
         }
         known.listed_at = None;
         match self.api.delete(&name).await {
             Ok(operation) => drop(known.work.insert(name, Work::Deleting(operation))),
-            Err(Error::NotFound) => {
+            Err(ProviderError::NotFound) => {
                 known.work.remove(&name);
-                return Err(Error::NotFound);
+                return Err(ProviderError::NotFound);
             }
             Err(error) => return Err(error),
         }
         Ok(())
     }
 
-    async fn list(&self) -> Result<Vec<Machine>, Error> {
+    async fn list(&self) -> Result<Vec<Machine>, ProviderError> {
         let mut known = self.known.lock().await;
         self.refresh(&mut known).await?;
         let with_nodes = |nodes: &BTreeMap<String, String>| {

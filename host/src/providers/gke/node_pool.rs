@@ -6,14 +6,15 @@ use std::str::FromStr;
 use bayplan_contract::internal::SLICE_LABELS;
 use bayplan_contract::words::{capacity, effect};
 use bayplan_contract::{Choice, Taint, amount, keys, lookup};
+use bayplan_reconcile::provider::set_by_cloud;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::Args;
 use crate::providers::error::tells_of_no_capacity;
-use crate::providers::manifests::{comma_list, set_by_cloud};
-use crate::providers::{Error, MACHINE_LABEL, Machine, Request, State};
+use crate::providers::manifests::comma_list;
+use crate::providers::{MACHINE_LABEL, Machine, MachineState, ProviderError, Request};
 
 const SPOT: &str = "cloud.google.com/gke-spot";
 const RESERVATION: &str = "cloud.google.com/reservation-name";
@@ -71,7 +72,7 @@ impl FromStr for Network {
 }
 
 /// The state of a pool that did not come up, from what GKE says of it.
-pub(super) fn failure(message: &str, conditions: &[Condition]) -> State {
+pub(super) fn failure(message: &str, conditions: &[Condition]) -> MachineState {
     let sold_out = |each: &Condition| {
         each.canonical_code == "RESOURCE_EXHAUSTED"
             || tells_of_no_capacity(&each.code)
@@ -80,9 +81,9 @@ pub(super) fn failure(message: &str, conditions: &[Condition]) -> State {
     let mut messages = std::iter::once(message).chain(conditions.iter().map(|each| each.message.as_str()));
     let cause = messages.find(|message| !message.is_empty()).unwrap_or("GKE gave no reason").to_owned();
     if tells_of_no_capacity(message) || conditions.iter().any(sold_out) {
-        State::NoCapacity(cause)
+        MachineState::NoCapacity(cause)
     } else {
-        State::Failed(cause)
+        MachineState::Failed(cause)
     }
 }
 
@@ -94,10 +95,10 @@ impl NodePool {
             id: label(MACHINE_LABEL).filter(|id| pool_name(id) == self.name)?,
             pool: label(keys::POOL)?,
             state: match self.status.as_str() {
-                "RUNNING" | "RUNNING_WITH_ERROR" | "RECONCILING" => State::Running,
-                "STOPPING" => State::Leaving,
+                "RUNNING" | "RUNNING_WITH_ERROR" | "RECONCILING" => MachineState::Running,
+                "STOPPING" => MachineState::Leaving,
                 "ERROR" => failure(&self.status_message, &self.conditions),
-                _ => State::Pending,
+                _ => MachineState::Pending,
             },
             choice: Some(Choice {
                 instance_type: self.config.machine_type.clone(),
@@ -119,14 +120,16 @@ fn pool_name(id: &str) -> String {
 }
 
 /// The body of the request, and the pool as GKE would list it.
-pub(super) fn manifest(request: &Request, args: &Args) -> Result<(Value, NodePool), Error> {
+pub(super) fn manifest(request: &Request, args: &Args) -> Result<(Value, NodePool), ProviderError> {
     let choice = &request.offer.choice;
     if amount(&request.capacity, keys::TPU) <= 0 {
         let (pool, kind) = (&request.pool, &choice.instance_type);
-        return Err(Error::Rejected(format!("the GKE provider makes only TPU slices, and Pool {pool} offers {kind}")));
+        return Err(ProviderError::Rejected(format!(
+            "the GKE provider makes only TPU slices, and Pool {pool} offers {kind}"
+        )));
     }
     if choice.zone.is_empty() {
-        return Err(Error::Rejected(format!(
+        return Err(ProviderError::Rejected(format!(
             "a slice needs a zone, and the offering of {} has none",
             choice.instance_type
         )));
@@ -160,7 +163,7 @@ pub(super) fn manifest(request: &Request, args: &Args) -> Result<(Value, NodePoo
     });
     drop_nulls(&mut body);
     let pool = NodePool::deserialize(&body)
-        .map_err(|error| Error::Rejected(format!("cannot describe the node pool: {error}")))?;
+        .map_err(|error| ProviderError::Rejected(format!("cannot describe the node pool: {error}")))?;
     Ok((body, pool))
 }
 
@@ -219,10 +222,10 @@ fn placement(request: &Request, args: &Args) -> Option<Value> {
     (!alone).then(|| json!({"type": "COMPACT", "tpuTopology": topology}))
 }
 
-fn networks(request: &Request, args: &Args) -> Result<Option<Value>, Error> {
+fn networks(request: &Request, args: &Args) -> Result<Option<Value>, ProviderError> {
     let networks = match pod_setting(request, "additional-node-networks") {
         Some(listed) => comma_list(listed).map(str::parse).collect::<Result<_, _>>().map_err(|cause| {
-            Error::Rejected(format!("in the leader pod's {POD_SETTING}additional-node-networks, {cause}"))
+            ProviderError::Rejected(format!("in the leader pod's {POD_SETTING}additional-node-networks, {cause}"))
         })?,
         None => args.node_networks.clone(),
     };

@@ -10,7 +10,7 @@ use super::node_pool::requirements;
 use crate::providers::manifests::{
     condition, created_at, incoming_node, read_resources, read_taints, starting_taint, strings, taints_json, text,
 };
-use crate::providers::{Error, MACHINE_LABEL, Machine, Offer, Request, State};
+use crate::providers::{MACHINE_LABEL, Machine, MachineState, PricedChoice, ProviderError, Request};
 
 /// The labels that a claim asks for by requirement, and that Karpenter fills in with what it bought.
 const PINNED: [&str; 3] = [keys::INSTANCE_TYPE, keys::ZONE, keys::CAPACITY_TYPE];
@@ -44,13 +44,15 @@ fn machine(claim: &DynamicObject) -> Machine {
     let launch = condition(&claim.data, "/status/conditions", "Launched");
     let launched = launch["status"] == "True" || !text(&claim.data, "/status/providerID").is_empty();
     let state = match (claim.metadata.deletion_timestamp.is_some(), launched) {
-        (false, false) => State::Pending,
-        (false, true) => State::Running,
-        (true, true) => State::Leaving,
+        (false, false) => MachineState::Pending,
+        (false, true) => MachineState::Running,
+        (true, true) => MachineState::Leaving,
         (true, false) if ["", "AwaitingReconciliation"].contains(&text(launch, "/reason")) => {
-            State::NoCapacity("Karpenter deleted the NodeClaim before it launched; its Events say why".into())
+            MachineState::NoCapacity("Karpenter deleted the NodeClaim before it launched; its Events say why".into())
         }
-        (true, false) => State::NoCapacity(format!("Karpenter gave up on the NodeClaim: {}", text(launch, "/message"))),
+        (true, false) => {
+            MachineState::NoCapacity(format!("Karpenter gave up on the NodeClaim: {}", text(launch, "/message")))
+        }
     };
     let choice = match PINNED.map(|key| claim.labels().get(key).cloned()) {
         [Some(instance_type), zone, Some(capacity_type)] => {
@@ -89,13 +91,13 @@ fn expected_node(claim: &DynamicObject) -> Node {
     }
 }
 
-pub(super) fn manifest(request: &Request, spot_tolerance: u16) -> Result<DynamicObject, Error> {
+pub(super) fn manifest(request: &Request, spot_tolerance: u16) -> Result<DynamicObject, ProviderError> {
     let pool = &request.pool;
     let class = request.node_class.as_ref().ok_or_else(|| {
-        Error::Rejected(format!("Pool {pool} has no spec.template.spec.nodeClassRef, which a NodeClaim needs"))
+        ProviderError::Rejected(format!("Pool {pool} has no spec.template.spec.nodeClassRef, which a NodeClaim needs"))
     })?;
     if request.hosts() != 1 {
-        return Err(Error::Rejected("a NodeClaim is one node, so Karpenter cannot launch a slice".into()));
+        return Err(ProviderError::Rejected("a NodeClaim is one node, so Karpenter cannot launch a slice".into()));
     }
     let choice = &request.offer.choice;
     let values = [instance_types(request, spot_tolerance), vec![&choice.zone], vec![&choice.capacity_type]];
@@ -128,7 +130,7 @@ pub(super) fn manifest(request: &Request, spot_tolerance: u16) -> Result<Dynamic
 fn instance_types(request: &Request, tolerance: u16) -> Vec<&String> {
     let chosen = &request.offer.choice;
     let ceiling = request.offer.price.map(|price| price * (1.0 + f64::from(tolerance) / 100.0));
-    let close = |offer: &&Offer| {
+    let close = |offer: &&PricedChoice| {
         (&offer.choice.zone, &offer.choice.capacity_type) == (&chosen.zone, &chosen.capacity_type)
             && offer.choice.instance_type != chosen.instance_type
             && offer.price.zip(ceiling).is_some_and(|(price, ceiling)| price <= ceiling)
@@ -141,8 +143,8 @@ fn instance_types(request: &Request, tolerance: u16) -> Vec<&String> {
 mod tests {
     use super::*;
 
-    fn offer(name: &str, zone: &str, capacity_type: &str, price: Option<f64>) -> Offer {
-        Offer {
+    fn offer(name: &str, zone: &str, capacity_type: &str, price: Option<f64>) -> PricedChoice {
+        PricedChoice {
             choice: Choice { instance_type: name.into(), zone: zone.into(), capacity_type: capacity_type.into() },
             price,
         }
@@ -168,7 +170,7 @@ mod tests {
     fn a_pool_without_a_node_class_is_told_so() {
         let error = manifest(&Request { pool: "main".into(), ..Request::default() }, 0).unwrap_err();
         assert!(
-            matches!(error, Error::Rejected(cause) if cause.contains("Pool main has no spec.template.spec.nodeClassRef"))
+            matches!(error, ProviderError::Rejected(cause) if cause.contains("Pool main has no spec.template.spec.nodeClassRef"))
         );
     }
 }

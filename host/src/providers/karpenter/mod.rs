@@ -14,8 +14,9 @@ use kube::{Api, Client};
 use tokio::sync::Notify;
 
 use super::error::{api_error, has_code};
-use super::mirror::{Mirror, Source, version_of};
-use super::{Error, MACHINE_LABEL, Machine, Provider, Request, Surroundings};
+use super::mirror::{Mirror, version_of};
+use super::{MACHINE_LABEL, Machine, Provider, ProviderError, ProviderView, Request};
+use crate::kube::Collection;
 use claim::Claim;
 use node_pool::NodePool;
 
@@ -53,20 +54,20 @@ impl Karpenter {
             listed => drop(listed.context("cannot list NodeClaims")?),
         }
         let changed = Arc::default();
-        let claims = Mirror::start(Source::all("NodeClaims", api.clone()), Claim::read, &changed);
-        let node_pools = Source { optional: true, ..Source::all("NodePools", node_pools) };
-        Ok(Self { args, api, claims, node_pools: Mirror::start(node_pools, NodePool::read, &changed), changed })
+        let claims = Mirror::start(Collection::new("NodeClaims", api.clone()), Claim::read, &changed);
+        let node_pools = Mirror::start_optional(Collection::new("NodePools", node_pools), NodePool::read, &changed);
+        Ok(Self { args, api, claims, node_pools, changed })
     }
 }
 
 #[async_trait]
 impl Provider for Karpenter {
-    async fn launch(&self, request: &Request) -> Result<(), Error> {
+    async fn launch(&self, request: &Request) -> Result<(), ProviderError> {
         let claim = claim::manifest(request, self.args.spot_tolerance)?;
         if let Some(name) = lookup(&request.labels, KARPENTER_POOL)
             && self.node_pools.read(|pools| pools.contains_key(name)).await?
         {
-            return Err(Error::Rejected(format!(
+            return Err(ProviderError::Rejected(format!(
                 "Pool {} sets {KARPENTER_POOL}={name}, which would hand its nodes to that NodePool",
                 request.pool
             )));
@@ -77,34 +78,34 @@ impl Provider for Karpenter {
         };
         let created = created.map_err(|error| api_error("create a NodeClaim", &error))?;
         if created.metadata.labels.as_ref().and_then(|labels| labels.get(MACHINE_LABEL)) != Some(&request.id) {
-            return Err(Error::Rejected(format!("NodeClaim {} exists and is not ours", request.id)));
+            return Err(ProviderError::Rejected(format!("NodeClaim {} exists and is not ours", request.id)));
         }
         self.claims.catch_up(version_of(&created)).await
     }
 
-    async fn remove(&self, id: &str) -> Result<(), Error> {
+    async fn remove(&self, id: &str) -> Result<(), ProviderError> {
         if !self.claims.read(|claims| matches!(claims.get(id), Some(Claim::Ours(_)))).await? {
-            return Err(Error::NotFound);
+            return Err(ProviderError::NotFound);
         }
         match self.api.delete(id, &DeleteParams::default()).await {
             Ok(answer) => self.claims.catch_up(answer.left().as_ref().map_or(0, version_of)).await,
-            Err(error) if has_code(&error, 404) => Err(Error::NotFound),
+            Err(error) if has_code(&error, 404) => Err(ProviderError::NotFound),
             Err(error) => Err(api_error("delete a NodeClaim", &error)),
         }
     }
 
-    async fn list(&self) -> Result<Vec<Machine>, Error> {
+    async fn list(&self) -> Result<Vec<Machine>, ProviderError> {
         self.claims.read(|claims| claims.values().filter_map(Claim::ours).cloned().collect()).await
     }
 
-    async fn surroundings(&self) -> Result<Surroundings, Error> {
+    async fn view(&self) -> Result<ProviderView, ProviderError> {
         let incoming =
             self.claims.read(|claims| claims.values().filter_map(Claim::incoming).cloned().collect()).await?;
         let ignored = |name: &str| self.args.ignored_node_pools.iter().any(|each| each == "*" || each == name);
         let rivals = self.node_pools.read(|pools| {
             pools.iter().filter(|(name, _)| !ignored(name)).filter_map(|(_, pool)| pool.buying.clone()).collect()
         });
-        Ok(Surroundings { incoming, rivals: rivals.await?, ..Surroundings::default() })
+        Ok(ProviderView { incoming, rivals: rivals.await?, ..ProviderView::default() })
     }
 
     async fn changed(&self) {

@@ -2,12 +2,12 @@
 
 use bayplan_contract::internal::KARPENTER_POOL;
 use bayplan_contract::{Requirement, keys};
+use bayplan_reconcile::provider::RivalPool;
 use kube::ResourceExt;
 use kube::api::DynamicObject;
 use serde_json::Value;
 
 use crate::providers::manifests::{condition, items, read_resources, read_taints, strings, text};
-use crate::providers::surroundings::RivalPool;
 
 #[derive(Debug, PartialEq)]
 pub(super) struct NodePool {
@@ -53,12 +53,12 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::providers::Surroundings;
+    use crate::providers::ProviderView;
 
     fn leaves(spec: Value, status: Value, shape: &Shape) -> bool {
         let pool = serde_json::from_value(json!({"metadata": {"name": "main"}, "spec": spec, "status": status}));
         let rivals = NodePool::read(pool.unwrap()).unwrap().buying.into_iter().collect();
-        Surroundings { rivals, ..Surroundings::default() }.left_to(shape).is_some()
+        ProviderView { rivals, ..ProviderView::default() }.left_to(shape).is_some()
     }
 
     #[test]

@@ -23,9 +23,10 @@ use tokio::sync::Notify;
 pub(super) use args::Args;
 
 use super::error::{api_error, has_code};
-use super::mirror::{Mirror, Source, version_of};
-use super::{Error, Machine, Provider, Request, State};
+use super::mirror::{Mirror, version_of};
+use super::{Machine, MachineState, Provider, ProviderError, Request};
 use crate::clock::now;
+use crate::kube::Collection;
 
 /// Every cluster has it, and we need its Leases for heartbeats anyway.
 const NAMESPACE: &str = "kube-node-lease";
@@ -104,17 +105,17 @@ impl Simulated {
     pub(super) fn new(args: Args, client: Client) -> Self {
         let leases = Api::namespaced(client.clone(), NAMESPACE);
         let changed = Arc::default();
-        let source = Source::labelled("simulated machines", leases.clone(), SIMULATED);
+        let source = Collection::new("simulated machines", leases.clone()).labels(SIMULATED);
         let machines = Mirror::start(source, Record::read, &changed);
         Self { args, client, leases, machines, changed, work: Arc::default() }
     }
 
-    async fn record_of(&self, id: &str) -> Result<Option<Lease>, Error> {
+    async fn record_of(&self, id: &str) -> Result<Option<Lease>, ProviderError> {
         self.leases.get_opt(&lease_name(id)).await.map_err(|error| api_error("read a simulated machine", &error))
     }
 
     /// Fails if the record has changed since `lease` was read, so that a boot cannot undo a removal.
-    async fn set_stage(&self, lease: &Lease, stage: Stage) -> Result<(), Error> {
+    async fn set_stage(&self, lease: &Lease, stage: Stage) -> Result<(), ProviderError> {
         let patch =
             json!({"metadata": {"resourceVersion": lease.resource_version(), "annotations": {STAGE: stage.name()}}});
         let written = self.leases.patch(&lease.name_any(), &PatchParams::default(), &Patch::Merge(patch)).await;
@@ -123,7 +124,7 @@ impl Simulated {
     }
 
     /// Deletes a machine's Nodes and then its record, so that a crash in between leaks nothing.
-    async fn destroy(&self, record: &Record) -> Result<(), Error> {
+    async fn destroy(&self, record: &Record) -> Result<(), ProviderError> {
         let gone = |error: kube::Error| match has_code(&error, 404) {
             true => Ok(()),
             false => Err(api_error("delete a simulated machine", &error)),
@@ -138,11 +139,11 @@ impl Simulated {
 
 #[async_trait]
 impl Provider for Simulated {
-    async fn launch(&self, request: &Request) -> Result<(), Error> {
+    async fn launch(&self, request: &Request) -> Result<(), ProviderError> {
         let choice = &request.offer.choice;
         if self.args.sold_out(choice) && self.record_of(&request.id).await?.is_none() {
             let (name, zone) = (&choice.instance_type, &choice.zone);
-            return Err(Error::NoCapacity(format!("{} {name} is sold out in {zone}", choice.capacity_type)));
+            return Err(ProviderError::NoCapacity(format!("{} {name} is sold out in {zone}", choice.capacity_type)));
         }
         let record = Record {
             request: Request { alternatives: Vec::new(), ..request.clone() },
@@ -166,20 +167,20 @@ impl Provider for Simulated {
         Ok(())
     }
 
-    async fn remove(&self, id: &str) -> Result<(), Error> {
-        self.set_stage(&self.record_of(id).await?.ok_or(Error::NotFound)?, Stage::Leaving).await?;
+    async fn remove(&self, id: &str) -> Result<(), ProviderError> {
+        self.set_stage(&self.record_of(id).await?.ok_or(ProviderError::NotFound)?, Stage::Leaving).await?;
         self.work.notify_one();
         Ok(())
     }
 
-    async fn list(&self) -> Result<Vec<Machine>, Error> {
+    async fn list(&self) -> Result<Vec<Machine>, ProviderError> {
         let machine = |(record, stage): &(Arc<Record>, Stage)| Machine {
             id: record.request.id.clone(),
             pool: record.request.pool.clone(),
             state: match stage {
-                Stage::Booting => State::Pending,
-                Stage::Booted => State::Running,
-                Stage::Leaving => State::Leaving,
+                Stage::Booting => MachineState::Pending,
+                Stage::Booted => MachineState::Running,
+                Stage::Leaving => MachineState::Leaving,
             },
             choice: Some(record.request.offer.choice.clone()),
             hosts: record.request.hosts(),

@@ -15,10 +15,11 @@ use tokio::time::{sleep, timeout};
 
 use super::{CONCURRENCY, RETRY, Record, Simulated, Stage, lease_name};
 use crate::clock::now;
-use crate::providers::Error;
+use crate::kube::Collection;
+use crate::providers::ProviderError;
 use crate::providers::error::{api_error, has_code};
 use crate::providers::manifests::{quantities, rfc3339, starting_taint, string_map, taints_json};
-use crate::providers::mirror::{Mirror, Objects, Source, version_of};
+use crate::providers::mirror::{Mirror, Objects, version_of};
 
 /// Starts a simulated Node's provider ID, which outlasts the labels that an uninstall strips.
 const SCHEME: &str = "simulated://";
@@ -72,7 +73,7 @@ impl Host {
 impl<'a> Nodes<'a> {
     pub(super) fn watch(cloud: &'a Simulated) -> Self {
         let api = Api::all(cloud.client.clone());
-        let hosts = Mirror::start(Source::all("Nodes", api.clone()), Host::read, &cloud.work);
+        let hosts = Mirror::start(Collection::new("Nodes", api.clone()), Host::read, &cloud.work);
         Self { cloud, api, hosts, pod_work: Arc::default() }
     }
 
@@ -90,7 +91,7 @@ impl<'a> Nodes<'a> {
     }
 
     /// Returns how long it is until more is due.
-    async fn tend_once(&self) -> Result<Duration, Error> {
+    async fn tend_once(&self) -> Result<Duration, ProviderError> {
         // Machines first: one that is seen to have booted then has its Nodes in the later reading.
         let machines = self.cloud.machines.read(Clone::clone).await?;
         let mut chores = self.hosts.read(|hosts| chores(&machines, hosts)).await?;
@@ -102,7 +103,7 @@ impl<'a> Nodes<'a> {
         Ok(next.map_or(HEARTBEAT, Duration::from_millis).min(HEARTBEAT))
     }
 
-    async fn perform(&self, chore: Chore) -> Result<(), Error> {
+    async fn perform(&self, chore: Chore) -> Result<(), ProviderError> {
         match chore {
             Chore::Boot(record) => self.boot(&record).await,
             Chore::Destroy(record) => self.cloud.destroy(&record).await,
@@ -118,14 +119,14 @@ impl<'a> Nodes<'a> {
         }
     }
 
-    async fn boot(&self, record: &Record) -> Result<(), Error> {
+    async fn boot(&self, record: &Record) -> Result<(), ProviderError> {
         let Some(lease) = self.cloud.record_of(&record.request.id).await? else { return Ok(()) };
         if !matches!(Record::read(lease.clone()), Some((_, Stage::Booting))) {
             return Ok(());
         }
         for name in record.node_names() {
             let node = serde_json::from_value(manifest(record, &name, self.cloud.args.device_delay))
-                .map_err(|error| Error::Rejected(format!("cannot describe Node {name}: {error}")))?;
+                .map_err(|error| ProviderError::Rejected(format!("cannot describe Node {name}: {error}")))?;
             let created = match self.api.create(&PostParams::default(), &node).await {
                 Err(error) if has_code(&error, 409) => self.api.get(&name).await,
                 created => created,
@@ -133,7 +134,7 @@ impl<'a> Nodes<'a> {
             match created.map_err(|error| api_error(&format!("register Node {name}"), &error)) {
                 Ok(node) => self.hosts.catch_up(version_of(&node)).await?,
                 // Trying again would not help. Left without Nodes, the machine is then taken away.
-                Err(Error::Rejected(cause)) => tracing::warn!(cause, "a simulated machine cannot join"),
+                Err(ProviderError::Rejected(cause)) => tracing::warn!(cause, "a simulated machine cannot join"),
                 Err(error) => return Err(error),
             }
         }

@@ -9,7 +9,6 @@ use futures::{StreamExt, stream};
 use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::api::{ApiResource, DeleteParams, Object, Patch, PatchParams, Preconditions};
-use kube::runtime::watcher;
 use kube::{Api, ResourceExt};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -18,10 +17,11 @@ use tokio::time::{sleep, timeout};
 use super::nodes::{Host, Nodes};
 use super::{CONCURRENCY, RETRY, Simulated};
 use crate::clock::now;
-use crate::providers::Error;
+use crate::kube::Collection;
+use crate::providers::ProviderError;
 use crate::providers::error::has_code;
 use crate::providers::manifests::rfc3339;
-use crate::providers::mirror::{Mirror, Objects, Source, version_of};
+use crate::providers::mirror::{Mirror, Objects, version_of};
 
 /// How long a pod that is not restarted runs: a duration, or `Never`.
 const RUN_TIME: &str = "bayplan.dev/simulated-run-time";
@@ -154,7 +154,7 @@ struct Kubelet<'a> {
 /// Runs pods for ever.
 pub(super) async fn run(cloud: &Simulated, nodes: &Nodes<'_>) {
     let api = Api::<SlimPod>::all_with(cloud.client.clone(), &ApiResource::erase::<Pod>(&()));
-    let source = Source { config: watcher::Config::default().fields("spec.nodeName!="), ..Source::all("pods", api) };
+    let source = Collection::new("pods", api).fields("spec.nodeName!=");
     let pods = Mirror::start(source, BoundPod::read, &nodes.pod_work);
     let mut kubelet = Kubelet { cloud, nodes, pods, known_nodes: BTreeSet::new(), handled: HashMap::new() };
     loop {
@@ -169,7 +169,7 @@ pub(super) async fn run(cloud: &Simulated, nodes: &Nodes<'_>) {
 
 impl Kubelet<'_> {
     /// Acts on one batch of pods, and returns how long it is until more is due.
-    async fn sync(&mut self) -> Result<Duration, Error> {
+    async fn sync(&mut self) -> Result<Duration, ProviderError> {
         let hosts = self.nodes.hosts.read(Clone::clone).await?;
         let Round { due, mut pause, known_nodes, mut handled } =
             self.pods.read(|pods| self.survey(pods, &hosts)).await?;

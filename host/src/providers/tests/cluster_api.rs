@@ -4,7 +4,7 @@ use super::conformance::{self, Cloud};
 use super::stand_ins::cluster_api::{HOLD, LABELS, MAX_SIZE, MIN_SIZE, Version, template};
 use super::stand_ins::{SILENT, Server, StandIn, condition, name};
 use super::{ApiServer, Leader, eventually, past_retries, request, until};
-use crate::providers::{Error, Request};
+use crate::providers::{ProviderError, Request};
 
 const FLAGS: [&str; 4] = ["--provider", "cluster-api", "--cluster-api-cluster", "default/work"];
 const LEDGER: &str = "bayplan.dev/ledger";
@@ -109,17 +109,16 @@ impl Management {
         let provider = self.leader().await;
         let two = async || provider.list().await.ok().filter(|listed| listed.len() == 2);
         let adopted = eventually("Machines with Nodes are adopted", two).await;
-        until("a Machine without a Node counts as coming", async || {
-            provider.surroundings().await.unwrap().incoming.len() == 1
-        })
-        .await;
-        let known = provider.surroundings().await.unwrap();
+        until("a Machine without a Node counts as coming", async || provider.view().await.unwrap().incoming.len() == 1)
+            .await;
+        let known = provider.view().await.unwrap();
         let pools: Vec<_> = known.objects.iter().filter(|each| each["kind"] == "Pool").map(name).collect();
         assert_eq!(pools, ["a-on-demand", "a-spot", "silent-on-demand"]);
         assert_eq!((known.min_nodes["a-on-demand"], &known.objects[0]["spec"]["limits"]), (2, &json!({"nodes": 3})));
         assert_eq!(known.objects[1]["spec"]["capacity"]["memory"], "16Gi");
 
-        let refused = |answer: Result<(), Error>, why: &str| assert!(format!("{answer:?}").contains(why), "{answer:?}");
+        let refused =
+            |answer: Result<(), ProviderError>, why: &str| assert!(format!("{answer:?}").contains(why), "{answer:?}");
         refused(provider.remove(&adopted[0].id).await, "minimum size");
         provider.buy(&self.request("third", "a", "on-demand")).await.unwrap();
         let third = provider.joined("third").await;
@@ -135,7 +134,7 @@ impl Management {
         };
         self.patch("a-on-demand/status", rollout("True")).await;
         refused(provider.remove(&adopted[0].id).await, "rolling out");
-        assert!(provider.surroundings().await.unwrap().frozen["a-on-demand"].ends_with("rolling out"));
+        assert!(provider.view().await.unwrap().frozen["a-on-demand"].ends_with("rolling out"));
         self.patch("a-on-demand/status", rollout("False")).await;
 
         // While Cluster API has yet to act on a fall, a rise must wait, or the two would cancel.
@@ -150,8 +149,7 @@ impl Management {
 
         // Opting out must not make running machines seem gone.
         self.annotate(json!({MIN_SIZE: null, MAX_SIZE: null})).await;
-        until("the pool is frozen", async || provider.surroundings().await.unwrap().frozen.contains_key("a-on-demand"))
-            .await;
+        until("the pool is frozen", async || provider.view().await.unwrap().frozen.contains_key("a-on-demand")).await;
         assert_eq!(provider.machine("third").await, Some(third));
         refused(provider.remove("third").await, "no longer opts in");
     }

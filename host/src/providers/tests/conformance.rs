@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::stand_ins::{NODES, Server};
 use super::{Leader, SILENT, until};
-use crate::providers::{Error, MACHINE_LABEL, Request, State};
+use crate::providers::{MACHINE_LABEL, MachineState, ProviderError, Request};
 
 /// What lies behind one provider. Its spot capacity is sold out, and nothing joins in the zone [`SILENT`].
 pub(super) trait Cloud {
@@ -59,12 +59,15 @@ pub(super) async fn check(server: &Server, cloud: &impl Cloud) {
 
     // Stock-out: told at once, shown in the list, or shown by vanishing. A restart does not hide it.
     match provider.buy(&sold_out).await {
-        Err(Error::NoCapacity(_)) => {}
+        Err(ProviderError::NoCapacity(_)) => {}
         Err(error) => panic!("a stock-out came as {error:?}"),
         Ok(()) => {
             for _ in 0..2 {
                 let shown = async || {
-                    provider.machine(&sold_out.id).await.is_none_or(|it| matches!(it.state, State::NoCapacity(_)))
+                    provider
+                        .machine(&sold_out.id)
+                        .await
+                        .is_none_or(|it| matches!(it.state, MachineState::NoCapacity(_)))
                 };
                 until("the stock-out shows", shown).await;
                 provider = restart(Some(provider)).await;
@@ -75,15 +78,17 @@ pub(super) async fn check(server: &Server, cloud: &impl Cloud) {
 
     // Never joins: the machine stays listed, so that it can be given back.
     provider.buy(&silent).await.unwrap();
-    until("the silent machine runs", async || provider.machine(&silent.id).await.unwrap().state == State::Running)
-        .await;
+    until("the silent machine runs", async || {
+        provider.machine(&silent.id).await.unwrap().state == MachineState::Running
+    })
+    .await;
     assert_eq!(provider.machine(&silent.id).await.unwrap().nodes, Vec::<String>::new());
     assert_eq!(cloud.bought().await, 3);
     provider.give_back(&silent.id).await;
 
     // Remove: that machine and no other, however often it is asked, and across a crash.
     super::past_retries(async || provider.remove(&second.id).await).await.unwrap();
-    assert!(provider.machine(&second.id).await.is_none_or(|machine| machine.state == State::Leaving));
+    assert!(provider.machine(&second.id).await.is_none_or(|machine| machine.state == MachineState::Leaving));
     provider = restart(Some(provider)).await;
     provider.give_back(&second.id).await;
     for node in &other.nodes {
@@ -93,7 +98,7 @@ pub(super) async fn check(server: &Server, cloud: &impl Cloud) {
         server.get(&format!("{NODES}/{node}")).await.unwrap();
     }
     assert_eq!((provider.list().await, cloud.bought().await), (Ok(vec![machine]), 1));
-    assert_eq!(provider.remove(&id("unknown")).await, Err(Error::NotFound));
+    assert_eq!(provider.remove(&id("unknown")).await, Err(ProviderError::NotFound));
     provider.give_back(&first.id).await;
     assert_eq!(cloud.bought().await, 0);
 }

@@ -1,10 +1,11 @@
 use bayplan_contract::{Pairs, Taint, keys};
+use bayplan_reconcile::provider::SliceRequest;
 use serde_json::{Value, json};
 
 use super::conformance::{self, Cloud};
 use super::stand_ins::gke::Gke;
 use super::{ApiServer, Leader, eventually, request};
-use crate::providers::{Error, Request, SliceRequest};
+use crate::providers::{ProviderError, Request};
 
 fn pairs(object: Value) -> Pairs {
     serde_json::from_value::<std::collections::BTreeMap<_, _>>(object).unwrap().into_iter().collect()
@@ -84,7 +85,8 @@ async fn the_gke_provider_conforms_and_asks_for_what_the_leader_selects() {
 
     // A deletion that fails is reported, and then made again.
     gke.cloud.lock().unwrap().failing_deletions = 1;
-    let Error::Retry(cause) = eventually("the deletion fails", async || provider.remove("reserved").await.err()).await
+    let ProviderError::Retry(cause) =
+        eventually("the deletion fails", async || provider.remove("reserved").await.err()).await
     else {
         panic!("a failed deletion must be retried");
     };
@@ -102,5 +104,5 @@ async fn the_gke_provider_conforms_and_asks_for_what_the_leader_selects() {
         assert_eq!(pool["placementPolicy"], placement);
     }
     let plain = provider.buy(&super::request("plain", "tpu", "m5.large", "a", "on-demand")).await;
-    assert!(matches!(&plain, Err(Error::Rejected(cause)) if cause.contains("only TPU slices")), "{plain:?}");
+    assert!(matches!(&plain, Err(ProviderError::Rejected(cause)) if cause.contains("only TPU slices")), "{plain:?}");
 }

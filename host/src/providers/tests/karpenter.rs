@@ -5,7 +5,7 @@ use super::conformance::{self, Cloud};
 use super::stand_ins::karpenter::{self, CLAIMS};
 use super::stand_ins::{Server, StandIn};
 use super::{ApiServer, Leader, build, eventually, request, until};
-use crate::providers::{Error, Request, State};
+use crate::providers::{MachineState, ProviderError, Request};
 
 const FLAGS: [&str; 2] = ["--provider", "karpenter"];
 
@@ -42,7 +42,7 @@ async fn the_karpenter_provider_conforms_and_keeps_out_of_karpenters_way() {
     drop(stand_in);
     server.delete(&format!("{CLAIMS}/pinned")).await.unwrap();
     until("an interrupted claim is leaving", async || {
-        provider.machine("pinned").await.unwrap().state == State::Leaving
+        provider.machine("pinned").await.unwrap().state == MachineState::Leaving
     })
     .await;
     foreign_claims_count_and_foreign_pools_keep_their_pods(&cloud, &provider).await;
@@ -82,21 +82,22 @@ async fn foreign_claims_count_and_foreign_pools_keep_their_pods(cloud: &Karpente
         "spec": {"nodeClassRef": karpenter::node_class(), "requirements": [], "resources": {"requests": {"cpu": "3"}}},
     });
     server.create(CLAIMS, &theirs).await.unwrap();
-    let incoming =
-        eventually("their claim counts", async || provider.surroundings().await.unwrap().incoming.pop()).await;
+    let incoming = eventually("their claim counts", async || provider.view().await.unwrap().incoming.pop()).await;
     assert_eq!((incoming.pool, amount(&incoming.allocatable, keys::CPU)), (None, 3000));
-    assert_eq!((provider.machine("theirs").await, provider.remove("theirs").await), (None, Err(Error::NotFound)));
+    assert_eq!(
+        (provider.machine("theirs").await, provider.remove("theirs").await),
+        (None, Err(ProviderError::NotFound))
+    );
     server.patch(&format!("{CLAIMS}/theirs/status"), &json!({"status": {"nodeName": "joined"}})).await.unwrap();
-    until("their Node takes its place", async || provider.surroundings().await.unwrap().incoming.is_empty()).await;
+    until("their Node takes its place", async || provider.view().await.unwrap().incoming.is_empty()).await;
 
     server.create("/apis/karpenter.sh/v1/nodepools", &karpenter::node_pool("general")).await.unwrap();
     let any_pod = Shape::default();
-    until("pods are left to their pool", async || provider.surroundings().await.unwrap().left_to(&any_pod).is_some())
-        .await;
+    until("pods are left to their pool", async || provider.view().await.unwrap().left_to(&any_pod).is_some()).await;
     let told = Leader::start(server, &[FLAGS, ["--karpenter-ignore-node-pool", "general"]].concat()).await;
-    assert_eq!(told.surroundings().await.unwrap().left_to(&any_pod), None);
+    assert_eq!(told.view().await.unwrap().left_to(&any_pod), None);
 
     let labels = vec![("karpenter.sh/nodepool".into(), "general".into())];
     let handed_over = provider.buy(&Request { labels, ..cloud.request("handed-over", "a", "on-demand") }).await;
-    assert!(matches!(handed_over, Err(Error::Rejected(_))), "{handed_over:?}");
+    assert!(matches!(handed_over, Err(ProviderError::Rejected(_))), "{handed_over:?}");
 }

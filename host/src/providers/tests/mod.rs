@@ -19,7 +19,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Error, Machine, Offer, Provider, ProviderArgs, Request};
+use super::{Machine, PricedChoice, Provider, ProviderArgs, ProviderError, Request};
 use stand_ins::{SILENT, Server};
 
 /// Long enough for a machine that is busy with other things.
@@ -115,20 +115,21 @@ impl Leader {
         past_retries(async || self.list().await).await.unwrap().into_iter().find(|machine| machine.id == id)
     }
 
-    async fn buy(&self, request: &Request) -> Result<(), Error> {
+    async fn buy(&self, request: &Request) -> Result<(), ProviderError> {
         past_retries(async || self.launch(request).await).await
     }
 
     async fn joined(&self, id: &str) -> Machine {
-        let whole =
-            |machine: &Machine| machine.state == super::State::Running && machine.nodes.len() == machine.hosts as usize;
+        let whole = |machine: &Machine| {
+            machine.state == super::MachineState::Running && machine.nodes.len() == machine.hosts as usize
+        };
         eventually(&format!("{id} has joined"), async || self.machine(id).await.filter(whole)).await
     }
 
     async fn give_back(&self, id: &str) {
         until(&format!("{id} is gone"), async || match self.remove(id).await {
-            Ok(()) | Err(Error::Retry(_)) => false,
-            Err(Error::NotFound) => true,
+            Ok(()) | Err(ProviderError::Retry(_)) => false,
+            Err(ProviderError::NotFound) => true,
             Err(error) => panic!("cannot remove {id}: {error:?}"),
         })
         .await;
@@ -151,9 +152,9 @@ async fn until(what: &str, holds: impl AsyncFn() -> bool) {
     eventually(what, async || holds().await.then_some(())).await;
 }
 
-async fn past_retries<T>(call: impl AsyncFn() -> Result<T, Error>) -> Result<T, Error> {
+async fn past_retries<T>(call: impl AsyncFn() -> Result<T, ProviderError>) -> Result<T, ProviderError> {
     let settled = async || match call().await {
-        Err(Error::Retry(cause)) => {
+        Err(ProviderError::Retry(cause)) => {
             eprintln!("trying again: {cause}");
             None
         }
@@ -166,6 +167,6 @@ async fn past_retries<T>(call: impl AsyncFn() -> Result<T, Error>) -> Result<T, 
 fn request(id: &str, pool: &str, instance_type: &str, zone: &str, capacity_type: &str) -> Request {
     let choice = Choice { instance_type: instance_type.into(), zone: zone.into(), capacity_type: capacity_type.into() };
     let size = vec![(keys::CPU.into(), 4000), (keys::MEMORY.into(), 16 << 30), (keys::PODS.into(), 110)];
-    let offer = Offer { choice, price: None };
+    let offer = PricedChoice { choice, price: None };
     Request { id: id.into(), pool: pool.into(), offer, capacity: size.clone(), allocatable: size, ..Request::default() }
 }

@@ -16,7 +16,7 @@ impl Markup {
             match letter {
                 '\n' => self.0.push(letter),
                 '&' | '<' | '>' | '"' | '\'' => _ = write!(self.0, "&#{};", u32::from(letter)),
-                _ => self.0.push_str(&crate::commands::output::plain(letter.encode_utf8(&mut [0; 4]))),
+                _ => self.0.push_str(&crate::output::plain(letter.encode_utf8(&mut [0; 4]))),
             }
         }
     }

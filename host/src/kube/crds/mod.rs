@@ -1,0 +1,70 @@
+//! The CustomResourceDefinitions of Bayplan's four kinds.
+
+#![allow(clippy::duplicated_attributes, reason = "each printcolumn repeats its keys")]
+
+mod launch;
+pub(crate) mod policy;
+
+use anyhow::Result;
+use bayplan_objects::{InstanceTypeSpec, PoolSpec};
+use kube::{CustomResource, CustomResourceExt, KubeSchema};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+pub(crate) use self::launch::Launch;
+use self::policy::Policy;
+
+/// A set of nodes that may be launched. It has the shape of a Karpenter NodePool's spec.
+#[derive(Clone, Debug, Serialize, Deserialize, CustomResource, KubeSchema)]
+#[kube(
+    group = "bayplan.dev",
+    version = "v1alpha1",
+    kind = "Pool",
+    category = "bayplan",
+    doc = "A set of nodes that Bayplan may launch.",
+    validation = Rule::new("self.metadata.name.size() <= 63").message("the name becomes a label: at most 63 characters"),
+    printcolumn(name = "Weight", type_ = "integer", json_path = ".spec.weight"),
+    printcolumn(name = "Max-Nodes", type_ = "string", json_path = ".spec.limits.nodes"),
+    printcolumn(name = "Max-CPU", type_ = "string", json_path = ".spec.limits.cpu"),
+    printcolumn(name = "Consolidation", type_ = "string", json_path = ".spec.disruption.consolidationPolicy"),
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
+    printcolumn(name = "Class", type_ = "string", json_path = ".spec.template.spec.nodeClassRef.name", priority = "1"),
+    printcolumn(name = "Expiry", type_ = "string", json_path = ".spec.template.spec.expireAfter", priority = "1")
+)]
+pub(crate) struct PoolSchema {
+    #[serde(flatten)]
+    spec: PoolSpec,
+}
+
+/// What the machine has, and the ways to buy it.
+#[derive(Clone, Debug, Serialize, Deserialize, CustomResource, KubeSchema)]
+#[kube(
+    group = "bayplan.dev",
+    version = "v1alpha1",
+    kind = "InstanceType",
+    category = "bayplan",
+    doc = "A kind of machine that Bayplan may launch. Its labels become its nodes' labels.",
+    validation = Rule::new("self.metadata.name.size() <= 63").message("the name becomes a label: at most 63 characters"),
+    printcolumn(name = "CPU", type_ = "string", json_path = ".spec.capacity.cpu"),
+    printcolumn(name = "Memory", type_ = "string", json_path = ".spec.capacity.memory"),
+    printcolumn(name = "Arch", type_ = "string", json_path = r".metadata.labels.kubernetes\.io/arch"),
+    printcolumn(name = "First-Price", type_ = "number", json_path = ".spec.offerings[0].price"),
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
+)]
+struct InstanceTypeSchema {
+    #[serde(flatten)]
+    spec: InstanceTypeSpec,
+}
+
+/// All four, as YAML documents.
+pub(crate) fn yaml() -> Result<String> {
+    let mut text = String::new();
+    for crd in [InstanceType::crd(), Launch::crd(), Policy::crd(), Pool::crd()] {
+        let mut crd: Value = json!(crd);
+        // Whether serde_json keeps keys in order depends on what else is linked; the output must not.
+        crd.sort_all_objects();
+        text.push_str("---\n");
+        text.push_str(&serde_saphyr::to_string(&crd)?);
+    }
+    Ok(text)
+}

@@ -1,0 +1,287 @@
+//! Keeps the wanted policy in service, or else the last good one.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use anyhow::{Context, Result};
+use k8s_openapi::api::core::v1::ObjectReference;
+use kube::runtime::events::EventType::{Normal, Warning};
+use kube::{Resource, ResourceExt};
+use tokio::sync::watch;
+
+use super::last_good::LastGoodStore;
+use super::loader::Fetched;
+use super::objects::{self, Objects};
+use super::status::{Cause, Fault, PolicyReport, StatusWriter};
+use super::track_record::{TrackRecord, Version};
+use super::wanted::{LoadSchedule, Occasion, Wanted};
+use super::{Active, Loader, Serving, trial};
+use crate::blocking::unblock;
+use crate::kube::crds::policy::{BUILTIN, Mode, Policy};
+use crate::kube::events::Events;
+use crate::telemetry::metrics::Metrics;
+
+#[derive(Clone)]
+struct Loaded {
+    fetched: Fetched,
+    serving: Arc<Serving>,
+}
+
+pub(super) struct Rollout {
+    loader: Arc<Loader>,
+    active: Active,
+    store: LastGoodStore,
+    status: StatusWriter,
+    events: Events,
+    metrics: Arc<Metrics>,
+
+    schedule: LoadSchedule,
+    current: Option<Loaded>,
+    /// Why `current` is not what is wanted.
+    fault: Option<Fault>,
+    /// The active Policy object, which Events are about.
+    subject: Option<ObjectReference>,
+    record: TrackRecord,
+    /// Those of the record's good policies that are compiled, so that going back takes no time.
+    spares: Vec<Loaded>,
+    /// Whether it has been said that no policy is left.
+    holding: bool,
+}
+
+impl Rollout {
+    pub(super) fn new(
+        loader: Arc<Loader>,
+        active: Active,
+        store: LastGoodStore,
+        status: StatusWriter,
+        events: Events,
+        metrics: Arc<Metrics>,
+    ) -> Self {
+        Self {
+            record: store.saved().clone(),
+            loader,
+            active,
+            store,
+            status,
+            events,
+            metrics,
+            schedule: LoadSchedule::default(),
+            current: None,
+            fault: None,
+            subject: None,
+            spares: Vec::new(),
+            holding: false,
+        }
+    }
+
+    pub(super) async fn run(mut self, mut objects: watch::Receiver<Objects>) {
+        let mut reloads = self.loader.reloads();
+        loop {
+            if let Some(active) = objects::in_mode(&objects, Mode::Active) {
+                self.step(&active).await;
+            }
+            tokio::select! {
+                () = self.active.verdict() => {}
+                Ok(()) = reloads.changed() => {}
+                Ok(()) = objects.changed() => {}
+                () = tokio::time::sleep(self.schedule.poll_interval()) => {}
+            }
+        }
+    }
+
+    async fn step(&mut self, active: &[Policy]) {
+        let single = active.first().filter(|_| active.len() == 1);
+        self.subject = single.map(|object| object.object_ref(&()));
+        self.review();
+
+        let conflict = (active.len() > 1).then(|| {
+            let names: Vec<String> = active.iter().map(ResourceExt::name_any).collect();
+            Fault::new(Cause::MultipleActive, format!("only one Policy may be active, not {}", names.join(" and ")))
+        });
+        let wanted = if conflict.is_some() { Wanted::default() } else { self.loader.wanted(single) };
+        let occasion = self.schedule.due(&wanted);
+        if let Some(occasion) = occasion {
+            if occasion == Occasion::Retry && self.current.is_none() {
+                self.record.clear_failures();
+            }
+            let outcome = match &conflict {
+                Some(conflict) => Err(conflict.clone()),
+                None => self.adopt(&wanted, occasion).await,
+            };
+            self.note(outcome.err(), occasion);
+        }
+        if self.current.is_none() && (occasion.is_some() || !self.holding) {
+            self.roll_back().await;
+        }
+        if conflict.is_some() && self.schedule.has_tried(&wanted) {
+            self.fault = conflict;
+        }
+        self.store.save(&self.record, &Vec::from_iter(self.spares.iter().map(|spare| &spare.fetched))).await;
+        self.report(if self.schedule.has_tried(&wanted) { active } else { &[] }).await;
+    }
+
+    /// Takes in how the current policy has fared in the loop.
+    fn review(&mut self) {
+        let Some(current) = self.current.clone() else { return };
+        let (version, serving) = (&current.fetched.version, &current.serving);
+        let proved = serving.proved.load(Ordering::Relaxed);
+        if proved && self.fault.is_none() {
+            self.schedule.reset_retries();
+        }
+        if proved && self.record.good.first() != Some(version) {
+            self.record.served_well(version);
+            self.spares.insert(0, current.clone());
+            let mut good = self.record.good.clone();
+            self.spares.retain(|spare| good.extract_if(.., |it| *it == spare.fetched.version).next().is_some());
+        }
+        // The guard makes unsound moves harmless, so they only cost a policy its place if another can take over.
+        let replaceable = || self.record.rollback_targets().iter().any(|other| !other.acts_as(version));
+        let unsound = serving.unsound().filter(|_| replaceable());
+        let Some(cause) = serving.failure.get().cloned().or(unsound) else { return };
+
+        self.active.failed(serving, &cause);
+        self.record.failed(version, &cause);
+        self.count("failed");
+        let fault = Fault::new(Cause::Failed, format!("policy {} failed: {cause}", version.digest));
+        self.events.announce(self.subject.clone(), Warning, "PolicyFailed", &fault.message);
+        // If this was a stand-in already, what matters is still why the wanted one does not serve.
+        self.fault.get_or_insert(fault);
+        self.serve(None);
+    }
+
+    async fn adopt(&mut self, wanted: &Wanted, occasion: Occasion) -> Result<(), Fault> {
+        let fetched = self.loader.fetch(wanted).await?;
+        let version = fetched.version.clone();
+        if let Some(current) = self.current.as_mut().filter(|current| current.fetched.version.acts_as(&version)) {
+            current.fetched.version = version;
+            return Ok(());
+        }
+        if let Some(cause) = self.record.failure(&version).filter(|_| occasion != Occasion::Change) {
+            return Err(Fault::new(Cause::Failed, format!("policy {} failed: {cause}", version.digest)));
+        }
+        let refused = |error| Fault::new(Cause::Refused, format!("policy {} is refused: {error:#}", version.source));
+        let loaded = self.compile(fetched).await.map_err(refused)?;
+        // With nothing in service the last snapshot is stale, and the first pass is the trial.
+        let latest = self.active.latest_pass().borrow().clone().filter(|_| self.current.is_some());
+        if let Some(pass) = latest {
+            let candidate = loaded.serving.clone();
+            let trial = unblock(move || trial::run(&candidate, pass.snapshot(), pass.now())).await;
+            trial.context("it failed its trial on the current snapshot").map_err(refused)?;
+        }
+        // The policy that is about to go may have proved itself, or failed, in the meantime.
+        self.review();
+        self.record.clear_failure(&version);
+        if occasion != Occasion::First {
+            self.count("swapped");
+        }
+        let note = format!("policy {} from {} is serving", version.digest, version.source);
+        self.events.announce(self.subject.clone(), Normal, "PolicyServing", &note);
+        self.serve(Some(loaded));
+        Ok(())
+    }
+
+    fn note(&mut self, fault: Option<Fault>, occasion: Occasion) {
+        if let Some(fault) = &fault {
+            if fault.cause == Cause::FetchFailed {
+                self.schedule.retry();
+            }
+            if occasion != Occasion::Retry || self.fault.as_ref() != Some(fault) {
+                self.count("refused");
+                self.events.announce(self.subject.clone(), Warning, "PolicyRefused", &fault.message);
+            }
+        }
+        self.fault = fault;
+    }
+
+    /// Serves the last good policy. With none it holds, and tries everything again later.
+    async fn roll_back(&mut self) {
+        for version in self.record.rollback_targets().into_iter().chain(self.loader.fallback()) {
+            let fetched = match self.recover(&version).await {
+                Ok(Some(fetched)) if self.record.failure(&fetched.version).is_none() => fetched,
+                Ok(_) => continue,
+                // It may be there after all, and an older policy must not act in its place.
+                Err(error) => {
+                    tracing::warn!(error = format!("{error:#}"), "cannot read the last good policy");
+                    break;
+                }
+            };
+            match self.compile(fetched).await {
+                Ok(loaded) => {
+                    let note = format!("went back to policy {} from {}", loaded.serving.digest(), version.source);
+                    self.events.announce(self.subject.clone(), Warning, "PolicyRolledBack", &note);
+                    self.count("rolled-back");
+                    return self.serve(Some(loaded));
+                }
+                Err(error) => {
+                    tracing::warn!(version.digest, error = format!("{error:#}"), "cannot go back to a policy")
+                }
+            }
+        }
+        if !std::mem::replace(&mut self.holding, true) {
+            let note = "no good policy is left, so nothing is planned; mend the policy, or use --fallback builtin";
+            self.events.announce(self.subject.clone(), Warning, "Holding", note);
+        }
+        self.schedule.retry();
+    }
+
+    /// The bytes of `version`: from memory, from the store, or from its source if that still has them.
+    async fn recover(&self, version: &Version) -> Result<Option<Fetched>> {
+        if let Some(spare) = self.spares.iter().find(|spare| spare.fetched.version == *version) {
+            return Ok(Some(spare.fetched.clone()));
+        }
+        if let Some(bytes) = self.store.bytes(version).await? {
+            return Ok(Some(Fetched { version: version.clone(), bytes: bytes.into() }));
+        }
+        let fetched = self.loader.fetch(&Wanted::from(version)).await.ok();
+        // The built-in policy is whichever this release has.
+        let fetched = fetched.filter(|fetched| fetched.version.digest == version.digest || version.source == BUILTIN);
+        if fetched.is_none() {
+            tracing::warn!(version.digest, version.source, "a good policy is no longer to be had");
+        }
+        Ok(fetched)
+    }
+
+    async fn compile(&self, fetched: Fetched) -> Result<Loaded> {
+        let mut known = self.current.iter().chain(&self.spares).map(|loaded| &loaded.serving);
+        let compiled = known.find(|known| known.digest() == fetched.version.digest).map(|known| known.policy.clone());
+        Ok(Loaded { serving: self.loader.compile(&fetched, compiled).await?, fetched })
+    }
+
+    /// The loop takes its policy once a pass, so this switches between two of them.
+    fn serve(&mut self, loaded: Option<Loaded>) {
+        self.active.set(loaded.as_ref().map(|loaded| loaded.serving.clone()));
+        self.metrics.policy.clear();
+        if let Some(loaded) = &loaded {
+            self.metrics.policy.get_or_create(&[("digest", loaded.serving.digest().to_owned())]).set(1);
+        }
+        (self.current, self.holding) = (loaded, false);
+    }
+
+    fn count(&self, result: &'static str) {
+        self.metrics.swaps.get_or_create(&[("result", result)]).inc();
+    }
+
+    async fn report(&self, objects: &[Policy]) {
+        let current = self.current.as_ref();
+        let version = current.map(|current| &current.fetched.version);
+        let unsound = current.and_then(|current| current.serving.unsound());
+        let fault = match self.fault.clone() {
+            Some(fault) if fault.cause == Cause::Failed && current.is_some() => {
+                Some(Fault { cause: Cause::RolledBack, ..fault })
+            }
+            fault => fault.or_else(|| unsound.map(|unsound| Fault::new(Cause::Failed, unsound))),
+        };
+        self.metrics.policy_ready.set((current.is_some() && fault.is_none()).into());
+        let report = PolicyReport {
+            digest: version.map(|version| version.digest.clone()),
+            source: version.map(|version| version.source.clone()),
+            error: fault.as_ref().map(|fault| fault.message.clone()),
+        };
+        self.status.set_report(&report).await;
+        let proved = version.is_some_and(|version| self.store.saved().good.iter().any(|good| good.acts_as(version)));
+        for object in objects {
+            let status = object.judged(report.digest.as_deref(), fault.as_ref(), proved);
+            self.status.set_status(object, &status).await;
+        }
+    }
+}

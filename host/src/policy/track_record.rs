@@ -1,0 +1,121 @@
+//! Which policies have served well, and which have failed. It is kept in the state, and so outlives a restart.
+
+use serde::{Deserialize, Serialize};
+
+use crate::sandbox;
+
+/// More than one, because a policy can serve well for a while and only then fail.
+const MOST_GOOD: usize = 3;
+const MOST_FAILED: usize = 8;
+
+/// A component with its settings.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Version {
+    pub(super) digest: String,
+    pub(super) source: String,
+    pub(super) pull_secret: Option<String>,
+    pub(super) settings: String,
+}
+
+impl Version {
+    /// Whether it decides as `other` does, wherever each came from.
+    pub(super) fn acts_as(&self, other: &Self) -> bool {
+        (&self.digest, &self.settings) == (&other.digest, &other.settings)
+    }
+
+    fn fingerprint(&self) -> String {
+        sandbox::digest(format!("{} {}", self.digest, self.settings).as_bytes())
+    }
+}
+
+/// Both lists have the newest first.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct TrackRecord {
+    pub(super) good: Vec<Version>,
+    failed: Vec<Failure>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Failure {
+    fingerprint: String,
+    cause: String,
+}
+
+impl TrackRecord {
+    pub(super) fn served_well(&mut self, version: &Version) {
+        self.good.retain(|other| !other.acts_as(version));
+        self.good.insert(0, version.clone());
+        if self.good.len() > MOST_GOOD {
+            let failed = self.good.iter().rposition(|other| self.failure(other).is_some());
+            self.good.remove(failed.unwrap_or(MOST_GOOD));
+        }
+    }
+
+    pub(super) fn failed(&mut self, version: &Version, cause: &str) {
+        self.clear_failure(version);
+        self.failed.insert(0, Failure { fingerprint: version.fingerprint(), cause: cause.to_owned() });
+        // A mark on a policy in `good` must outlast it, or the policy would pass for sound again.
+        let good: Vec<String> = self.good.iter().map(Version::fingerprint).collect();
+        if self.failed.len() > MOST_FAILED
+            && let Some(oldest) = self.failed.iter().rposition(|failure| !good.contains(&failure.fingerprint))
+        {
+            self.failed.remove(oldest);
+        }
+    }
+
+    pub(super) fn failure(&self, version: &Version) -> Option<&str> {
+        if self.failed.is_empty() {
+            return None;
+        }
+        let fingerprint = version.fingerprint();
+        self.failed.iter().find(|failure| failure.fingerprint == fingerprint).map(|failure| failure.cause.as_str())
+    }
+
+    pub(super) fn clear_failure(&mut self, version: &Version) {
+        let fingerprint = version.fingerprint();
+        self.failed.retain(|failure| failure.fingerprint != fingerprint);
+    }
+
+    pub(super) fn clear_failures(&mut self) {
+        self.failed.clear();
+    }
+
+    /// What to go back to, best first.
+    pub(super) fn rollback_targets(&self) -> Vec<Version> {
+        self.good.iter().filter(|version| self.failure(version).is_none()).cloned().collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn version(digest: &str, settings: &str) -> Version {
+        Version { digest: digest.to_owned(), settings: settings.to_owned(), ..Version::default() }
+    }
+
+    #[test]
+    fn policies_that_fail_late_never_push_out_the_last_good_one() {
+        let mut record = TrackRecord::default();
+        record.served_well(&version("good", "{}"));
+        for attempt in 0..20 {
+            let broken = version(&attempt.to_string(), "{}");
+            if attempt < 5 {
+                record.served_well(&broken);
+            }
+            record.failed(&broken, "it trapped");
+            assert_eq!(record.rollback_targets(), [version("good", "{}")]);
+        }
+        assert_eq!((record.good.len(), record.failed.len()), (MOST_GOOD, MOST_FAILED));
+    }
+
+    #[test]
+    fn a_failure_belongs_to_the_component_with_its_settings() {
+        let mut record = TrackRecord::default();
+        record.failed(&version("one", r#"{"a":1}"#), "it trapped");
+        assert_eq!(record.failure(&version("one", r#"{"a":1}"#)), Some("it trapped"));
+        assert_eq!(record.failure(&version("one", "{}")), None);
+    }
+}

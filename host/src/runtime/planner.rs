@@ -1,0 +1,112 @@
+//! Puts the controller's questions to the policy, off the loop.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use bayplan_pass::Plan;
+use bayplan_reconcile::{Input, JudgeRequest, PlanRequest, Planned, PolicyRef};
+use tokio::sync::watch;
+
+use crate::blocking::unblock;
+use crate::output;
+use crate::policy::{Active, Pass, Serving};
+use crate::recording::Recorder;
+use crate::sandbox::{self, Policy};
+
+pub(super) struct Planner {
+    active: Active,
+    offered: watch::Receiver<Option<Arc<Serving>>>,
+    /// The policy that the controller was last told of.
+    serving: Option<Arc<Serving>>,
+    recorder: Option<Arc<Recorder>>,
+}
+
+impl Planner {
+    pub(super) fn new(active: Active, recorder: Option<Arc<Recorder>>) -> Self {
+        let mut offered = active.serving();
+        offered.mark_changed();
+        Self { offered, active, serving: None, recorder }
+    }
+
+    /// Resolves when [`Self::switch_policy`] may have news. Safe to cancel.
+    pub(super) async fn policy_changed(&mut self) {
+        // Cannot fail, as `active` holds the sender.
+        let _ = self.offered.changed().await;
+    }
+
+    /// Takes up the policy that is on offer, and returns it if it is another.
+    pub(super) fn switch_policy(&mut self) -> Option<Option<Arc<PolicyRef>>> {
+        let offered = self.offered.borrow_and_update();
+        if offered.as_ref().map(Arc::as_ptr) == self.serving.as_ref().map(Arc::as_ptr) {
+            return None;
+        }
+        self.serving.clone_from(&offered);
+        Some(offered.as_ref().map(|serving| serving.reference.clone()))
+    }
+
+    /// Also says how long it took.
+    pub(super) fn plan(&self, request: PlanRequest) -> impl Future<Output = Result<(Input, Duration)>> + use<> {
+        let (asker, recorder) = (self.asker(&request.policy), self.recorder.clone());
+        unblock(move || {
+            let started = Instant::now();
+            let planned = asker.ask(|policy| request.run(policy));
+            let took = started.elapsed();
+            if let Some((recorder, planned)) = recorder.zip(planned.as_ref())
+                && let Err(error) = recorder.record(&planned.input, &planned.policy.digest, &planned.outcome.decisions)
+            {
+                tracing::warn!("cannot record the pass: {error:#}");
+            }
+            Ok((Input::Planned(planned.map(Arc::new)), took))
+        })
+    }
+
+    pub(super) fn judge(&self, request: JudgeRequest) -> impl Future<Output = Result<Input>> + use<> {
+        let asker = self.asker(&request.policy);
+        unblock(move || Ok(Input::Judged(asker.ask(|policy| request.run(policy)))))
+    }
+
+    pub(super) fn passed(&self, planned: Arc<Planned>) {
+        if let Some(serving) = self.find(&planned.policy) {
+            self.active.passed(Pass { serving, planned });
+        }
+    }
+
+    fn find(&self, policy: &PolicyRef) -> Option<Arc<Serving>> {
+        self.serving.clone().filter(|serving| serving.reference.id == policy.id)
+    }
+
+    fn asker(&self, policy: &PolicyRef) -> Asker {
+        Asker { serving: self.find(policy), active: self.active.clone() }
+    }
+}
+
+/// Asks one question of a policy, and takes it out of service if it fails.
+struct Asker {
+    serving: Option<Arc<Serving>>,
+    active: Active,
+}
+
+impl Asker {
+    fn ask<T>(self, question: impl FnOnce(&Policy) -> Result<T, sandbox::Error>) -> Option<T> {
+        let serving = self.serving?;
+        question(&serving.policy).inspect_err(|error| self.active.failed(&serving, error)).ok()
+    }
+}
+
+/// Writes each plan of a dry run as one line of JSON, if it differs from the last. A slow reader misses some.
+pub(super) async fn print_plans(mut passes: watch::Receiver<Option<Pass>>) -> Result<()> {
+    let mut printed = String::new();
+    loop {
+        passes.changed().await?;
+        let Some(Pass { planned, .. }) = passes.borrow_and_update().clone() else { continue };
+        let print = move || {
+            let line = serde_json::to_string(&Plan::new(&planned.input, &planned.outcome, &planned.policy.digest))?;
+            if line != printed {
+                output::print(format_args!("{line}\n"))?;
+            }
+            Ok(line)
+        };
+        printed = unblock(print).await?;
+    }
+}
