@@ -6,6 +6,7 @@ mod launches;
 mod removals;
 mod services;
 mod slices;
+mod upgrade;
 
 use std::collections::BTreeSet;
 
@@ -15,6 +16,7 @@ use crate::control_plane::{ControlPlane, Running, build, succeed, wait_for, wait
 
 const STARTING: &str = "bayplan.dev/starting";
 const LEAVING: &str = "bayplan.dev/leaving";
+const UNREADY: &str = "bayplan.dev/simulated-unready";
 
 /// Starts a controller that acts at once, on machines that boot quickly.
 fn run(cluster: &ControlPlane, more: &[&str]) -> Running {

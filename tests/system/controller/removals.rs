@@ -1,9 +1,9 @@
 //! Nodes are given back, without harm to the pods on them.
 
+use jiff::{SignedDuration, Timestamp};
+
 use super::*;
 use crate::control_plane::has_condition;
-
-const UNREADY: &str = "bayplan.dev/simulated-unready";
 
 fn budget(app: &str, min_available: u32) -> Value {
     json!({
@@ -30,7 +30,7 @@ fn a_fleet_that_shrinks_by_60_percent_settles_near_a_fresh_plan_within_its_budge
     let mut pool = lasting_pool("default");
     cluster.apply_objects([offered.clone(), vec![pool.clone()], fleet(100)].concat());
     wait_until_unschedulable(&cluster, 60);
-    let mut controller = run(&cluster, &[]);
+    let controller = run(&cluster, &["--pass-period", "1s"]);
     wait_until_settled(&cluster, 60);
 
     cluster.apply_objects([fleet(40), vec![budget("web", 9), budget("db", 3)]].concat());
@@ -40,42 +40,48 @@ fn a_fleet_that_shrinks_by_60_percent_settles_near_a_fresh_plan_within_its_budge
     let fresh = planned_cost(&cluster, &[offered, fleet(40)].concat());
     assert!(cost(&cluster) > 1.5 * fresh, "there is nothing to consolidate");
 
-    controller.kill();
     cluster.apply_objects([pool]);
-    // A back-off or a spared node can pass for rest. So the fleet has settled when a controller that starts
-    // with neither moves nothing.
-    let settled = (0..6).any(|_| {
-        controller.kill();
-        names(&cluster, "launches").iter().for_each(|launch| stop_sparing(&cluster, launch));
-        controller = run(&cluster, &["--pass-period", "1s"]);
-        controller.wait_until_ready();
-        moves_until_quiet(&cluster, &controller) == 0.0
-    });
-    assert!(settled, "the fleet keeps moving");
+    wait_until_at_rest(&cluster, &controller);
     eprintln!("the fleet costs {:.3} times a fresh plan", cost(&cluster) / fresh);
     assert!(cost(&cluster) <= 1.10 * fresh);
 }
 
-fn stop_sparing(cluster: &ControlPlane, launch: &str) {
-    cluster.patch_status("launches", launch, &json!({"status": {"sparedUntil": null}}));
+/// Whether a back-off or a spared node keeps the controller still for now, which could pass for rest.
+fn is_holding_back(cluster: &ControlPlane, controller: &Running) -> bool {
+    let log = controller.log();
+    let backoffs = log.lines().filter(|line| line.contains("a moved pod needs an unplanned launch; backing off"));
+    let backoff_ends = backoffs.map(|line| {
+        let logged_at: Timestamp = line.split(' ').next().unwrap().parse().unwrap();
+        let seconds = line.split(' ').find_map(|field| field.strip_prefix("seconds=")).unwrap();
+        logged_at + SignedDuration::from_secs(seconds.parse().unwrap())
+    });
+    let launches = cluster.list("launches");
+    let spared = launches.iter().filter_map(|launch| launch["status"]["sparedUntil"].as_str());
+    backoff_ends.chain(spared.map(|until| until.parse().unwrap())).any(|until| Timestamp::now() < until)
 }
 
-/// Watches the budgets until every pod has run undisturbed for several passes, which on a busy machine
-/// take their time. Returns the controller's count of removals.
-fn moves_until_quiet(cluster: &ControlPlane, controller: &Running) -> f64 {
+/// Watches the budgets until several passes, which on a busy machine take their time, were free to move
+/// something and did not.
+fn wait_until_at_rest(cluster: &ControlPlane, controller: &Running) {
     const QUIET_PASSES: f64 = 6.0;
     let passes = || controller.metric("bayplan_plan_duration_seconds_count");
     let (mut quiet_since, mut moves) = (passes(), 0.0);
-    wait_until("the fleet is quiet", || {
+    wait_until("the fleet is at rest", || {
         assert!(ready_pods(cluster, "web") >= 9 && ready_pods(cluster, "db") >= 3, "a pod budget is broken");
         assert!(launches_in(cluster, "Draining").len() <= 2, "the node budget is broken");
-        let (passed, counted) = (passes(), controller.metric("bayplan_removals"));
-        if counted != moves || !is_settled(cluster) || cluster.running_pods().len() != 24 {
-            (quiet_since, moves) = (passed, counted);
+        let passed = passes();
+        let counted = controller.metric("bayplan_removals") + controller.metric("bayplan_launches");
+        let is_still = counted == moves && is_settled(cluster) && cluster.running_pods().len() == 24;
+        if !is_still || is_holding_back(cluster, controller) {
+            (quiet_since, moves) = (passes(), counted);
         }
         passed >= quiet_since + QUIET_PASSES
     });
-    moves
+}
+
+/// Skips the ten minutes for which a node is left alone after a failed drain, so that another can be tried.
+fn stop_sparing(cluster: &ControlPlane, launch: &str) {
+    cluster.patch_status("launches", launch, &json!({"status": {"sparedUntil": null}}));
 }
 
 /// A ReplicaSet of six pods on a dear node, whose budget lets one go at a time.

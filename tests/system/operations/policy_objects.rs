@@ -83,7 +83,7 @@ fn a_policy_object_is_pulled_validated_shadowed_and_reported_on() {
     assert_eq!(judged(&cluster, "next", "Serving")["digest"], builtin.digest());
     settles_at(&cluster, 2);
     assert!(cluster.kubectl(&["get", "policies", "next"]).contains("Serving"));
-    wait_until("the deleted Policy's copy is all that the vault holds", || {
+    wait_until("the deleted Policy's copy is all that the last good store holds", || {
         let maps = cluster.list("configmaps");
         maps.iter().filter(|map| !map["metadata"]["labels"]["bayplan.dev/policy"].is_null()).count() == 1
     });
