@@ -10,6 +10,7 @@ mod policy;
 mod release;
 mod run;
 mod status;
+mod tuning;
 
 use std::process::ExitCode;
 

@@ -8,7 +8,8 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 
 use self::process::ProcessArgs;
-use self::settings::{BreakerArgs, LoopArgs};
+use self::settings::LoopArgs;
+use super::tuning::BreakerArgs;
 use crate::kube::connect::ClusterArgs;
 use crate::policy::source::PolicyArgs;
 use crate::providers::ProviderArgs;
