@@ -9,6 +9,7 @@ use bayplan::contract::keys::{INSTANCE_TYPE, ZONE};
 use serde_json::{Value, json};
 
 use super::Figures;
+use super::watch::Change;
 
 /// A Node that exists, and so costs its price.
 struct Billed {
@@ -38,13 +39,11 @@ impl<'a> Meter<'a> {
         Self { start, prices, journal, nodes: HashMap::new(), seen: HashSet::new(), totals: Figures::default() }
     }
 
-    pub(super) fn observe(&mut self, at: Instant, event: &Value) {
-        let (object, is_gone) = (&event["object"], event["type"] == "DELETED");
+    pub(super) fn observe(&mut self, &Change { at, ref object, is_gone }: &Change) {
         match object["kind"].as_str() {
             Some("Node") => self.observe_node(at, object, is_gone),
-            Some("Pod") if object["metadata"]["ownerReferences"][0]["kind"] == "DaemonSet" => {}
-            Some("Pod") => self.observe_pod(at, object, is_gone),
-            _ => panic!("a watch failed: {event}"),
+            _ if object["metadata"]["ownerReferences"][0]["kind"] == "DaemonSet" => {}
+            _ => self.observe_pod(at, object, is_gone),
         }
     }
 

@@ -9,6 +9,7 @@
 mod inputs;
 mod meter;
 mod real;
+mod watch;
 #[allow(dead_code, clippy::duplicate_mod, reason = "the benchmarks use the rest")]
 #[path = "../../bench/workloads.rs"]
 mod workloads;
