@@ -1,7 +1,7 @@
 //! What an operator chooses. Times are in milliseconds.
 
 use bayplan_contract::Duration;
-use bayplan_objects::{Kind, Object, Scope};
+use bayplan_objects::{Kind, Object, Options, Scope};
 
 use crate::Source;
 use crate::breakers::Caps;
@@ -26,6 +26,8 @@ pub struct Settings {
     pub dry_run: bool,
     /// Pools and InstanceTypes that stand in for the cluster's own, in a dry run.
     pub given: Vec<Object>,
+    /// How objects are read. Each pass sets the time, the grouping and whose nodes are adopted.
+    pub options: Options,
     /// The pods to serve.
     pub scope: Scope,
     /// Whether the significance filter for pods is off.
@@ -51,6 +53,7 @@ impl Default for Settings {
         Self {
             dry_run: false,
             given: Vec::new(),
+            options: Options::default(),
             scope: Scope::default(),
             unfiltered: false,
             batch_window: 1000,

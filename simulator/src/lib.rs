@@ -13,8 +13,22 @@
 //! replayed exactly. The invariants read only the modelled world, never the controller's state.
 #![doc(hidden)]
 
+mod agenda;
+mod answers;
+mod api;
+mod cloud;
+mod controller;
+mod invariants;
+mod kubelets;
+mod meter;
 mod outcome;
 mod scenario;
+mod scheduler;
+mod setup;
+mod timeline;
+mod workloads;
+mod world;
 
 pub use outcome::{Invariant, Outcome, Sample, Violation};
 pub use scenario::{Action, Offerings, Scenario, ScenarioError, Step, Timing};
+pub use world::Simulation;

@@ -1,5 +1,7 @@
 //! What to simulate. Times are in milliseconds.
 
+use std::fmt;
+
 use bayplan_contract::{Choice, Duration, Timestamp};
 use bayplan_objects::{Cluster, Kind, Object, Options, PrepareError};
 use bayplan_reconcile::Settings;
@@ -142,4 +144,43 @@ pub enum ScenarioError {
         /// What is wrong, and what would be right.
         cause: String,
     },
+}
+
+impl Action {
+    /// Whether it is something that goes wrong, and not something that a user does.
+    pub(crate) fn is_fault(&self) -> bool {
+        !matches!(self, Self::Scale(..) | Self::Restart(_) | Self::Apply(_) | Self::Delete(..))
+    }
+}
+
+impl fmt::Display for Action {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let some = |count: &Option<u32>| count.map_or("all".to_owned(), |count| count.to_string());
+        let span = |duration: &Duration| format!("for {} s", duration / 1000);
+        match self {
+            Self::Scale(workload, replicas) => write!(f, "scale {workload} to {replicas}"),
+            Self::Restart(workload) => write!(f, "restart {workload}"),
+            Self::Apply(object) => write!(f, "apply {} {}", object.kind(), object.key()),
+            Self::Delete(kind, key) => write!(f, "delete {kind} {key}"),
+            Self::StockOut(offerings, duration) => write!(f, "{offerings} is sold out {}", span(duration)),
+            Self::NeverJoin(offerings, duration) => write!(f, "{offerings} never joins {}", span(duration)),
+            Self::ZoneOutage(zone, duration) => write!(f, "zone {zone} is down {}", span(duration)),
+            Self::Interrupt(offerings, count) => write!(f, "interrupt {} of {offerings}", some(count)),
+            Self::FailNodes(offerings, count) => write!(f, "fail {} of {offerings}", some(count)),
+            Self::CrashController(duration) => write!(f, "crash the controller {}", span(duration)),
+            Self::LoseLease => f.write_str("lose the Lease"),
+            Self::ApiOutage(duration) => write!(f, "the API server is down {}", span(duration)),
+            Self::FlakyApi(duration) => write!(f, "the API server is flaky {}", span(duration)),
+            Self::FlakyCloud(duration) => write!(f, "the cloud is flaky {}", span(duration)),
+            Self::RewriteLabel(key, value) => write!(f, "keep every Node at {key}={value}"),
+        }
+    }
+}
+
+impl fmt::Display for Offerings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(
+            &[&self.instance_type, &self.zone, &self.capacity_type].map(|it| it.as_deref().unwrap_or("*")).join("/"),
+        )
+    }
 }

@@ -10,7 +10,7 @@ use rustc_hash::FxHashSet;
 
 use crate::kind::for_each_kind;
 use crate::model::pod_spec::PodSpec;
-use crate::{InstanceType, Kind, Node, Object, Owner, Pod, Pool, Scope};
+use crate::{InstanceType, Kind, Node, Object, Owner, Pod, PodBudget, Pool, Scope};
 
 /// The objects of one kind, in the order of their keys.
 #[derive(Debug)]
@@ -133,6 +133,11 @@ impl Cluster {
     /// The Pools.
     pub fn pools(&self) -> &Table<Pool> {
         &self.pools
+    }
+
+    /// The PodDisruptionBudgets.
+    pub fn budgets(&self) -> &Table<PodBudget> {
+        &self.budgets
     }
 
     /// The InstanceTypes.

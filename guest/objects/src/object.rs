@@ -51,6 +51,11 @@ macro_rules! declare_object {
                 match self { $(Self::$kind(object) => &object.meta,)+ }
             }
 
+            /// Its metadata, to change.
+            pub fn meta_mut(&mut self) -> &mut Meta {
+                match self { $(Self::$kind(object) => &mut Arc::make_mut(object).meta,)+ }
+            }
+
             fn parse(kind: Kind, source: Source<'_>) -> Result<Self, ParseError> {
                 match kind { $(Kind::$kind => view(kind, source).map(Self::$kind),)+ }
             }

@@ -20,12 +20,12 @@ impl Catalog {
     }
 
     /// Reads the listed types if they have changed, and says whether they had.
-    pub(crate) fn refresh(&mut self, objects: &Cluster) -> bool {
+    pub(crate) fn refresh(&mut self, objects: &Cluster, options: &Options) -> bool {
         if std::mem::replace(&mut self.is_read, true) {
             return false;
         }
         let history = History { instance_types: self.provider_types.clone(), ..History::default() };
-        let types = objects.catalog(&Options::default(), &history);
+        let types = objects.catalog(options, &history);
         self.types = types.into_iter().map(|each| (each.name.clone(), each)).collect();
         true
     }

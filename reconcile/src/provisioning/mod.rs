@@ -93,7 +93,7 @@ impl Provisioning {
         cx.out.effects.push(Effect::Plan(Box::new(PlanRequest {
             policy,
             cluster,
-            options: Options { now: cx.now, group_by, adopt_karpenter_nodes, ..Options::default() },
+            options: Options { now: cx.now, group_by, adopt_karpenter_nodes, ..cx.settings.options },
             history,
             targets,
             provider: Arc::clone(&cx.cluster.provider),

@@ -106,7 +106,7 @@ impl State {
     }
 
     fn round(&mut self, now: Timestamp) {
-        if self.cluster.catalog.refresh(&self.cluster.cache.objects) {
+        if self.cluster.catalog.refresh(&self.cluster.cache.objects, &self.settings.options) {
             self.actors.launches.relearn(&self.cluster);
         }
         let touched = std::mem::take(&mut self.cluster.machines.touched);

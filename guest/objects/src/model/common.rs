@@ -214,6 +214,13 @@ impl Share {
             Self::Percent(percent) => (u64::from(total) * u64::from(percent)).div_ceil(100) as u32,
         }
     }
+
+    pub(crate) fn of_rounded_down(self, total: u32) -> u32 {
+        match self {
+            Self::Count(count) => count,
+            Self::Percent(percent) => (u64::from(total) * u64::from(percent) / 100) as u32,
+        }
+    }
 }
 
 impl TryFrom<String> for Share {

@@ -5,7 +5,7 @@ use std::mem::take;
 use std::sync::Arc;
 
 use bayplan_contract::words::{protection, role};
-use bayplan_contract::{Condition, ContainerState, JobRole, PodState, Resources, keys};
+use bayplan_contract::{Condition, ContainerState, JobRole, PodState, Resources, Toleration, keys};
 use serde::Deserialize;
 use sha1::{Digest, Sha1};
 
@@ -28,7 +28,7 @@ pub struct Pod {
     /// Its status.
     pub status: PodStatus,
     /// The node that a DaemonSet made it for, while it is not yet bound.
-    pub(crate) daemon_node: Option<Box<str>>,
+    pub daemon_node: Option<Box<str>>,
     pub(crate) spec: Arc<PodSpec>,
 }
 
@@ -95,6 +95,21 @@ impl Pod {
         } else {
             (safe_to_evict == Some("false") && !self.is_node_bound()).then_some("is marked not safe to evict")
         }
+    }
+
+    /// Whether a scheduling gate holds it back.
+    pub fn is_gated(&self) -> bool {
+        !self.spec.scheduling_gates.is_empty()
+    }
+
+    /// Its priority.
+    pub fn priority(&self) -> i32 {
+        self.spec.priority.unwrap_or(0)
+    }
+
+    /// Its tolerations.
+    pub fn tolerations(&self) -> &[Toleration] {
+        &self.spec.tolerations
     }
 
     /// Whether it has a spread constraint that the scheduler enforces.

@@ -31,6 +31,23 @@ pub(crate) struct WorkloadSpec {
     pub(crate) completions: Option<u32>,
     pub(crate) completion_mode: Option<String>,
     pub(crate) suspend: bool,
+    pub(crate) strategy: Strategy,
+    pub(crate) pod_management_policy: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Strategy {
+    pub(crate) r#type: String,
+    pub(crate) rolling_update: RollingUpdate,
+}
+
+/// Kept as text, since no plan should fail for a value that only a simulation reads.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct RollingUpdate {
+    pub(crate) max_surge: Option<String>,
+    pub(crate) max_unavailable: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]

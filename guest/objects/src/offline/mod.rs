@@ -1,5 +1,6 @@
 //! Doing to manifests what a cluster would, so that they can be planned without one.
 
+mod blueprints;
 mod jobs;
 mod owners;
 mod workloads;
@@ -14,6 +15,7 @@ use crate::model::pod_spec::PodSpec;
 use crate::model::workload::Template;
 use crate::warning::Absences;
 use crate::{Cluster, Kind, Meta, Object, Owner, Pod, Pool, PoolSpec, Warning};
+pub use blueprints::Blueprint;
 
 /// The most pods that workloads may expand to. The largest supported Kubernetes cluster has 150,000.
 const MAX_EXPANDED_PODS: u64 = 1_000_000;

@@ -58,6 +58,12 @@ impl<'a> Owned<'a> {
         Self(owned)
     }
 
+    /// Every pod of a workload of this kind, with that workload's name, in no order.
+    pub(super) fn of_kind(&self, kind: Kind) -> impl Iterator<Item = (&'a str, &'a Pod)> {
+        let workloads = self.0.iter().filter(move |((each, ..), _)| *each == kind);
+        workloads.flat_map(|((.., name), pods)| pods.iter().map(|pod| (*name, *pod)))
+    }
+
     /// A workload's pods, in any state.
     pub(super) fn by<'s>(&'s self, kind: Kind, namespace: &'s str, name: &'s str) -> &'s [&'s Pod] {
         let owned: &FxHashMap<(Kind, &str, &str), Vec<&Pod>> = &self.0;

@@ -48,14 +48,7 @@ impl Expansion<'_> {
             let (meta, spec) = (&stateful_set.meta, &stateful_set.spec);
             let (first, replicas) = (u64::from(spec.ordinals.start), u64::from(spec.replicas.unwrap_or(1)));
             self.reserve(replicas, Kind::StatefulSet, meta, "spec.replicas")?;
-            let mut prototype = self.prototype(&spec.template, &meta.namespace, Kind::StatefulSet, &meta.name);
-            // A claim that is yet to be made behaves like an ephemeral volume, and lets the pods share a spec.
-            let volumes = &mut Arc::make_mut(&mut prototype.spec).volumes;
-            for claim in &spec.volume_claim_templates {
-                volumes.retain(|volume| volume.name != claim.meta.name);
-                let ephemeral = Some(Ephemeral { volume_claim_template: ClaimTemplate { spec: claim.spec.clone() } });
-                volumes.push(PodVolume { name: claim.meta.name.clone(), ephemeral, ..PodVolume::default() });
-            }
+            let prototype = self.stateful_prototype(stateful_set);
             for ordinal in first..first + replicas {
                 let name = format!("{}-{ordinal}", meta.name);
                 if self.is_taken(&meta.namespace, &name) {
@@ -71,6 +64,18 @@ impl Expansion<'_> {
             }
         }
         Ok(())
+    }
+
+    pub(super) fn stateful_prototype(&mut self, Workload { meta, spec, .. }: &Workload) -> Pod {
+        let mut prototype = self.prototype(&spec.template, &meta.namespace, Kind::StatefulSet, &meta.name);
+        // A claim that is yet to be made behaves like an ephemeral volume, and lets the pods share a spec.
+        let volumes = &mut Arc::make_mut(&mut prototype.spec).volumes;
+        for claim in &spec.volume_claim_templates {
+            volumes.retain(|volume| volume.name != claim.meta.name);
+            let ephemeral = Some(Ephemeral { volume_claim_template: ClaimTemplate { spec: claim.spec.clone() } });
+            volumes.push(PodVolume { name: claim.meta.name.clone(), ephemeral, ..PodVolume::default() });
+        }
+        prototype
     }
 
     /// A StatefulSet's claims outlive its pods, and tie a new pod to their zone.

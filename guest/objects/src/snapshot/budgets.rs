@@ -27,20 +27,17 @@ impl PodBudget {
     }
 
     fn record(&self, census: Census) -> DisruptionBudget {
-        let (spec, status) = (&self.spec, &self.status);
+        let status = &self.status;
         let (healthy, desired, allowed) = if self.has_status() {
             // The API server refuses evictions until the status has caught up with the spec.
             let is_stale = status.observed_generation.is_some_and(|observed| observed < self.meta.generation);
             let allowed = status.disruptions_allowed.filter(|_| !is_stale).and_then(|allowed| allowed.try_into().ok());
             (status.current_healthy, status.desired_healthy, allowed.unwrap_or(0))
         } else {
-            let desired = match (spec.max_unavailable, spec.min_available) {
-                (Some(unavailable), _) => census.pods.saturating_sub(unavailable.of(census.pods)),
-                (None, available) => available.map_or(0, |available| available.of(census.pods)),
-            };
+            let desired = self.desired_healthy(census.pods);
             (census.healthy, desired, census.healthy.saturating_sub(desired))
         };
-        let unready_evictable = spec.unhealthy_pod_eviction_policy == "AlwaysAllow" || (1..=healthy).contains(&desired);
+        let unready_evictable = self.lets_unready_go(healthy, desired);
         DisruptionBudget { name: self.meta.key(), allowed, unready_evictable }
     }
 }

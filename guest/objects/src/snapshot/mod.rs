@@ -5,6 +5,7 @@
 
 mod budgets;
 mod daemons;
+mod demands;
 mod groups;
 mod instance_types;
 mod node_rules;
@@ -19,6 +20,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use bayplan_contract::Snapshot;
+pub use demands::Demands;
 pub use nodes::capacity_type_of;
 use rustc_hash::FxHashMap;
 

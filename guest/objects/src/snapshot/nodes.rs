@@ -164,7 +164,7 @@ fn class_drift(node: &crate::Node, template: &NodeSpec) -> Option<String> {
 }
 
 /// A node's labels, with those that every node of a snapshot has.
-fn all_labels(node: &crate::Node, pool: Option<&str>) -> Pairs {
+pub(super) fn all_labels(node: &crate::Node, pool: Option<&str>) -> Pairs {
     let mut labels = node.meta.labels.to_vec();
     aliases::complete(&mut labels);
     for (key, value) in [(keys::HOSTNAME, Some(node.meta.name.as_str())), (keys::POOL, pool)] {

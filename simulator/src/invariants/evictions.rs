@@ -1,0 +1,108 @@
+//! What must hold whenever a pod is evicted.
+
+use std::collections::BTreeMap;
+
+use bayplan_contract::keys;
+use bayplan_objects::Pod;
+use bayplan_reconcile::launch::CORDONED;
+
+use super::{Breach, Hourly, View};
+use crate::Invariant;
+use crate::api::is_tenant;
+use crate::scheduler::{Host, has_room};
+use crate::workloads::covering;
+
+const CRITICAL: i32 = 2_000_000_000;
+/// A workload may lose this many pods an hour for each of its replicas, and as many again.
+const EVICTIONS_A_REPLICA: usize = 6;
+
+#[derive(Default)]
+pub(super) struct Evictions {
+    /// By workload: how many evicted pods have yet to be made up for.
+    missing: BTreeMap<String, u32>,
+    /// By workload: the most replicas that it has had.
+    largest: BTreeMap<String, u32>,
+    recent: Hourly,
+}
+
+/// Whether the pod asks not to be evicted, or would not come back.
+pub(super) fn is_protected(pod: &Pod) -> bool {
+    let safe_to_evict = pod.meta.annotation("cluster-autoscaler.kubernetes.io/safe-to-evict");
+    pod.meta.annotation("karpenter.sh/do-not-disrupt") == Some("true")
+        || safe_to_evict == Some("false")
+        || pod.meta.owner.is_none() && safe_to_evict != Some("true")
+}
+
+impl Evictions {
+    pub(super) fn pod_changed(&mut self, before: Option<&Pod>, after: Option<&Pod>, view: &View) {
+        let Some(pod) = after.filter(|pod| pod.is_ready() && !before.is_some_and(Pod::is_ready)) else { return };
+        if let Some((id, workload)) = view.workloads.of(pod) {
+            self.missing.entry(id.clone()).and_modify(|missing| *missing = missing.saturating_sub(1));
+            let largest = self.largest.entry(id.clone()).or_default();
+            *largest = workload.replicas().max(*largest);
+        }
+    }
+
+    pub(super) fn check(&mut self, pod: &Pod, view: &View) -> Vec<Breach> {
+        let (key, id, mut breaches) = (pod.key(), view.workloads.id_of(pod), Vec::new());
+        if is_protected(pod) || view.cloud.of_node(&pod.node).is_none() {
+            breaches.push((
+                Invariant::Protection,
+                format!("{key} is evicted, though it is protected or on a foreign node"),
+            ));
+        }
+        let count = self.recent.count(&id, view.agenda.now);
+        if count > EVICTIONS_A_REPLICA * (self.largest.get(&id).copied().unwrap_or(1) as usize + 1) {
+            breaches.push((Invariant::BoundedEvictions, format!("{id} has had {count} evictions within an hour")));
+        }
+        // A pod that does not work, or whose machine is going anyway, has nothing to lose.
+        let is_by_choice = view.cloud.of_node(&pod.node).is_some_and(|machine| machine.is_staying());
+        if !pod.is_ready() || !is_by_choice || view.kubelets.dead_since(&pod.node, view.agenda.now).is_some() {
+            return breaches;
+        }
+        breaches.extend(
+            lack_of_destination(pod, view)
+                .map(|why| (Invariant::DestinationReady, format!("{key} is evicted, and {why}"))),
+        );
+        let mut others = view.api.pods_on(&pod.node).filter(|other| is_tenant(other) && other.priority() < CRITICAL);
+        if let Some(other) = others.next().filter(|_| pod.priority() >= CRITICAL) {
+            breaches.push((Invariant::CriticalLast, format!("{key} is evicted before {}", other.key())));
+        }
+        // Where there is a disruption budget, that says what the share is, and the API server holds it.
+        if let Some((_, workload)) =
+            view.workloads.of(pod).filter(|(_, it)| it.serves() && covering(pod, view.api).next().is_none())
+        {
+            let (missing, replicas) = (self.missing.entry(id.clone()).or_default(), workload.replicas());
+            *missing = (*missing + 1).min((replicas + 1).saturating_sub(workload.ready(view.api)));
+            if *missing > (replicas / 4).max(1) {
+                breaches.push((
+                    Invariant::Availability,
+                    format!("{id} lacks {missing} of {replicas} replicas through evictions"),
+                ));
+            }
+        }
+        breaches
+    }
+}
+
+/// Why no other node could run the pod now, were the controller to open it.
+fn lack_of_destination(pod: &Pod, view: &View) -> Option<&'static str> {
+    let class = view.layout.class_of(&pod.key())?;
+    let (mut is_welcome, mut has_place) = (false, false);
+    for (name, host) in view.layout.hosts.iter().filter(|(name, _)| **name != pod.node) {
+        let is_our_cordon = view.api.node(name).is_some_and(|node| node.meta.annotation(CORDONED).is_some());
+        let mut opened = host.clone();
+        opened
+            .taints
+            .retain(|taint| taint.key != keys::STARTING && !(is_our_cordon && taint.key == keys::UNSCHEDULABLE));
+        let empty = Host { requested: Vec::new(), ports: Vec::new(), ..opened.clone() };
+        if opened.suits(class.shape()) && has_room(class, &empty, &[]) {
+            (is_welcome, has_place) = (true, has_place || has_room(class, &opened, &[]));
+        }
+    }
+    match (is_welcome, has_place) {
+        (false, _) => Some("no other node has the labels and devices for it, without a taint against it"),
+        (true, false) => Some("no other node has room for it"),
+        (true, true) => None,
+    }
+}

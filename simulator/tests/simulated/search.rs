@@ -1,0 +1,57 @@
+//! Looks for broken invariants in random clusters, timelines and faults.
+//!
+//! `BAYPLAN_SEEDS=17` replays one seed, and `BAYPLAN_SEEDS=0..10000` searches further.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use bayplan_simulator::{Invariant, Outcome, Violation};
+
+use crate::build::HOUR;
+use crate::native::run;
+use crate::random::draw;
+
+fn seeds() -> Range<u64> {
+    let Ok(text) = std::env::var("BAYPLAN_SEEDS") else { return 0..300 };
+    let number = |text: &str| text.parse::<u64>().expect("BAYPLAN_SEEDS is a seed, or FROM..TO");
+    text.split_once("..").map_or_else(|| number(&text)..number(&text) + 1, |(from, to)| number(from)..number(to))
+}
+
+/// Each seed's outcome, in order.
+fn run_all(seeds: Range<u64>) -> Vec<(u64, Outcome)> {
+    let next = AtomicU64::new(seeds.start);
+    let work = || {
+        let ours = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|seed| *seed < seeds.end);
+        let run_one =
+            |seed| std::panic::catch_unwind(|| run(&draw(seed))).unwrap_or_else(|_| panic!("seed {seed} panics"));
+        ours.map(|seed| (seed, Outcome { waits: Vec::new(), samples: Vec::new(), ..run_one(seed) })).collect::<Vec<_>>()
+    };
+    let threads = std::thread::available_parallelism().map_or(1, usize::from);
+    let mut outcomes: Vec<_> = std::thread::scope(|scope| {
+        let workers: Vec<_> = (0..threads).map(|_| scope.spawn(work)).collect();
+        workers.into_iter().flat_map(|worker| worker.join().unwrap()).collect()
+    });
+    outcomes.sort_by_key(|(seed, _)| *seed);
+    outcomes
+}
+
+#[test]
+fn random_runs_hold_the_invariants() {
+    let outcomes = run_all(seeds());
+    let days = (outcomes.len() as i64 * draw(0).duration) as f64 / (24 * HOUR) as f64;
+    let faults: u32 = outcomes.iter().map(|(_, outcome)| outcome.faults).sum();
+    println!("{} seeds, {days:.0} simulated days, {faults} faults", outcomes.len());
+    let mut broken = BTreeMap::<Invariant, Vec<(u64, &Violation)>>::new();
+    for (seed, outcome) in &outcomes {
+        outcome.violations.iter().for_each(|each| broken.entry(each.invariant).or_default().push((*seed, each)));
+    }
+    for (invariant, violations) in &broken {
+        println!("\n{}: {} seeds", invariant.name(), violations.len());
+        violations.iter().take(12).for_each(|(seed, violation)| println!("  seed {seed}: {violation}"));
+        if outcomes.len() == 1 {
+            violations[0].1.trace.iter().for_each(|line| println!("    {line}"));
+        }
+    }
+    assert!(broken.is_empty());
+}
