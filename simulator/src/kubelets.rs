@@ -8,7 +8,7 @@ use bayplan_contract::{Duration, Taint, Timestamp};
 use bayplan_objects::{Kind, Node, Pod, parse_duration};
 
 use crate::agenda::{self, Agenda};
-use crate::api::{Api, is_live, set_condition, whole_seconds};
+use crate::api::{Api, is_live, set_condition, set_pod_condition, whole_seconds};
 
 pub(crate) const NOT_READY: &str = "node.kubernetes.io/not-ready";
 const UNREACHABLE: &str = "node.kubernetes.io/unreachable";
@@ -101,11 +101,11 @@ impl Kubelets {
         match event {
             Event::Start(_) if is_tended && is_live(&pod) => api.edit_pod(&key, |pod| {
                 pod.status.phase = "Running".to_owned();
-                set_condition(&mut pod.status.conditions, "Ready", "True", "", now);
+                set_pod_condition(pod, "Ready", "True", "", now);
             }),
             Event::Finish(_) if is_tended && is_live(&pod) => api.edit_pod(&key, |pod| {
                 pod.status.phase = "Succeeded".to_owned();
-                set_condition(&mut pod.status.conditions, "Ready", "False", "PodCompleted", now);
+                set_pod_condition(pod, "Ready", "False", "PodCompleted", now);
             }),
             Event::Stop(_) if is_tended => {
                 api.remove(Kind::Pod, &key);
@@ -142,9 +142,7 @@ impl Kubelets {
         let node = api.node(name).cloned();
         for pod in api.pods_on(name).cloned().collect::<Vec<_>>() {
             match dead_since {
-                Some(_) => {
-                    api.edit_pod(&pod.key(), |pod| set_condition(&mut pod.status.conditions, "Ready", "False", "", now))
-                }
+                Some(_) => api.edit_pod(&pod.key(), |pod| set_pod_condition(pod, "Ready", "False", "", now)),
                 None => tend(&pod, node.as_deref(), agenda),
             }
         }

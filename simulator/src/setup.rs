@@ -8,7 +8,7 @@ use bayplan_objects::{Cluster, History, Kind, Object, Options, Pod, capacity_typ
 use bayplan_reconcile::provider::{PricedChoice, Request, SliceRequest};
 
 use crate::agenda::Agenda;
-use crate::api::{Api, set_condition};
+use crate::api::{Api, set_condition, set_pod_condition};
 use crate::cloud::Cloud;
 use crate::kubelets::Kubelets;
 
@@ -83,9 +83,9 @@ pub(crate) fn add_pods(cluster: &Cluster, api: &mut Api, agenda: &Agenda) {
         if pod.node.is_empty() {
             (pod.status.phase, pod.meta.created_at) = ("Pending".to_owned(), pod.meta.created_at.or(Some(agenda.now)));
             pod.status.nominated_node.clear();
-        } else if matches!(pod.status.phase.as_str(), "" | "Running") && pod.status.conditions.is_empty() {
+        } else if matches!(pod.status.phase.as_str(), "" | "Running") && pod.status.conditions().is_empty() {
             pod.status.phase = "Running".to_owned();
-            set_condition(&mut pod.status.conditions, "Ready", "True", "", agenda.now);
+            set_pod_condition(&mut pod, "Ready", "True", "", agenda.now);
         }
         let has_place = if pod.node.is_empty() { pod.meta.deleted_at.is_none() } else { api.node(&pod.node).is_some() };
         if has_place && api.pod(&pod.key()).is_none() {

@@ -35,6 +35,8 @@ mod records {
                 #[derive(PartialEq, Eq, serde::Serialize, serde::Deserialize)]
                 #[serde(rename_all = "snake_case")]
             ],
+            "bayplan:policy/types@1.0.0/condition": [#[derive(Eq, Hash)]],
+            "bayplan:policy/types@1.0.0/container-state": [#[derive(Eq, Hash)]],
             "bayplan:policy/types@1.0.0/requirement": [#[derive(Eq, Hash, PartialOrd, Ord)]],
             "bayplan:policy/types@1.0.0/taint": [#[derive(Eq, Hash, PartialOrd, Ord)]],
             "bayplan:policy/types@1.0.0/toleration": [#[derive(Eq, Hash, PartialOrd, Ord)]],

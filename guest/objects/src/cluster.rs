@@ -5,7 +5,7 @@ use std::hash::Hash;
 use std::ops::Bound;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use bayplan_contract::Pairs;
+use bayplan_contract::{Condition, ContainerState, Pairs};
 use rustc_hash::FxHashSet;
 
 use crate::kind::for_each_kind;
@@ -157,11 +157,15 @@ struct Shared {
     specs: Interner<PodSpec>,
     pairs: Interner<Pairs>,
     owners: Interner<Owner>,
+    conditions: Interner<Vec<Condition>>,
+    containers: Interner<Vec<ContainerState>>,
 }
 
 impl Shared {
     fn share(&mut self, pod: &mut Pod) {
         self.specs.share(&mut pod.spec);
+        self.conditions.share(&mut pod.status.conditions);
+        self.containers.share(&mut pod.status.containers);
         self.pairs.share(&mut pod.meta.labels);
         self.pairs.share(&mut pod.meta.annotations);
         pod.meta.owner.iter_mut().for_each(|owner| self.owners.share(owner));

@@ -57,6 +57,12 @@ pub(crate) fn set_condition(conditions: &mut Vec<Condition>, kind: &str, status:
     });
 }
 
+pub(crate) fn set_pod_condition(pod: &mut Pod, kind: &str, status: &str, reason: &str, now: Timestamp) {
+    let mut conditions = pod.status.conditions();
+    set_condition(&mut conditions, kind, status, reason, now);
+    pod.status.set_conditions(conditions);
+}
+
 /// Kubernetes keeps its times so.
 pub(crate) fn whole_seconds(time: Timestamp) -> Timestamp {
     time - time.rem_euclid(1000)

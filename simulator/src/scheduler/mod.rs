@@ -11,7 +11,7 @@ use bayplan_contract::Timestamp;
 use bayplan_objects::{Node, Pod};
 
 use crate::agenda::{Agenda, Event};
-use crate::api::{Api, is_live, set_condition};
+use crate::api::{Api, is_live, set_pod_condition};
 pub(crate) use filters::{Filters, has_room};
 pub(crate) use layout::{Class, Host, Layout};
 
@@ -94,7 +94,7 @@ impl Scheduler {
             let node = self.choose(&pod, agenda);
             api.edit_pod(&pod.key(), |pod| {
                 let (status, reason) = if node.is_some() { ("True", "") } else { ("False", "Unschedulable") };
-                set_condition(&mut pod.status.conditions, "PodScheduled", status, reason, now);
+                set_pod_condition(pod, "PodScheduled", status, reason, now);
                 // A failed attempt at preemption clears the nomination, whoever made it.
                 pod.status.nominated_node.clear();
                 if let Some(node) = &node {

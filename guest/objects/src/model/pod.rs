@@ -5,7 +5,7 @@ use std::mem::take;
 use std::sync::Arc;
 
 use bayplan_contract::words::{protection, role};
-use bayplan_contract::{Condition, ContainerState, JobRole, PodState, Resources, Toleration, keys};
+use bayplan_contract::{Condition, ContainerState, JobRole, PodState, Resources, Timestamp, Toleration, keys};
 use serde::Deserialize;
 use sha1::{Digest, Sha1};
 
@@ -43,10 +43,25 @@ pub struct PodStatus {
     pub(crate) ip: String,
     /// The node that it is nominated to; empty if none.
     pub nominated_node: String,
-    /// Its conditions.
-    pub conditions: Vec<Condition>,
+    /// Its conditions without their times, so that pods can share them.
+    pub(crate) conditions: Arc<Vec<Condition>>,
+    /// When each of those last changed.
+    since: Vec<Option<Timestamp>>,
     /// Its init containers and containers.
-    pub(crate) containers: Vec<ContainerState>,
+    pub(crate) containers: Arc<Vec<ContainerState>>,
+}
+
+impl PodStatus {
+    /// Its conditions.
+    pub fn conditions(&self) -> Vec<Condition> {
+        self.conditions.iter().zip(&self.since).map(|(each, &since)| Condition { since, ..each.clone() }).collect()
+    }
+
+    /// Replaces its conditions.
+    pub fn set_conditions(&mut self, mut conditions: Vec<Condition>) {
+        self.since = conditions.iter_mut().map(|condition| condition.since.take()).collect();
+        self.conditions = Arc::new(conditions);
+    }
 }
 
 plain_views!(Pod);
@@ -157,8 +172,8 @@ impl Pod {
             node: self.node.clone(),
             nominated_node: self.status.nominated_node.clone(),
             deleted_at: self.meta.deleted_at,
-            conditions: self.status.conditions.clone(),
-            containers: self.status.containers.clone(),
+            conditions: self.status.conditions(),
+            containers: self.status.containers.to_vec(),
             requests: self.requests(),
             selected_keys: self.spec.selected_keys(),
             tolerations: self.spec.tolerations.clone(),
@@ -284,14 +299,15 @@ impl From<Written> for Pod {
         let daemon_node = meta.owner_named("DaemonSet").and_then(|_| take_daemon_node(&mut spec));
         let inits = status.init_container_statuses.into_iter().map(|each| each.into_state(true));
         let containers = inits.chain(status.container_statuses.into_iter().map(|each| each.into_state(false)));
-        let status = PodStatus {
+        let mut slim = PodStatus {
             phase: status.phase,
             message: status.message,
             ip: status.pod_ip,
             nominated_node: status.nominated_node_name,
-            conditions: status.conditions,
-            containers: compact(containers),
+            containers: Arc::new(compact(containers)),
+            ..PodStatus::default()
         };
-        Self { meta, daemon_node: daemon_node.filter(|_| node.is_empty()), node, status, spec: Arc::new(spec) }
+        slim.set_conditions(status.conditions);
+        Self { meta, daemon_node: daemon_node.filter(|_| node.is_empty()), node, status: slim, spec: Arc::new(spec) }
     }
 }

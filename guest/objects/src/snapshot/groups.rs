@@ -51,11 +51,13 @@ fn protection(pod: &Pod, shape: &Shape, budgets: usize, in_scope: bool) -> Optio
 impl Cluster {
     /// Why a pod must not be evicted, as its group's `protected` would say if the pod is in scope.
     pub fn protection(&self, pod: &Pod) -> Option<String> {
-        let mut shapes = Shapes::new(self);
-        let shape = shapes.of_pod(pod);
+        // The controller asks this often, and only volumes and claims can make a shape matter.
+        let (mut shapes, plain) = (Shapes::new(self), Shape::default());
+        let may_be_unmodelled = !(pod.spec.volumes.is_empty() && pod.spec.resource_claims.is_empty());
+        let shape = may_be_unmodelled.then(|| shapes.of_pod(pod)).map_or(&plain, |index| &shapes.distinct[index]);
         let selectors = self.budgets.in_namespace(&pod.meta.namespace).flat_map(|budget| &budget.spec.selector);
         let budgets = selectors.filter(|selector| selector.matches(&pod.meta.labels)).count();
-        protection(pod, &shapes.distinct[shape], budgets, true).map(Cow::into_owned)
+        protection(pod, shape, budgets, true).map(Cow::into_owned)
     }
 }
 
