@@ -9,6 +9,7 @@ mod plan;
 mod policy;
 mod release;
 mod run;
+mod simulate;
 mod status;
 mod tuning;
 
@@ -22,6 +23,7 @@ use crate::telemetry::logging;
 const EXAMPLES: &str = "Examples:
   bayplan plan -f manifests/                    What would these cost, and on which nodes?
   bayplan plan --from-cluster                   What would Bayplan do to this cluster? Read-only.
+  bayplan simulate -f manifests/ --for 24h      What would a day cost, and evict?
   bayplan crds | kubectl apply -f -             Install the CRDs, and then:
   bayplan run --provider karpenter --dry-run    Log each decision without acting on it.
 
@@ -38,6 +40,8 @@ const POLICY_FAILED: u8 = 3;
 enum Command {
     /// Plan the nodes for manifests or a cluster dump, and change nothing
     Plan(Box<plan::Args>),
+    /// Play hours or days of a cluster in a simulator, and show the cost, evictions and waits
+    Simulate(Box<simulate::Args>),
     /// Run the autoscaler against a cluster
     Run(Box<run::Args>),
     /// Print the CustomResourceDefinitions that `run` needs
@@ -71,6 +75,7 @@ pub fn main() -> ExitCode {
     }
     let outcome = match command {
         Command::Plan(args) => plan::execute(*args),
+        Command::Simulate(args) => simulate::execute(*args),
         Command::Run(args) => run::execute(*args),
         Command::Crds(args) => crds::execute(args),
         Command::Dump(args) => dump::execute(args),

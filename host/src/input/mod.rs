@@ -17,6 +17,7 @@ mod stream;
 #[cfg(test)]
 mod tests;
 mod text;
+mod timeline;
 mod typos;
 mod yaml;
 
@@ -25,13 +26,14 @@ use std::io::Read;
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, ensure};
-use bayplan_objects::{Cluster, Kind, Object, Warning};
+use bayplan_objects::{Cluster, Kind, Object, PrepareError, Warning};
 
 use self::copies::{Copies, Origin};
 use self::error::Fault;
 pub(crate) use self::files::is_input_extension;
 use self::lists::{Document, Found};
 use self::live::Listed;
+pub(crate) use self::timeline::{TimelineStep, Timelines, parse_span};
 use self::typos::Typo;
 use crate::recording::Recording;
 use crate::report::count;
@@ -42,7 +44,7 @@ const MOST_WARNINGS: usize = 10;
 const HEAD_BYTES: u64 = 4096;
 
 /// Is offered each object of a kind that the converter does not know, and says whether it took it.
-type Extra<'a> = &'a mut dyn FnMut(&Document<'_>) -> Result<bool>;
+pub(crate) type Extra<'a> = &'a mut dyn FnMut(&Document<'_>) -> Result<bool>;
 
 /// What has been read so far.
 #[derive(Default)]
@@ -52,6 +54,7 @@ pub(crate) struct Input {
     pub(crate) recording: Option<Recording>,
     sources: Vec<String>,
     copies: Copies,
+    timelines: Vec<timeline::Written>,
     objects: usize,
     /// How many objects of each kind nobody reads.
     skipped: BTreeMap<String, usize>,
@@ -97,10 +100,19 @@ impl Input {
 
     /// Expands workloads and fills in what an API server would. Call it once, after all reading.
     pub(crate) fn prepare(&mut self) -> Result<Vec<Warning>> {
-        self.cluster.prepare().map_err(|error| match self.copies.origin(error.kind, &error.key) {
-            Some(origin) => anyhow!("{}: {error}", self.place(origin)),
-            None => error.into(),
-        })
+        self.cluster.prepare().map_err(|error| self.locate(&error).unwrap_or_else(|| error.into()))
+    }
+
+    /// The error with its object's file and line, if that object is of this input.
+    pub(crate) fn locate(&self, error: &PrepareError) -> Option<anyhow::Error> {
+        Some(anyhow!("{}: {error}", self.place(self.copies.origin(error.kind, &error.key)?)))
+    }
+
+    /// Parses the Timelines, which then no longer count as skipped.
+    pub(crate) fn take_timelines(&mut self) -> Result<Timelines> {
+        self.skipped.entry(timeline::KIND.to_owned()).and_modify(|skipped| *skipped -= self.timelines.len());
+        self.skipped.retain(|_, skipped| *skipped > 0);
+        Timelines::parse(std::mem::take(&mut self.timelines))
     }
 
     /// How many objects were read, skipped ones included.
@@ -219,11 +231,15 @@ impl Input {
     /// Counts an object of an unknown kind, and speaks up if it looks like a typo for a known one.
     fn skip(&mut self, document: &Document<'_>) -> Result<(), Fault> {
         match typos::in_kind(document) {
-            Some(Typo::Certain(typo)) => return Err(Fault::new(document.line_of("kind"), typo)),
+            Some(Typo::Certain(field, typo)) => return Err(Fault::new(document.line_of(field), typo)),
             Some(Typo::Likely(typo)) => {
                 self.warn(format!("{}: {typo}", self.place(self.origin(document.line_of("kind")))))
             }
             None => {}
+        }
+        if (document.api_version, document.kind) == (timeline::API_VERSION, timeline::KIND) {
+            let source = self.place(self.origin(0));
+            self.timelines.push(timeline::Written { source, line: document.line, json: document.json.to_owned() });
         }
         *self.skipped.entry(document.kind.to_owned()).or_default() += 1;
         Ok(())

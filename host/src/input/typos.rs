@@ -1,15 +1,15 @@
-//! Spots a mistyped `kind`, `apiVersion`, name or namespace.
+//! Spots a mistyped `kind`, `apiVersion`, name, namespace or field.
 
 use bayplan_objects::{Kind, Object};
 
-use super::Document;
+use super::{Document, timeline};
 
 /// Our own kinds that play no part in a plan.
 const UNPLANNED_KINDS: [&str; 2] = ["Launch", "Policy"];
 
 pub(super) enum Typo {
-    /// In our own API group, where nothing is ever ignored.
-    Certain(String),
+    /// In our own API group, where nothing is ever ignored. It has the field at fault.
+    Certain(&'static str, String),
     Likely(String),
 }
 
@@ -23,17 +23,50 @@ pub(super) fn in_kind(document: &Document<'_>) -> Option<Typo> {
         distance <= 1 && (written == group(kind.api_version()) || !written.contains('.'))
     };
     let unknown = format!("{} {} is not a kind that Bayplan reads", document.api_version, document.kind);
+    if resembles_timeline(document) {
+        let advice = format!("{unknown}; did you mean {} {}?", timeline::API_VERSION, timeline::KIND);
+        let is_right =
+            [("kind", document.kind == timeline::KIND), ("apiVersion", document.api_version == timeline::API_VERSION)];
+        return is_right.iter().find(|(_, is_right)| !is_right).map(|(field, _)| Typo::Certain(field, advice));
+    }
     let meant = Kind::ALL.iter().find(resembles);
     let advice = meant.map(|kind| format!("{unknown}; did you mean {} {}?", kind.api_version(), kind.name()));
     match (is_ours, advice) {
         (true, _) if UNPLANNED_KINDS.contains(&document.kind) => None,
-        (true, Some(advice)) => Some(Typo::Certain(advice)),
-        (true, None) => Some(Typo::Certain(format!("{unknown}; its own are Pool, InstanceType, Launch and Policy"))),
+        (true, Some(advice)) => Some(Typo::Certain("kind", advice)),
+        (true, None) => Some(Typo::Certain(
+            "kind",
+            format!("{unknown}; its own are Pool, InstanceType, Launch, Policy and Timeline"),
+        )),
         (false, None) if !document.kind.bytes().all(|byte| byte.is_ascii_alphanumeric()) => {
             Some(Typo::Likely(format!("{unknown}; a kind has only ASCII letters and digits")))
         }
         (false, advice) => advice.map(Typo::Likely),
     }
+}
+
+/// A simulation without its Timeline would still give figures, so the net is wider than for other kinds.
+fn resembles_timeline(document: &Document<'_>) -> bool {
+    let written = group(document.api_version);
+    let is_near_ours = !written.contains('.') || nearest(written, &[group(timeline::API_VERSION)]).is_some();
+    is_near_ours && strsim::damerau_levenshtein(&document.kind.to_lowercase(), &timeline::KIND.to_lowercase()) <= 1
+}
+
+/// The known word that `word` is most likely a slip for.
+pub(super) fn nearest<'a>(word: &str, known: &[&'a str]) -> Option<&'a str> {
+    let word = format!("{word:.80}").to_lowercase();
+    let distance = |each: &str| strsim::damerau_levenshtein(&word, &each.to_lowercase());
+    known.iter().copied().min_by_key(|each| distance(each)).filter(|each| distance(each) <= each.len().div_ceil(3))
+}
+
+/// Where serde lists every field after an unknown one, names only the one that was meant.
+pub(super) fn with_suggestion(message: String) -> String {
+    let suggestion = message.strip_prefix("unknown field `").and_then(|rest| {
+        let (field, expected) = rest.rsplit_once("`, expected ")?;
+        let known: Vec<_> = expected.split('`').skip(1).step_by(2).collect();
+        Some(format!("unknown field `{field}`; did you mean `{}`?", nearest(field, &known)?))
+    });
+    suggestion.unwrap_or(message)
 }
 
 /// The field that holds a name which Kubernetes would refuse. Here `Shop` would silently be a namespace of its own.

@@ -14,8 +14,8 @@ use super::words::{hourly, monthly};
 #[serde(rename_all = "camelCase")]
 pub(crate) struct PriceBasis {
     /// The built-in price list; none when the input brings its own prices.
-    pub(super) list: Option<String>,
-    pub(super) date: Option<String>,
+    list: Option<String>,
+    date: Option<String>,
     /// The share that is taken off for spot, when spot prices are estimates.
     pub(super) spot_discount: Option<f64>,
     /// Whether the list is for another region than the input's zones.
@@ -34,6 +34,13 @@ impl PriceBasis {
 
     pub(crate) fn recorded() -> Self {
         Self { recorded: true, ..Self::default() }
+    }
+
+    pub(super) fn source(&self) -> String {
+        match (&self.list, &self.date) {
+            (Some(list), Some(date)) => format!("{list}, {date}"),
+            _ => "as the input gives them".to_owned(),
+        }
     }
 
     pub(crate) fn estimates(&self, capacity_type: &str) -> bool {

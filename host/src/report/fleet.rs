@@ -97,10 +97,7 @@ impl FleetTotals {
 
     /// The price list, and what the marks on the figures mean.
     pub(super) fn price_notes(&self, prices: &PriceBasis) -> Vec<String> {
-        let source = match (&prices.list, &prices.date) {
-            (Some(list), Some(date)) => format!("{list}, {date}"),
-            _ => "as the input gives them".to_owned(),
-        };
+        let source = prices.source();
         let mut notes = vec![format!("Prices: {source}. A month is {HOURS_A_MONTH} hours.")];
         notes.extend(self.estimate_note(prices).map(|note| format!("{note} ~ marks a figure that holds one.")));
         if let Some(unpriced) = self.costs().map(|cost| cost.unpriced).max().filter(|unpriced| *unpriced > 0) {

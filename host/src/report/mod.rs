@@ -1,9 +1,11 @@
-//! Shows a plan: as a table for the terminal, as one HTML page, or as data.
+//! Shows a plan or a simulation: as a table for the terminal, as one HTML page, or as data.
 
 mod cost;
 mod fleet;
 mod html;
 mod nodes;
+mod screen;
+pub(crate) mod simulation;
 mod summary;
 mod table;
 mod words;
@@ -17,7 +19,7 @@ use crate::karmada::Failover;
 pub(crate) use cost::{Cost, PriceBasis};
 pub(crate) use fleet::{Consolidated, FleetTotals};
 pub(crate) use nodes::accelerators;
-pub(crate) use words::{count, percent, some_of, workload_of};
+pub(crate) use words::{count, percent, some_of, span, workload_of};
 
 /// All that `bayplan plan` has to say. Serialized, it is `-o json`.
 #[derive(Debug, Serialize)]

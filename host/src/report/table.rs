@@ -1,81 +1,16 @@
 //! The plan for a terminal. However large the plan, this stays about a screen long.
 
-use anstyle::{AnsiColor, Style};
 use bayplan_contract::keys;
 use bayplan_contract::words::capacity;
-use bayplan_pass::PodReason;
 
 use super::Report;
 use super::nodes::NodeView;
-use super::summary::{NodeSet, by_reason};
-use super::words::{count, grouped, percent, some_of};
-use crate::output::plain;
+use super::screen::{BAD, BOLD, DIM, GOOD, PLAIN, Screen};
+use super::summary::NodeSet;
+use super::words::{count, grouped, percent};
 
 const MOST_TYPES: usize = 12;
-const MOST_ENTRIES: usize = 6;
 const BAR_CELLS: usize = 8;
-
-const PLAIN: Style = Style::new();
-const BOLD: Style = Style::new().bold();
-const DIM: Style = Style::new().dimmed();
-const GOOD: Style = AnsiColor::Green.on_default();
-const BAD: Style = AnsiColor::Red.on_default().bold();
-
-/// Styled lines. All text passes through [`plain`], so no name can bring escapes of its own.
-#[derive(Default)]
-struct Screen(String);
-
-impl Screen {
-    fn line(&mut self, style: Style, text: &str) {
-        self.0 += &format!("{style}{}{style:#}\n", plain(text));
-    }
-
-    fn gap(&mut self) {
-        self.0.push('\n');
-    }
-
-    fn heading(&mut self, style: Style, text: &str) {
-        self.gap();
-        self.line(style, text);
-    }
-
-    /// Aligned columns under the first row, which is their header. `numeric` ones are set to the right.
-    fn columns(&mut self, rows: Vec<Vec<String>>, numeric: &[usize], last_row: Style) {
-        let mut table = comfy_table::Table::new();
-        table.load_preset(comfy_table::presets::NOTHING);
-        table.add_rows(rows.iter().map(|row| row.iter().map(|cell| plain(cell)).collect::<Vec<_>>()));
-        for (index, column) in table.column_iter_mut().enumerate() {
-            column.set_padding((2, 0));
-            if numeric.contains(&index) {
-                column.set_cell_alignment(comfy_table::CellAlignment::Right);
-            }
-        }
-        for (index, line) in table.lines().enumerate() {
-            let style = if index + 1 == rows.len() { last_row } else { PLAIN };
-            self.line(if index == 0 { DIM } else { style }, line.trim_end());
-        }
-    }
-
-    /// The first few of some subjects, each with its reason below it.
-    fn entries(&mut self, entries: impl ExactSizeIterator<Item = (String, String)>, noun: &str) {
-        let left_out = entries.len().saturating_sub(MOST_ENTRIES);
-        for (subject, reason) in entries.take(MOST_ENTRIES) {
-            self.line(PLAIN, &format!("  {subject}"));
-            self.line(DIM, &format!("    {reason}"));
-        }
-        if left_out > 0 {
-            self.line(DIM, &format!("  and {}; -o json lists them all", count(left_out, &format!("more {noun}"))));
-        }
-    }
-
-    fn pod_reasons(&mut self, style: Style, title: &str, notes: &[PodReason]) {
-        if !notes.is_empty() {
-            self.heading(style, &format!("{title}: {}", count(notes.len(), "pod")));
-            let reasons = by_reason(notes).into_iter();
-            self.entries(reasons.map(|(reason, pods)| (some_of(&pods, 2), reason.to_owned())), "reason");
-        }
-    }
-}
 
 impl Report<'_> {
     /// The plan summed up by instance type, with ANSI styles.
@@ -100,7 +35,7 @@ impl Report<'_> {
         self.fleet(&mut screen);
         screen.gap();
         self.fleet.price_notes(self.prices).iter().for_each(|note| screen.line(DIM, note));
-        screen.0
+        screen.into_string()
     }
 
     /// Only the answers to `--explain`, with ANSI styles.
@@ -117,7 +52,7 @@ impl Report<'_> {
             screen.gap();
             screen.line(DIM, &note);
         }
-        screen.0
+        screen.into_string()
     }
 
     fn removals(&self, screen: &mut Screen) {

@@ -27,6 +27,28 @@ pub(super) fn hourly(price: f64) -> String {
     dollars(price, if price.abs() < 10.0 { 4 } else { 2 })
 }
 
+/// A bill, with more decimals when it is only cents.
+pub(super) fn total(cost: f64) -> String {
+    dollars(cost, if cost.abs() < 1.0 { 4 } else { 2 })
+}
+
+/// Milliseconds as a Timeline spells them: `0`, `1.5s`, `1h30m`, `24h`, `2d12h`.
+pub(crate) fn span(milliseconds: i64) -> String {
+    const DAY: i64 = 86_400_000;
+    let (mut text, mut rest) = (String::new(), milliseconds);
+    for (unit, size) in [("d", DAY), ("h", 3_600_000), ("m", 60_000)] {
+        if rest >= size && (size < DAY || rest > DAY) {
+            text += &format!("{}{unit}", rest / size);
+            rest %= size;
+        }
+    }
+    match rest {
+        0 if text.is_empty() => "0".to_owned(),
+        0 => text,
+        _ => format!("{text}{}s", rest as f64 / 1000.0),
+    }
+}
+
 /// What a price an hour comes to in a month.
 pub(super) fn monthly(price: f64) -> String {
     dollars(price * HOURS_A_MONTH, 0)
@@ -71,6 +93,12 @@ mod tests {
         assert_eq!([hourly(0.0765), hourly(7221.284), hourly(-1.5)], ["$0.0765", "$7,221.28", "-$1.5000"]);
         assert_eq!([monthly(0.1), monthly(7221.28)], ["$73", "$5,271,534"]);
         assert_eq!([count(1, "pod"), count(150_000, "pod")], ["1 pod", "150,000 pods"]);
+    }
+
+    #[test]
+    fn a_span_leaves_out_empty_units() {
+        let spans = [0, 1500, 5_400_000, 3_605_000, 86_400_000, 216_000_000].map(span);
+        assert_eq!(spans, ["0", "1.5s", "1h30m", "1h5s", "24h", "2d12h"]);
     }
 
     #[test]

@@ -2,10 +2,8 @@
 
 use bayplan_contract::internal::KARPENTER_POOL;
 use bayplan_objects::{Kind, Warning};
-use bayplan_pass::Plan;
 
 use crate::input::Input;
-use crate::report::FleetTotals;
 
 /// kubectl refuses a whole list for one kind that the cluster does not serve, so those of CRDs go apart.
 const DUMP_COMMANDS: &str = "\
@@ -18,7 +16,7 @@ done";
 
 /// What makes a plan less sure than it looks.
 #[derive(Default)]
-pub(super) struct Gaps {
+pub(in crate::commands) struct Gaps {
     warnings: Vec<String>,
     /// Whether a fuller dump would help.
     is_partial: bool,
@@ -27,7 +25,7 @@ pub(super) struct Gaps {
 }
 
 impl Gaps {
-    pub(super) fn new(input: &Input, mut from_converter: Vec<Warning>, from_cluster: bool) -> Self {
+    pub(in crate::commands) fn new(input: &Input, mut from_converter: Vec<Warning>, from_cluster: bool) -> Self {
         from_converter.sort_unstable();
         from_converter.dedup();
         let cluster = &input.cluster;
@@ -58,14 +56,14 @@ impl Gaps {
     }
 
     /// The warnings, and how to make a better dump if one would help.
-    pub(super) fn warnings(mut self, plan: &Plan, fleet: &FleetTotals) -> (Vec<String>, Option<String>) {
-        if self.budgets_unknown && (!plan.removals.is_empty() || fleet.saving().is_some()) {
+    pub(in crate::commands) fn warnings(mut self, removes_nodes: bool) -> (Vec<String>, Option<String>) {
+        if self.budgets_unknown && removes_nodes {
             let warning =
                 "nodes are removed with no PodDisruptionBudget in sight; any that the cluster has may forbid that";
             self.warnings.push(warning.to_owned());
             self.is_partial = true;
         }
-        let advice = format!("use --from-cluster, or make a whole dump and plan it with `-f dump`:\n{DUMP_COMMANDS}");
+        let advice = format!("use --from-cluster, or make a whole dump and read it with `-f dump`:\n{DUMP_COMMANDS}");
         (self.warnings, self.is_partial.then_some(advice))
     }
 }

@@ -14,11 +14,11 @@ use bayplan_pass::{Outcome, Plan, PlanInput};
 use jiff::Timestamp;
 
 use self::explain::Questions;
-use self::gaps::Gaps;
-use self::stages::Stages;
+pub(super) use self::gaps::Gaps;
+pub(super) use self::stages::Stages;
 use super::catalog::BuiltinArgs;
 use crate::blocking::block_on;
-use crate::input::Input;
+use crate::input::{Extra, Input};
 use crate::karmada::Federation;
 use crate::kube::connect::ClusterArgs;
 use crate::output;
@@ -91,7 +91,8 @@ pub(super) fn execute(args: Args) -> Result<ExitCode> {
     // The policy compiles while the input is read.
     let (input, loaded) = std::thread::scope(|scope| {
         let loading = scope.spawn(|| args.policy.load());
-        let input = args.read(&mut federation, &mut stages);
+        let offer: Extra<'_> = &mut |object| federation.offer(object.api_version, object.kind, object.json);
+        let input = read_input(&args.paths, args.from_cluster, &args.cluster, offer, &mut stages);
         stages.begin("Loading the policy");
         (input, loading.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
     });
@@ -116,7 +117,7 @@ pub(super) fn execute(args: Args) -> Result<ExitCode> {
         stages.end("consolidation");
     }
     let fleet = FleetTotals::new(&plan_input.snapshot.nodes, &plan, &prices, consolidated);
-    let (warnings, advice) = gaps.warnings(&plan, &fleet);
+    let (warnings, advice) = gaps.warnings(!plan.removals.is_empty() || fleet.saving().is_some());
     notes.extend(advice.filter(|_| !args.from_cluster));
     notes.push(stages.finish());
 
@@ -140,26 +141,6 @@ pub(super) fn execute(args: Args) -> Result<ExitCode> {
 }
 
 impl Args {
-    fn read(&self, federation: &mut Federation, stages: &mut Stages) -> Result<Input> {
-        let names_a_cluster = self.cluster.kubeconfig.is_some() || self.cluster.context.is_some();
-        ensure!(self.from_cluster || !names_a_cluster, "--kubeconfig and --context need --from-cluster");
-        stages.begin("Reading");
-        let mut input = Input::showing(stages.progress());
-        input.read_paths(&self.paths, &mut |object| federation.offer(object.api_version, object.kind, object.json))?;
-        if self.from_cluster {
-            block_on(async { input.read_cluster(&self.cluster.client().await?).await })??;
-        }
-        stages.progress().suspend(|| input.warnings().iter().for_each(output::warn));
-        match input.recording {
-            Some(_) => ensure!(input.objects() == 0, "a recording is replayed by itself; leave the other input out"),
-            None => {
-                ensure!(input.objects() > 0, "the input holds no Kubernetes object; did the command that made it fail?")
-            }
-        }
-        stages.end(&format!("read {}", count(input.objects(), "object")));
-        Ok(input)
-    }
-
     fn plan(&self, mut input: Input, loaded: &Loaded, stages: &mut Stages) -> Result<Pass> {
         let mut warnings = input.prepare()?;
         let now = self.now.unwrap_or_else(Timestamp::now).as_millisecond();
@@ -209,4 +190,31 @@ impl Args {
         }
         .context("cannot print the plan")
     }
+}
+
+/// Reads the files and, if asked to, the cluster, and prints the warnings about them.
+pub(super) fn read_input(
+    paths: &[PathBuf],
+    from_cluster: bool,
+    cluster: &ClusterArgs,
+    extra: Extra<'_>,
+    stages: &mut Stages,
+) -> Result<Input> {
+    let names_a_cluster = cluster.kubeconfig.is_some() || cluster.context.is_some();
+    ensure!(from_cluster || !names_a_cluster, "--kubeconfig and --context need --from-cluster");
+    stages.begin("Reading");
+    let mut input = Input::showing(stages.progress());
+    input.read_paths(paths, extra)?;
+    if from_cluster {
+        block_on(async { input.read_cluster(&cluster.client().await?).await })??;
+    }
+    stages.progress().suspend(|| input.warnings().iter().for_each(output::warn));
+    match input.recording {
+        Some(_) => ensure!(input.objects() == 0, "a recording is replayed by itself; leave the other input out"),
+        None => {
+            ensure!(input.objects() > 0, "the input holds no Kubernetes object; did the command that made it fail?")
+        }
+    }
+    stages.end(&format!("read {}", count(input.objects(), "object")));
+    Ok(input)
 }

@@ -1,4 +1,4 @@
-//! Holds a plan against the part of it that a test case spells out.
+//! Holds a plan or a run against the part of it that a test case spells out.
 
 use serde_json::Value;
 
@@ -10,11 +10,19 @@ const MAX_QUOTE: usize = 400;
 /// Whether `found` is as `expected`.
 ///
 /// A mapping need only have the expected keys. A list must have the expected items and no more, in
-/// any order, and a number in its place is its length.
+/// any order, and a number in its place is its length. A number may be given by its bounds.
 fn matches(expected: &Value, found: &Value) -> bool {
     match (expected, found) {
         (Value::Object(expected), Value::Object(found)) => {
             expected.iter().all(|(key, expected)| found.get(key).is_some_and(|found| matches(expected, found)))
+        }
+        (Value::Object(bounds), Value::Number(number)) => {
+            let holds = |(key, bound): (&String, &Value)| match (key.as_str(), bound.as_f64().zip(number.as_f64())) {
+                ("atLeast", Some((least, number))) => number >= least - TOLERANCE,
+                ("atMost", Some((most, number))) => number <= most + TOLERANCE,
+                _ => false,
+            };
+            !bounds.is_empty() && bounds.iter().all(holds)
         }
         (Value::Number(length), Value::Array(items)) => length.as_u64() == Some(items.len() as u64),
         (Value::Array(expected), Value::Array(found)) => {
@@ -39,13 +47,16 @@ pub(super) fn mismatches(path: &str, expected: &Value, found: &Value) -> Vec<Str
                 let path = if path.is_empty() { key.clone() } else { format!("{path}.{key}") };
                 match found.get(key) {
                     Some(found) => mismatches(&path, expected, found),
-                    None => vec![format!("{path}: the plan has no such key")],
+                    None => vec![format!("{path}: the output has no such key")],
                 }
             });
             each.collect()
         }
         (Value::Number(length), Value::Array(items)) => {
             vec![format!("{path}: expected {length}, found {}: {}", items.len(), quote(found))]
+        }
+        (Value::Object(bounds), Value::Number(_)) if bounds.keys().any(|key| key != "atLeast" && key != "atMost") => {
+            vec![format!("{path}: a number's bounds are `atLeast` and `atMost`, not {}", quote(expected))]
         }
         (Value::Array(expected), Value::Array(found)) => list_mismatches(path, expected, found),
         _ => vec![format!("{path}: expected {}, found {}", quote(expected), quote(found))],
@@ -118,6 +129,7 @@ mod tests {
         for expected in [
             json!({}),
             json!({"launches": 2, "hourlyCost": 0.1 + 0.2}),
+            json!({"hourlyCost": {"atLeast": 0.1 + 0.2, "atMost": 1}}),
             json!({"launches": [{"zone": "b"}, {"zone": "a"}]}),
             json!({"launches": [{"type": "c2"}, {"zone": "a"}]}),
         ] {
@@ -129,7 +141,9 @@ mod tests {
     fn a_mismatch_names_its_place() {
         for (expected, message) in [
             (json!({"hourlyCost": 0.4}), "hourlyCost: expected 0.4, found 0.3"),
-            (json!({"lunches": []}), "lunches: the plan has no such key"),
+            (json!({"hourlyCost": {"atMost": 0.2}}), r#"hourlyCost: expected {"atMost":0.2}, found 0.3"#),
+            (json!({"hourlyCost": {"max": 1}}), "hourlyCost: a number's bounds are `atLeast` and `atMost`"),
+            (json!({"lunches": []}), "lunches: the output has no such key"),
             (json!({"launches": 1}), "launches: expected 1, found 2"),
             (json!({"launches": [{"zone": "a"}, {"zone": "a"}]}), r#"launches[1].zone: expected "a", found "b""#),
             (json!({"launches": [{"zone": "a"}]}), "launches: unexpected {"),

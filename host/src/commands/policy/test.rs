@@ -5,15 +5,18 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use bayplan_objects::Options;
 use bayplan_pass::Plan;
+use bayplan_simulator::Scenario;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::expectation::mismatches;
 use super::subject::Subject;
-use crate::input::is_input_extension;
+use crate::commands::simulate::{DEFAULT_SEED, Setup, parse_length};
+use crate::input::{Input, is_input_extension};
 use crate::output::{self, plain};
 use crate::policy::source::{Loaded, PolicyArgs, parse_yaml};
 use crate::sandbox::Policy;
@@ -29,6 +32,13 @@ does, if the guard refuses a move, if a second run differs, or if the plan is no
   expect:                         # any part of `bayplan plan -o json`
     launches: [{instanceType: m5.large, capacityType: spot}]
     unplaced: 0                   # a number in place of a list is its length
+
+With `simulate`, the case runs in the simulator, through any Timeline in its input, and must break no invariant:
+
+  simulate: {for: 2h, seed: 1}
+  expect:                         # any part of `bayplan simulate -o json`
+    evictions: {atMost: 10}
+    final: {pendingPods: 0, fleet: [{instanceType: m5.large}]}
 
 Exit codes: 0 every case passed; 1 a case failed; 2 bad input or usage; 3 the policy did not load.";
 
@@ -59,7 +69,27 @@ struct Spec {
     now: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
     settings: Option<Map<String, Value>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    simulate: Option<Simulate>,
     expect: Option<Map<String, Value>>,
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+struct Simulate {
+    r#for: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    seed: Option<u64>,
+}
+
+/// What a policy made of a case.
+struct Observed {
+    /// What `expect` is held against.
+    output: Value,
+    /// The part of it that `--update` writes.
+    essence: Value,
+    /// What fails the case, and `--update` never accepts.
+    faults: Vec<String>,
 }
 
 enum Verdict {
@@ -147,31 +177,32 @@ impl Args {
 
     fn run_case(&self, policy: &Policy, settings: &str, input: &Path, spec_path: &Path) -> Result<Verdict> {
         let mut spec = read_spec(spec_path).with_context(|| format!("cannot read {}", spec_path.display()))?;
-        let subject = Subject::read(&[input.to_owned()], &self.shared)?;
-        ensure!(
-            spec.now.is_none() || !subject.is_recording(),
-            "a recording carries its own time; take `now` out of {}",
-            spec_path.display()
-        );
         let settings_given = spec.settings.is_some() || self.policy.settings.is_some();
         let settings = spec.settings.as_ref().map_or_else(|| settings.to_owned(), |own| json!(own).to_string());
         let now = spec.now.unwrap_or(self.now);
-        let twice = Loaded::new(policy.clone(), settings).and_then(|loaded| {
-            let plan = || subject.plan(&loaded, settings_given, now);
-            Ok((plan()?, plan()?))
-        });
-        let (plan, again) = match twice {
-            Ok(plans) => plans,
-            Err(error) => return Ok(Verdict::Failed(vec![error.to_string()])),
+        let load = || Ok(Loaded::new(policy.clone(), settings)?);
+        let observed = if let Some(simulate) = &spec.simulate {
+            let setup = self.set_up(input, simulate, now, spec_path)?;
+            let expects_violations = spec.expect.as_ref().is_some_and(|expect| expect.contains_key("violations"));
+            load().and_then(|loaded| observe_run(&setup, &loaded, expects_violations))
+        } else {
+            let subject = Subject::read(&[input.to_owned()], &self.shared)?;
+            ensure!(
+                spec.now.is_none() || !subject.is_recording(),
+                "a recording carries its own time; take `now` out of {}",
+                spec_path.display()
+            );
+            load().and_then(|loaded| observe_plan(&subject, &loaded, settings_given, now))
+        };
+        let Observed { output, essence, mut faults } = match observed {
+            Ok(observed) => observed,
+            Err(error) => return Ok(Verdict::Failed(vec![format!("{error:#}")])),
         };
 
-        let mut faults: Vec<_> =
-            plan.refused.iter().map(|each| format!("the guard refused a move: {}", each.reason)).collect();
-        faults.extend((plan != again).then(|| "a second run on the same input gave another plan".to_owned()));
         let expect = spec.expect.as_ref().filter(|expect| !expect.is_empty());
-        let unmet = expect.map(|expect| mismatches("", &json!(expect), &json!(plan)));
+        let unmet = expect.map(|expect| mismatches("", &json!(expect), &output));
         if self.update && faults.is_empty() && unmet.as_ref().is_none_or(|unmet| !unmet.is_empty()) {
-            spec.expect = serde_json::from_value(essence(&plan))?;
+            spec.expect = serde_json::from_value(essence)?;
             let text = serde_saphyr::to_string(&spec)?;
             fs::write(spec_path, text).with_context(|| format!("cannot write {}", spec_path.display()))?;
             return Ok(Verdict::Passed(" (updated)"));
@@ -180,6 +211,52 @@ impl Args {
         faults.extend(unmet.into_iter().flatten());
         Ok(if faults.is_empty() { Verdict::Passed(remark) } else { Verdict::Failed(faults) })
     }
+
+    fn set_up(&self, case: &Path, simulate: &Simulate, now: Timestamp, spec_path: &Path) -> Result<Setup> {
+        let place = spec_path.display();
+        let duration = parse_length(&simulate.r#for).map_err(|cause| anyhow!("{place}: simulate.for: {cause}"))?;
+        let mut input = Input::default();
+        input.read_paths(&[&[case.to_owned()], &self.shared[..]].concat(), &mut |_| Ok(false))?;
+        input.warnings().iter().for_each(output::warn);
+        ensure!(input.recording.is_none(), "a recording is one pass; take `simulate` out of {place}");
+        ensure!(input.objects() > 0, "the input holds no Kubernetes object");
+        let scenario = Scenario {
+            cluster: input.cluster.clone(),
+            options: Options { now: now.as_millisecond(), adopt_karpenter_nodes: true, ..Options::default() },
+            duration,
+            seed: simulate.seed.unwrap_or(DEFAULT_SEED),
+            ..Scenario::default()
+        };
+        Setup::new(scenario, &input.take_timelines()?, &[&input])
+    }
+}
+
+fn observe_plan(subject: &Subject, loaded: &Loaded, settings_given: bool, now: Timestamp) -> Result<Observed> {
+    let (plan, again) = (subject.plan(loaded, settings_given, now)?, subject.plan(loaded, settings_given, now)?);
+    let mut faults: Vec<_> =
+        plan.refused.iter().map(|each| format!("the guard refused a move: {}", each.reason)).collect();
+    faults.extend((plan != again).then(|| "a second run on the same input gave another plan".to_owned()));
+    Ok(Observed { output: json!(plan), essence: essence(&plan), faults })
+}
+
+/// A policy may break an invariant by design, as by leaving pods to wait. Its case then lists the violations.
+fn observe_run(setup: &Setup, loaded: &Loaded, expects_violations: bool) -> Result<Observed> {
+    let (run, again) = (setup.run(loaded, |_| ())?, setup.run(loaded, |_| ())?);
+    run.warnings().iter().for_each(output::warn);
+    let output = json!(run);
+    let mut faults: Vec<_> = run.breaches().filter(|_| !expects_violations).collect();
+    faults.extend((output != json!(again)).then(|| "a second run on the same seed went another way".to_owned()));
+
+    let pick = |from: &Value, keys: &[&str]| -> Value { keys.iter().map(|&key| (key, from[key].clone())).collect() };
+    let each =
+        |list: &Value, keys| -> Value { list.as_array().into_iter().flatten().map(|item| pick(item, keys)).collect() };
+    let mut essence = pick(&output, &["cost", "evictions", "launches"]);
+    essence["final"] = pick(&output["final"], &["hourlyCost", "pendingPods"]);
+    essence["final"]["fleet"] = each(&output["final"]["fleet"], &["pool", "instanceType", "zone", "capacityType"]);
+    if expects_violations {
+        essence["violations"] = each(&output["violations"], &["invariant"]);
+    }
+    Ok(Observed { output, essence, faults })
 }
 
 fn read_spec(path: &Path) -> Result<Spec> {

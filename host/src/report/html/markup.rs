@@ -4,14 +4,14 @@ use std::fmt::Write;
 
 /// Tags and classes are `'static`, so nothing from the input can become one.
 #[derive(Default)]
-pub(super) struct Markup(String);
+pub(in crate::report) struct Markup(String);
 
 impl Markup {
-    pub(super) fn raw(&mut self, html: &'static str) {
+    pub(in crate::report) fn raw(&mut self, html: &'static str) {
         self.0.push_str(html);
     }
 
-    pub(super) fn text(&mut self, text: &str) {
+    pub(in crate::report) fn text(&mut self, text: &str) {
         for letter in text.chars() {
             match letter {
                 '\n' => self.0.push(letter),
@@ -22,7 +22,7 @@ impl Markup {
     }
 
     /// An element with attributes, of which empty ones are left out.
-    pub(super) fn element(
+    pub(in crate::report) fn element(
         &mut self,
         tag: &'static str,
         attributes: &[(&'static str, &str)],
@@ -39,15 +39,15 @@ impl Markup {
         self.0.extend(["</", tag, ">"]);
     }
 
-    pub(super) fn nest(&mut self, tag: &'static str, class: &'static str, content: impl FnOnce(&mut Self)) {
+    pub(in crate::report) fn nest(&mut self, tag: &'static str, class: &'static str, content: impl FnOnce(&mut Self)) {
         self.element(tag, &[("class", class)], content);
     }
 
-    pub(super) fn leaf(&mut self, tag: &'static str, class: &'static str, text: &str) {
+    pub(in crate::report) fn leaf(&mut self, tag: &'static str, class: &'static str, text: &str) {
         self.nest(tag, class, |markup| markup.text(text));
     }
 
-    pub(super) fn into_string(self) -> String {
+    pub(in crate::report) fn into_string(self) -> String {
         self.0
     }
 }

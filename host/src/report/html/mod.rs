@@ -2,31 +2,22 @@
 
 mod drawing;
 mod markup;
+mod parts;
 mod shares;
 
 use std::collections::HashSet;
 
-use bayplan_pass::PodReason;
-
 use self::drawing::Drawing;
-use self::markup::Markup;
+pub(super) use self::markup::Markup;
+pub(super) use self::parts::{document, list, pod_reasons};
 use self::shares::{Palette, Shares};
 use super::nodes::{Fate, NodeView, PodSet};
-use super::summary::by_reason;
-use super::words::{count, grouped, hourly, monthly, some_of};
+use super::words::{count, grouped, hourly, monthly};
 use super::{Cost, Report};
 
-const HEAD: &str = concat!(
-    r#"<!doctype html><html lang="en"><head><meta charset="utf-8">"#,
-    r#"<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">"#,
-    r#"<meta name="viewport" content="width=device-width, initial-scale=1"><title>Bay plan</title><style>"#,
-    include_str!("page.css"),
-    "</style></head><body>",
-);
 const LEGEND: &str = "Each box is a node, with a lane for CPU, one for memory and one for any accelerators. \
     Each block is a pod's request; point at it for names. Hatched blocks are DaemonSets, and underlined ones are \
     pods that this plan puts on an existing node.";
-const MOST_REASONS: usize = 50;
 /// With fewer namespaces than this, colours by namespace would say little, so they go by workload.
 const LEAST_NAMESPACES: usize = 3;
 
@@ -35,21 +26,18 @@ impl Report<'_> {
     pub(crate) fn html(&self) -> String {
         let mut views = self.launched_nodes();
         views.extend(self.existing_nodes());
-        let mut page = Markup::default();
-        page.raw(HEAD);
-        page.leaf("p", "brand", "Bay plan");
-        page.leaf("h1", "", &self.headline());
-        self.figures(&mut page);
-        self.remarks(&mut page);
-        pod_reasons(&mut page, "panel bad", "Unplaced", &self.plan.unplaced);
-        draw_nodes(&mut page, &views);
-        pod_reasons(&mut page, "panel", "Set aside", &self.plan.ignored);
-        page.nest("footer", "muted", |page| {
-            let time = jiff::Timestamp::from_millisecond(self.plan_input.context.now).unwrap_or_default();
-            page.leaf("p", "", &format!("Planned for {time:.0} by policy {}.", self.plan.policy.digest));
-        });
-        page.raw("</body></html>\n");
-        page.into_string()
+        document("Bay plan", include_str!("page.css"), |page| {
+            page.leaf("h1", "", &self.headline());
+            self.figures(page);
+            self.remarks(page);
+            pod_reasons(page, "panel bad", "Unplaced", &self.plan.unplaced);
+            draw_nodes(page, &views);
+            pod_reasons(page, "panel", "Set aside", &self.plan.ignored);
+            page.nest("footer", "muted", |page| {
+                let time = jiff::Timestamp::from_millisecond(self.plan_input.context.now).unwrap_or_default();
+                page.leaf("p", "", &format!("Planned for {time:.0} by policy {}.", self.plan.policy.digest));
+            });
+        })
     }
 
     fn figures(&self, page: &mut Markup) {
@@ -84,25 +72,16 @@ impl Report<'_> {
     }
 
     fn remarks(&self, page: &mut Markup) {
-        let mut list = |class, title: &str, items: &mut dyn Iterator<Item = &String>| {
-            let mut items = items.take(MOST_REASONS).peekable();
-            if items.peek().is_some() {
-                page.nest("section", class, |page| {
-                    page.leaf("h2", "", title);
-                    page.nest("ul", "", |page| items.for_each(|item| page.leaf("li", "", item)));
-                });
-            }
-        };
         for explanation in &self.plan.explanations {
-            list("panel", &format!("On {} {}", explanation.kind, explanation.name), &mut explanation.lines.iter());
+            list(page, "panel", &format!("On {} {}", explanation.kind, explanation.name), &explanation.lines);
         }
         if let Some(karmada) = &self.karmada {
             let changes = karmada.entries().into_iter().map(|(subject, change)| format!("{subject}: {change}"));
-            list("panel", "Karmada", &mut changes.collect::<Vec<_>>().iter());
+            list(page, "panel", "Karmada", changes);
         }
-        list("panel warn", "Warnings", &mut self.warnings.iter());
+        list(page, "panel warn", "Warnings", self.warnings);
         let title = format!("Refused by the guard: {}", count(self.plan.refused.len(), "move"));
-        list("panel bad", &title, &mut self.plan.refused.iter().map(|each| &each.reason));
+        list(page, "panel bad", &title, self.plan.refused.iter().map(|each| &each.reason));
     }
 }
 
@@ -136,23 +115,4 @@ fn draw_nodes(page: &mut Markup, views: &[NodeView<'_>]) {
         page.leaf("p", "muted legend", LEGEND);
         costs(page);
     }
-}
-
-fn pod_reasons(page: &mut Markup, class: &'static str, title: &str, notes: &[PodReason]) {
-    if notes.is_empty() {
-        return;
-    }
-    let reasons = by_reason(notes);
-    page.nest("section", class, |page| {
-        page.leaf("h2", "", &format!("{title}: {}", count(notes.len(), "pod")));
-        page.nest("dl", "", |page| {
-            for (reason, pods) in reasons.iter().take(MOST_REASONS) {
-                page.leaf("dt", "", &some_of(pods, 6));
-                page.leaf("dd", "", reason);
-            }
-        });
-        if reasons.len() > MOST_REASONS {
-            page.leaf("p", "muted", &format!("-o json lists {}.", count(reasons.len() - MOST_REASONS, "more reason")));
-        }
-    });
 }

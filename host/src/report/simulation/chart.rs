@@ -1,0 +1,177 @@
+//! Plots one quantity over time. The lines are SVG that stretches, and the labels are HTML, which does not.
+
+use std::fmt::Write;
+
+use bayplan_contract::Duration;
+
+use super::SimulationReport;
+use super::figures::Unit;
+use super::run::Sample;
+use super::steps::Mark;
+use crate::report::html::Markup;
+use crate::report::words::{grouped, span};
+
+/// The SVG's width and height in its own units.
+const EXTENT: f64 = 1000.0;
+const MOST_TICKS: Duration = 8;
+const MOST_GRIDLINES: f64 = 4.0;
+/// How many strips across a chart tell their values when pointed at.
+const PROBES: usize = 120;
+const TICK_SECONDS: [Duration; 18] =
+    [1, 5, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10_800, 21_600, 43_200, 86_400, 345_600, 5_184_000];
+/// The class of each run's line.
+pub(super) const COLOURS: [&str; 2] = ["first", "second"];
+
+pub(super) struct Chart {
+    title: &'static str,
+    unit: Unit,
+    value: fn(&Sample) -> f64,
+}
+
+pub(super) const CHARTS: [Chart; 4] = [
+    Chart { title: "Cost an hour", unit: Unit::DollarsAnHour, value: |sample| sample.hourly_cost },
+    Chart { title: "Nodes", unit: Unit::Count, value: |sample| sample.nodes.into() },
+    Chart { title: "Waiting pods", unit: Unit::Count, value: |sample| sample.most_waiting.into() },
+    Chart { title: "Evictions so far", unit: Unit::Count, value: |sample| sample.evictions.into() },
+];
+
+/// The scales of one chart.
+struct Frame {
+    end: Duration,
+    /// The value between two gridlines.
+    step: f64,
+    gridlines: u32,
+}
+
+impl Frame {
+    fn new(end: Duration, highest: f64, unit: Unit) -> Self {
+        let least = if matches!(unit, Unit::Count) { 1.0 } else { 0.01 };
+        let rough = (highest / MOST_GRIDLINES).max(least);
+        let power = 10_f64.powf(rough.log10().floor());
+        let step = [1.0, 2.0, 5.0].into_iter().map(|each| each * power).find(|step| *step >= rough);
+        let step = step.unwrap_or(10.0 * power);
+        Self { end, step, gridlines: ((highest / step).ceil() as u32).max(1) }
+    }
+
+    fn x(&self, at: Duration) -> f64 {
+        at as f64 / self.end as f64 * EXTENT
+    }
+
+    fn y(&self, value: f64) -> f64 {
+        EXTENT - value / (self.step * f64::from(self.gridlines)) * EXTENT
+    }
+
+    fn levels(&self) -> impl Iterator<Item = f64> {
+        (0..=self.gridlines).map(|line| f64::from(line) * self.step)
+    }
+
+    fn ticks(&self) -> impl Iterator<Item = Duration> {
+        let gap = TICK_SECONDS.iter().map(|seconds| seconds * 1000).find(|gap| self.end / gap <= MOST_TICKS);
+        (0..=self.end).step_by(gap.unwrap_or(self.end) as usize)
+    }
+}
+
+impl Chart {
+    pub(super) fn draw(&self, page: &mut Markup, report: &SimulationReport, marks: &[Mark]) {
+        let values = report.runs().flat_map(|(_, run)| &run.samples).map(self.value);
+        let frame = Frame::new(report.first.duration, values.fold(0.0, f64::max), self.unit);
+        page.nest("figure", "chart", |page| {
+            page.leaf("figcaption", "", self.title);
+            page.nest("div", "plot", |page| {
+                let view = format!("0 0 {EXTENT} {EXTENT}");
+                let svg =
+                    [("viewBox", &*view), ("preserveAspectRatio", "none"), ("role", "img"), ("aria-label", self.title)];
+                page.element("svg", &svg, |page| {
+                    backdrop(page, &frame, marks);
+                    for (colour, (_, run)) in COLOURS.into_iter().zip(report.runs()) {
+                        let line = self.line(&frame, &run.samples);
+                        path(page, &format!("area {colour}"), &format!("{line}V{EXTENT}H0Z"));
+                        path(page, &format!("line {colour}"), &line);
+                    }
+                    self.probes(page, &frame, report);
+                });
+                for level in frame.levels() {
+                    label(page, "level", &format!("top:{:.1}%", frame.y(level) / 10.0), &self.level(level, frame.step));
+                }
+                frame.ticks().for_each(|at| label(page, "tick", &left(at, frame.end), &span(at)));
+            });
+        });
+    }
+
+    fn level(&self, value: f64, step: f64) -> String {
+        match self.unit {
+            Unit::Count => grouped(value.round()),
+            _ if step < 1.0 => format!("${value:.2}"),
+            _ => format!("${}", grouped(value.round())),
+        }
+    }
+
+    /// Stairs, since each quantity holds until it changes.
+    fn line(&self, frame: &Frame, samples: &[Sample]) -> String {
+        let mut height = samples.first().map_or(0.0, self.value);
+        let mut line = format!("M0 {:.1}", frame.y(height));
+        for sample in samples {
+            let value = (self.value)(sample);
+            if value != std::mem::replace(&mut height, value) {
+                _ = write!(line, "H{:.1}V{:.1}", frame.x(sample.at), frame.y(value));
+            }
+        }
+        format!("{line}H{EXTENT}")
+    }
+
+    /// Each strip gives the highest value within it, so that no spike is without one.
+    fn probes(&self, page: &mut Markup, frame: &Frame, report: &SimulationReport) {
+        let samples = &report.first.samples;
+        let width = samples.len().div_ceil(PROBES).max(1);
+        for first in (0..samples.len()).step_by(width) {
+            let (from, to) = (samples[first].at, samples.get(first + width).map_or(frame.end, |next| next.at));
+            let values = report.runs().map(|(name, run)| {
+                let highest = run.samples.iter().skip(first).take(width).map(self.value).fold(0.0, f64::max);
+                let value = self.unit.show(highest);
+                if report.versus.is_some() { format!("{name} {value}") } else { value }
+            });
+            let text = format!("{}: {}", span(from), values.collect::<Vec<_>>().join(", "));
+            let outline = strip(frame, from, to);
+            page.element("path", &[("class", "probe"), ("d", &outline)], |page| page.leaf("title", "", &text));
+        }
+    }
+}
+
+/// The numbered marks, to go above the charts.
+pub(super) fn draw_marks(page: &mut Markup, marks: &[Mark], end: Duration) {
+    page.nest("div", "marks", |page| {
+        for mark in marks {
+            let class = if mark.is_fault { "badge fault" } else { "badge" };
+            let attributes = [("class", class), ("style", &left(mark.at, end)), ("title", &mark.tooltip())];
+            page.element("span", &attributes, |page| page.text(&mark.number.to_string()));
+        }
+    });
+}
+
+fn backdrop(page: &mut Markup, frame: &Frame, marks: &[Mark]) {
+    let faults = marks.iter().filter(|mark| mark.ends > mark.at);
+    path(page, "spell", &faults.map(|mark| strip(frame, mark.at, mark.ends)).collect::<String>());
+    path(page, "grid", &frame.levels().map(|level| format!("M0 {:.1}H{EXTENT}", frame.y(level))).collect::<String>());
+    for (class, is_fault) in [("mark", false), ("mark fault", true)] {
+        let rules = marks.iter().filter(|mark| mark.is_fault == is_fault);
+        path(page, class, &rules.map(|mark| format!("M{:.1} 0V{EXTENT}", frame.x(mark.at))).collect::<String>());
+    }
+}
+
+fn strip(frame: &Frame, from: Duration, to: Duration) -> String {
+    format!("M{:.1} 0V{EXTENT}H{:.1}V0Z", frame.x(from), frame.x(to))
+}
+
+fn path(page: &mut Markup, class: &str, outline: &str) {
+    if !outline.is_empty() {
+        page.element("path", &[("class", class), ("d", outline)], |_| ());
+    }
+}
+
+fn label(page: &mut Markup, class: &str, style: &str, text: &str) {
+    page.element("span", &[("class", class), ("style", style)], |page| page.text(text));
+}
+
+fn left(at: Duration, end: Duration) -> String {
+    format!("left:{:.2}%", at as f64 / end as f64 * 100.0)
+}
