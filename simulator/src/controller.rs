@@ -52,7 +52,6 @@ pub(crate) struct Controller {
     process: Option<Process>,
     /// The number of the latest process.
     term: u32,
-    pub(crate) passes: u32,
     /// What each pod that gets no node was last told, by its key.
     pub(crate) reasons: BTreeMap<String, String>,
 }
@@ -71,7 +70,7 @@ pub(crate) fn lag(api: &Api, agenda: &mut Agenda) -> Duration {
 
 impl Controller {
     pub(crate) fn new(settings: Arc<Settings>) -> Self {
-        Self { settings, process: None, term: 0, passes: 0, reasons: BTreeMap::new() }
+        Self { settings, process: None, term: 0, reasons: BTreeMap::new() }
     }
 
     fn send(&self, time: Timestamp, message: Message, agenda: &mut Agenda) {
@@ -212,7 +211,6 @@ impl Controller {
                 agenda.at(time, agenda::Event::Controller(Event::Call(self.term, id, call)));
             }
             Effect::Plan(request) => {
-                self.passes += 1;
                 let planned = Input::Planned(Some(Arc::new(request.run(serving.policy)?)));
                 self.send(now + agenda.vary(PLAN_TIME) + lag(api, agenda), Message::Inputs(vec![planned]), agenda);
             }

@@ -22,6 +22,7 @@ mod invariants;
 mod kubelets;
 mod meter;
 mod outcome;
+mod recall;
 mod scenario;
 mod scheduler;
 mod setup;

@@ -14,6 +14,7 @@ use crate::controller::{self, Controller, Serving};
 use crate::invariants::{AUDIT_PERIOD, Auditor, View};
 use crate::kubelets::Kubelets;
 use crate::meter::{Meter, sample_times};
+use crate::recall::Recall;
 use crate::scheduler::Scheduler;
 use crate::workloads::Workloads;
 use crate::{Outcome, Scenario, ScenarioError, Step, setup, timeline};
@@ -86,6 +87,7 @@ impl Simulation {
         serving: PolicyRef,
         mut progress: impl FnMut(Duration),
     ) -> Result<Outcome, D::Error> {
+        let policy = &Recall::new(policy);
         let (Self { mut world, steps, end }, serving) = (self, Serving { policy, reference: Arc::new(serving) });
         while let Some(event) = world.agenda.next(end) {
             if matches!(event, Event::Audit) {
@@ -96,7 +98,7 @@ impl Simulation {
         }
         world.agenda.now = end;
         let outcome = world.meter.finish(&world.controller.reasons, &world.cloud, &world.agenda);
-        Ok(Outcome { passes: world.controller.passes, violations: world.auditor.violations, ..outcome })
+        Ok(Outcome { passes: policy.plans.get(), violations: world.auditor.violations, ..outcome })
     }
 }
 
