@@ -1,6 +1,6 @@
 # A day at the shop: a morning rise, a release, a lunchtime peak, and a batch of thumbnails every six hours.
 #
-#   bayplan simulate -f examples/shop.yaml -f examples/timelines/day.yaml --for 24h
+#   bayplan simulate -f examples/{shop,machines,timelines/day}.yaml --for 24h
 apiVersion: bayplan.dev/v1alpha1
 kind: Timeline
 metadata: {name: day}

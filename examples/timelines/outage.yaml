@@ -1,7 +1,6 @@
 # A zone dies during the lunchtime peak. Compare the day with and without it:
 #
-#   bayplan simulate -f examples/shop.yaml -f examples/timelines/day.yaml --for 24h \
-#     --versus examples/timelines/outage.yaml
+#   bayplan simulate -f examples/{shop,machines,timelines/day}.yaml --for 24h --versus examples/timelines/outage.yaml
 apiVersion: bayplan.dev/v1alpha1
 kind: Timeline
 metadata: {name: outage}

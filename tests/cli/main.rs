@@ -7,5 +7,6 @@ mod karmada;
 mod plan;
 mod planner;
 mod policy_commands;
+mod simulate;
 #[path = "../support/mod.rs"]
 mod support;

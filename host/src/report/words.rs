@@ -29,7 +29,7 @@ pub(super) fn hourly(price: f64) -> String {
 
 /// A bill, with more decimals when it is only cents.
 pub(super) fn total(cost: f64) -> String {
-    dollars(cost, if cost.abs() < 1.0 { 4 } else { 2 })
+    dollars(cost, if cost.abs() < 0.1 { 4 } else { 2 })
 }
 
 /// Milliseconds as a Timeline spells them: `0`, `1.5s`, `1h30m`, `24h`, `2d12h`.

@@ -34,6 +34,7 @@ pub(in crate::commands) struct Setup {
 impl Setup {
     /// Gives `scenario` its steps and timing. Its objects were read by `inputs`, of which the first counts.
     pub(in crate::commands) fn new(mut scenario: Scenario, timelines: &Timelines, inputs: &[&Input]) -> Result<Self> {
+        ensure!(scenario.options.now >= 0, "a run cannot start before 1970");
         scenario.timing = timelines.timing()?;
         let mut origins = Vec::new();
         for step in timelines.steps() {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use bayplan_contract::Duration;
 use bayplan_objects::{Kind, Object, ParseError};
 use bayplan_simulator::{Action, Offerings, Timing};
-use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
@@ -86,8 +86,11 @@ maps! {
     }
 
     struct Shortage {
+        #[serde(default, deserialize_with = "not_null")]
         instance_type: Option<String>,
+        #[serde(default, deserialize_with = "not_null")]
         zone: Option<String>,
+        #[serde(default, deserialize_with = "not_null")]
         capacity_type: Option<String>,
         r#for: Span,
     }
@@ -98,9 +101,13 @@ maps! {
     }
 
     struct Machines {
+        #[serde(default, deserialize_with = "not_null")]
         instance_type: Option<String>,
+        #[serde(default, deserialize_with = "not_null")]
         zone: Option<String>,
+        #[serde(default, deserialize_with = "not_null")]
         capacity_type: Option<String>,
+        #[serde(default, deserialize_with = "not_null")]
         count: Option<Count>,
     }
 
@@ -159,6 +166,11 @@ impl TryFrom<Value> for Count {
     }
 }
 
+/// For a field whose absence means "all", so that a value left blank cannot widen a fault.
+fn not_null<'de, D: Deserializer<'de>, T: Deserialize<'de>>(field: D) -> Result<Option<T>, D::Error> {
+    T::deserialize(field).map(Some)
+}
+
 /// Quotes make no difference, as in the other kinds.
 fn text_of(value: Value) -> String {
     if let Value::String(text) = value { text } else { value.to_string() }
@@ -207,7 +219,8 @@ fn fault(path: &str, cause: impl Into<String>) -> ParseError {
 }
 
 fn within(parent: &str, error: ParseError) -> ParseError {
-    fault(format!("{parent}.{}", error.path).trim_end_matches('.'), error.cause)
+    let dot = if error.path.is_empty() || error.path.starts_with('[') { "" } else { "." };
+    fault(&format!("{parent}{dot}{}", error.path), error.cause)
 }
 
 impl StepSpec {

@@ -69,6 +69,7 @@ fn a_bad_step_is_named_by_line_and_field() {
         ("at: 1m\n    restart: {workload: a/b}\n    loseLease: {}", 8, ".loseLease: this step also has `restart`"),
         ("{at: 1m, scale: {workload: a/b, replicas: -1}}", 6, ".scale.replicas: `-1` is not a whole number"),
         ("{at: 1m, scale: {workload: a/b, replicas: }}", 6, ".scale.replicas: `null` is not a whole number"),
+        ("{at: 1m, failNodes: {zone: }}", 6, ".failNodes.zone: invalid type: null, expected a string"),
         ("{at: 1m, every: 0s, loseLease: {}}", 6, ".every: it must be longer than zero"),
         ("{at: 1m, until: 2m, loseLease: {}}", 6, ".until: it ends repeats"),
         ("{at: 1m, every: 1s, until: 2s, loseLease: {}}", 6, ".until: it is before `at`"),

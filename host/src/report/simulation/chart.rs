@@ -85,7 +85,9 @@ impl Chart {
                     backdrop(page, &frame, marks);
                     for (colour, (_, run)) in COLOURS.into_iter().zip(report.runs()) {
                         let line = self.line(&frame, &run.samples);
-                        path(page, &format!("area {colour}"), &format!("{line}V{EXTENT}H0Z"));
+                        if colour == COLOURS[0] {
+                            path(page, &format!("area {colour}"), &format!("{line}V{EXTENT}H0Z"));
+                        }
                         path(page, &format!("line {colour}"), &line);
                     }
                     self.probes(page, &frame, report);
@@ -143,7 +145,7 @@ pub(super) fn draw_marks(page: &mut Markup, marks: &[Mark], end: Duration) {
         for mark in marks {
             let class = if mark.is_fault { "badge fault" } else { "badge" };
             let attributes = [("class", class), ("style", &left(mark.at, end)), ("title", &mark.tooltip())];
-            page.element("span", &attributes, |page| page.text(&mark.number.to_string()));
+            page.element("span", &attributes, |page| page.text(&mark.label()));
         }
     });
 }

@@ -36,7 +36,7 @@ const fn figure(name: &'static str, unit: Unit, value: fn(&Run) -> f64) -> Figur
 
 pub(super) const FIGURES: [Figure; 10] = [
     figure("Cost", Unit::Dollars, |run| run.cost),
-    figure("Nodes launched", Unit::Count, |run| run.launches.into()),
+    figure("Launches", Unit::Count, |run| run.launches.into()),
     figure("Pods evicted", Unit::Count, |run| run.evictions.into()),
     figure("Pods lost with a node", Unit::Count, |run| run.lost_pods.into()),
     figure("Pods waiting at the end", Unit::Count, |run| run.end.pending_pods as f64),
@@ -49,10 +49,8 @@ pub(super) const FIGURES: [Figure; 10] = [
 
 impl Figure {
     pub(super) fn of(&self, run: &Run) -> String {
-        match self.unit {
-            Unit::Dollars => run.marked_cost(),
-            unit => unit.show((self.value)(run)),
-        }
+        let is_money = matches!(self.unit, Unit::Dollars | Unit::DollarsAnHour);
+        self.unit.show((self.value)(run)) + if is_money { run.cost_mark() } else { "" }
     }
 
     /// How far the second run is from the first; nothing if that is too little to show.

@@ -17,9 +17,7 @@ impl SimulationReport {
     pub(crate) fn html(&self) -> String {
         document("Bayplan simulation", include_str!("page.css"), |page| {
             page.leaf("h1", "", &self.headline());
-            if self.versus.is_some() {
-                self.key(page);
-            }
+            self.key(page);
             self.figures(page);
             self.trouble_panels(page);
             let steps = self.listed_steps();
@@ -44,6 +42,9 @@ impl SimulationReport {
     }
 
     fn key(&self, page: &mut Markup) {
+        if self.versus.is_none() {
+            return;
+        }
         page.nest("p", "key", |page| {
             for (colour, (name, run)) in COLOURS.into_iter().zip(self.runs()) {
                 page.nest("span", "", |page| {
@@ -99,6 +100,7 @@ impl SimulationReport {
     fn charts(&self, page: &mut Markup, steps: &[Listed<'_>]) {
         let marks = marks(steps, self.first.duration);
         page.nest("section", "charts", |page| {
+            self.key(page);
             if !marks.is_empty() {
                 draw_marks(page, &marks, self.first.duration);
             }

@@ -13,6 +13,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use bayplan_contract::words::capacity;
 use serde::Serialize;
 
+use self::figures::Unit;
 pub(crate) use self::run::Run;
 use super::words::{count, grouped, percent, span, total};
 
@@ -67,12 +68,13 @@ impl SimulationReport {
         if self.versus.is_some() { format!("{title} in {name}: {amount}") } else { format!("{title}: {amount}") }
     }
 
-    /// The answer in one sentence.
+    /// The answer in a line.
     fn headline(&self) -> String {
         let (first, length) = (&self.first, span(self.first.duration));
+        let wait = |run: &Run| Unit::Seconds.show(run.wait_seconds.max);
         let Some(second) = &self.versus else {
-            let (nodes, pods) = (count(first.launches as usize, "node"), count(first.evictions as usize, "pod"));
-            return format!("Over {length} the fleet costs {}; {nodes} launched, {pods} evicted.", first.marked_cost());
+            let (cost, evictions) = (first.marked_cost(), count(first.evictions as usize, "eviction"));
+            return format!("Over {length}: {cost}, {evictions}, and a longest wait of {}.", wait(first));
         };
         let cost = match second.cost - first.cost {
             _ if first.unpriced_machines + second.unpriced_machines > 0 => {
@@ -85,7 +87,8 @@ impl SimulationReport {
             0 => "as many pods".to_owned(),
             gap => count(gap, if second.evictions > first.evictions { "more pod" } else { "fewer pod" }),
         };
-        format!("Over {length}, B costs {cost}, and evicts {pods}.")
+        let waits = format!("Its longest wait is {} against {}.", wait(second), wait(first));
+        format!("Over {length}, B costs {cost} and evicts {pods}. {waits}")
     }
 
     /// Those that have a row.
@@ -141,7 +144,7 @@ impl SimulationReport {
         }
         if let Some(unpriced) = self.runs().map(|(_, run)| run.unpriced_machines).max().filter(|most| *most > 0) {
             let machines = count(unpriced as usize, "machine");
-            notes.push(format!("No price is known for {machines}; + marks a sum that leaves some out."));
+            notes.push(format!("No price is known for {machines}; + marks a sum that may leave some out."));
         }
         notes.push(format!("To repeat this run, give --seed {} --now {}.", self.first.seed, self.first.start));
         notes

@@ -11,7 +11,7 @@ use serde::{Serialize, Serializer};
 use crate::cost::round_price;
 use crate::input::TimelineStep;
 use crate::report::PriceBasis;
-use crate::report::words::total;
+use crate::report::words::{span, total};
 
 const NO_REASON: &str = "the controller has given no reason; its node may be on the way";
 
@@ -154,7 +154,11 @@ impl Run {
     }
 
     pub(super) fn marked_cost(&self) -> String {
-        total(self.cost) + if self.unpriced_machines > 0 { "+" } else { "" }
+        total(self.cost) + self.cost_mark()
+    }
+
+    pub(super) fn cost_mark(&self) -> &'static str {
+        if self.unpriced_machines > 0 { "+" } else { "" }
     }
 }
 
@@ -184,7 +188,7 @@ impl End {
 
 impl Violation {
     pub(super) fn title(&self) -> String {
-        format!("{} is broken at {}", self.invariant, crate::report::span(self.at))
+        format!("{} is broken at {}", self.invariant, span(self.at / 1000 * 1000))
     }
 }
 

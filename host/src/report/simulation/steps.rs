@@ -24,7 +24,7 @@ pub(super) struct Listed<'a> {
 pub(super) struct Mark {
     pub(super) at: Duration,
     /// The number of its first fault in the list, or else of its first step.
-    pub(super) number: usize,
+    number: usize,
     pub(super) is_fault: bool,
     /// When the last of its faults is over.
     pub(super) ends: Duration,
@@ -39,6 +39,10 @@ impl Listed<'_> {
 }
 
 impl Mark {
+    pub(super) fn label(&self) -> String {
+        format!("{}{}", self.number, if self.steps > 1 { "+" } else { "" })
+    }
+
     pub(super) fn tooltip(&self) -> String {
         let more =
             (self.steps > self.lines.len()).then(|| format!("and {} more", grouped(self.steps - self.lines.len())));
