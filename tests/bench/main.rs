@@ -2,6 +2,7 @@
 
 mod bound;
 mod chart;
+mod day;
 mod fleet;
 mod measure;
 mod problem;
@@ -75,6 +76,10 @@ struct Args {
     /// Rewrite the figures in docs/benchmarks.md, and its chart
     #[arg(long, conflicts_with_all = ["only", "workloads"])]
     publish: bool,
+    /// Only time a simulated day of this many pods
+    #[arg(long, value_name = "PODS", num_args = 0..=1, default_missing_value = "1000")]
+    #[arg(conflicts_with_all = ["inputs", "only", "workloads", "publish"])]
+    day: Option<usize>,
     /// Cargo passes this.
     #[arg(long, hide = true)]
     bench: bool,
@@ -136,6 +141,10 @@ fn main() -> Result<()> {
     [&inputs, &cache].into_iter().try_for_each(std::fs::create_dir_all)?;
 
     let suite = Suite { bench: Bench::new(args.repeats.get(), scratch.path())?, args, inputs, cache };
+    if let Some(pods) = suite.args.day {
+        println!("{}", day::measure(&suite.inputs, pods, suite.args.seed)?);
+        return Ok(());
+    }
     let figures = suite.measure()?;
     let text = report::markdown(&figures, suite.args.seed);
     println!("{text}");
