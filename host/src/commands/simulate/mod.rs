@@ -25,10 +25,10 @@ use crate::policy::source::{Loaded, PolicyArgs};
 use crate::report::simulation::{Run, SimulationReport};
 
 const EXAMPLES: &str = "Examples:
-  bayplan simulate -f manifests/ -f day.yaml --for 24h             What a day costs, evicts and keeps waiting
-  bayplan simulate --from-cluster --for 6h --versus outage.yaml    This cluster, with and without an outage
-  bayplan simulate -f dump/ --for 1d --versus-policy spot.wasm     Two policies on the same seed
-  bayplan simulate -f dump/ --for 1d -o html > day.html            Plot it
+  bayplan simulate -f manifests/ -f day.yaml --for 24h           What a day costs and evicts
+  bayplan simulate --from-cluster --for 6h --versus outage.yaml  With and without an outage
+  bayplan simulate -f dump/ --for 1d --versus-policy spot.wasm   Two policies on one seed
+  bayplan simulate -f dump/ --for 1d -o html > day.html          Plot it
 
 A Timeline among the files says what happens:
   apiVersion: bayplan.dev/v1alpha1
@@ -39,7 +39,7 @@ A Timeline among the files says what happens:
     - {at: 10m, scale: {workload: default/web, replicas: 40}}
     - {at: 2h, zoneOutage: {zone: us-east-1a, for: 30m}}
 
-Exit codes: 0 the run ended; 1 --strict and the run ended badly; 2 bad input or usage; 3 the policy failed.";
+Exit codes: 0 the run ended; 1 it failed --strict; 2 bad input or usage; 3 the policy failed.";
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]

@@ -151,8 +151,8 @@ pub(super) fn draw_marks(page: &mut Markup, marks: &[Mark], end: Duration) {
 }
 
 fn backdrop(page: &mut Markup, frame: &Frame, marks: &[Mark]) {
-    let faults = marks.iter().filter(|mark| mark.ends > mark.at);
-    path(page, "spell", &faults.map(|mark| strip(frame, mark.at, mark.ends)).collect::<String>());
+    let spells = marks.iter().flat_map(|mark| &mark.spells);
+    path(page, "spell", &spells.map(|spell| strip(frame, spell.start, spell.end)).collect::<String>());
     path(page, "grid", &frame.levels().map(|level| format!("M0 {:.1}H{EXTENT}", frame.y(level))).collect::<String>());
     for (class, is_fault) in [("mark", false), ("mark fault", true)] {
         let rules = marks.iter().filter(|mark| mark.is_fault == is_fault);

@@ -1,6 +1,7 @@
 //! The timeline of the runs, in words and as marks along a chart.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use bayplan_contract::Duration;
 use bayplan_simulator::{Action, Offerings};
@@ -26,8 +27,8 @@ pub(super) struct Mark {
     /// The number of its first fault in the list, or else of its first step.
     number: usize,
     pub(super) is_fault: bool,
-    /// When the last of its faults is over.
-    pub(super) ends: Duration,
+    /// The times during which its faults last, none overlapping another.
+    pub(super) spells: Vec<Range<Duration>>,
     lines: Vec<String>,
     steps: usize,
 }
@@ -77,14 +78,18 @@ pub(super) fn marks(steps: &[Listed<'_>], end: Duration) -> Vec<Mark> {
     for (at, index) in times {
         let (listed, number) = (&steps[index], index + 1);
         if marks.last().is_none_or(|last| at - last.at > end / MOST_MARKS) {
-            marks.push(Mark { at, number, is_fault: false, ends: at, lines: Vec::new(), steps: 0 });
+            marks.push(Mark { at, number, is_fault: false, spells: Vec::new(), lines: Vec::new(), steps: 0 });
         }
         let Some(mark) = marks.last_mut() else { continue };
         if listed.is_fault() && !mark.is_fault {
             (mark.is_fault, mark.number) = (true, number);
         }
         if let Some(length) = length(&listed.step.action) {
-            mark.ends = mark.ends.max((at + length).min(end));
+            let over = (at + length).min(end);
+            match mark.spells.last_mut() {
+                Some(spell) if at <= spell.end => spell.end = spell.end.max(over),
+                _ => mark.spells.push(at..over),
+            }
         }
         if mark.lines.len() < MOST_LINES_OF_A_MARK {
             mark.lines.push(format!("{}: {}", span(at), listed.what));
