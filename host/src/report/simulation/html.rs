@@ -26,7 +26,7 @@ impl SimulationReport {
                 timeline(page, &steps);
                 page.nest("div", "", |page| self.tally_tables(page));
             });
-            list(page, "panel warn", "Warnings", &self.warnings());
+            list(page, "panel warn", "Warnings", self.warnings());
             page.nest("footer", "muted", |page| {
                 page.leaf("p", "", &self.notes().join(" "));
                 for (name, run) in self.runs() {
