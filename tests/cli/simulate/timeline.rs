@@ -29,10 +29,14 @@ fn a_workload_that_grows_gets_nodes_and_one_that_is_deleted_gives_them_back() {
 }
 
 #[test]
-fn a_repeating_interruption_displaces_both_pods_each_time() {
-    let run = play(&["{at: 5m, every: 10m, until: 15m, interrupt: {count: 1}}"], "-o json").json();
-    assert_eq!(number(&run["lostPods"]) + number(&run["evictions"]), 4.0);
-    assert_eq!(ending(&run), json!([1, 0.1, 0]));
+fn repeating_steps_show_in_the_samples_until_their_last_time() {
+    let up = "{at: 5m, every: 10m, until: 15m, scale: {workload: shop/web, replicas: 6}}";
+    let run = play(&[up, "{at: 9m, every: 10m, scale: {workload: shop/web, replicas: 0}}"], "-o json").json();
+    let samples = run["samples"].as_array().unwrap();
+    let nodes_at = |minute: f64| {
+        number(&samples.iter().find(|sample| number(&sample["atSeconds"]) >= minute * 60.0).unwrap()["nodes"])
+    };
+    assert_eq!([4.0, 8.0, 18.0, 28.0].map(nodes_at), [1.0, 3.0, 3.0, 0.0]);
 }
 
 #[test]
