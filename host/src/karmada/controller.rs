@@ -15,9 +15,10 @@ use tokio::time::Instant;
 use super::api::{Api, Written};
 use super::failover::{Eviction, Failover, TaintChange};
 use super::mirror::Mirror;
-use super::objects::{Federation, Kind, member_cluster};
+use super::objects::{Federation, Kind, member};
+use crate::blocking::unblock;
 use crate::clock::now;
-use crate::policy::{Active, Serving};
+use crate::policy::{Active, FailedCall, Serving, Task};
 use crate::sandbox::{self, Policy};
 
 /// Gathers a burst of changes into one decision.
@@ -102,7 +103,7 @@ impl<'a> Controller<'a> {
         }
 
         for change in &failover.taint_changes {
-            if let Err(error) = self.retaint(&serving, &federation.clusters[&change.cluster], change).await {
+            if let Err(error) = self.retaint(&serving, &federation.clusters[&change.cluster].cluster, change).await {
                 tracing::warn!(cluster = change.cluster, error = format!("{error:#}"), "cannot change taints");
             }
         }
@@ -136,24 +137,32 @@ impl<'a> Controller<'a> {
             // No pool has the empty name, so only a pause of the whole cluster covers it.
             pauses.iter().any(|pause| pause.covers(Action::Removals, "")).then(|| "removals are paused".to_owned())
         };
-        self.ask(serving, move |policy, context| federation.decide(policy, context, hold)).await
+        self.ask(serving, move |policy, context| federation.decide(policy, context, hold.clone())).await
     }
 
     async fn ask<T: Send + 'static>(
         &self,
         serving: &Arc<Serving>,
-        question: impl FnOnce(&Policy, &Context) -> Result<T, sandbox::Error> + Send + 'static,
+        question: impl Fn(&Policy, &Context) -> Result<T, sandbox::Error> + Send + Sync + 'static,
     ) -> Result<T> {
-        let policy = serving.policy.clone();
-        let context = serving.context(now());
-        let answer = tokio::task::spawn_blocking(move || question(&policy, &context)).await?;
-        Ok(answer.inspect_err(|error| self.active.failed(serving, error))?)
+        let (serving, active, now) = (serving.clone(), self.active.clone(), now());
+        unblock(move || {
+            let ask = move |asked: &Serving| question(&asked.policy, &asked.context(now));
+            let answer = ask(&serving);
+            let replay = move |other: &Serving| Ok(ask(other).map(drop)?);
+            match &answer {
+                Ok(_) => active.succeeded(&serving, Task::Failover),
+                Err(error) => active.failed(&serving, FailedCall::new(Task::Failover, error, replay)),
+            }
+            Ok(answer?)
+        })
+        .await
     }
 
     async fn retaint(&self, serving: &Arc<Serving>, decided_on: &MemberCluster, change: &TaintChange) -> Result<()> {
         for _ in 0..ATTEMPTS {
             let Some(object) = self.api.get(Kind::Cluster, &change.cluster).await? else { return Ok(()) };
-            let (current, mut change) = (member_cluster(&object)?, change.clone());
+            let (current, mut change) = (member(&object)?.cluster, change.clone());
             // The watch will bring the new health, and with it a new decision.
             if current.ready != decided_on.ready {
                 return Ok(());
@@ -180,8 +189,8 @@ impl<'a> Controller<'a> {
             fresh.insert(*kind, &object)?;
             let members = self.api.clusters().await?;
             // The watch has reported any that is malformed.
-            let members = members.iter().filter_map(|member| member_cluster(member).ok());
-            fresh.clusters.extend(members.map(|member| (member.name.clone(), member)));
+            let members = members.iter().filter_map(|object| member(object).ok());
+            fresh.clusters.extend(members.map(|member| (member.cluster.name.clone(), member)));
             self.mirror.first_seen.stamp(&mut fresh, now());
 
             let failover = self.decide(serving, Arc::new(fresh)).await?;

@@ -7,7 +7,8 @@ use bayplan_contract::{Context, Exposure, MemberCluster, Taint, TaintEdit, Times
 use bayplan_pass::{Decider, Managed, WrongLength};
 
 use super::failover::{Eviction, Failover, LeftAlone, TaintChange};
-use super::objects::{Federation, Kind};
+use super::objects::{Binding, Federation, Kind, Terms};
+use super::placement::{Candidate, Placement};
 
 impl Federation {
     /// What `bayplan run` would do now; none if there is no cluster and no binding.
@@ -25,7 +26,7 @@ impl Federation {
     ) -> Result<Failover, D::Error> {
         let mut failover = Failover { held_back: hold.or_else(|| self.widespread_failure()), ..Failover::default() };
         let managed = Managed::new(self.clusters.keys(), self.bindings.keys());
-        let clusters: Vec<MemberCluster> = self.clusters.values().cloned().collect();
+        let clusters: Vec<MemberCluster> = self.clusters.values().map(|member| member.cluster.clone()).collect();
         let answers = WrongLength::check("taint-clusters", clusters.len(), policy.taint_clusters(context, &clusters)?)?;
 
         let mut evicting = BTreeMap::new();
@@ -53,8 +54,7 @@ impl Federation {
 
     /// When most clusters fail together, the likelier fault is Karmada's own network, and moving would only do harm.
     pub(super) fn widespread_failure(&self) -> Option<String> {
-        let is_ready = |cluster: &&MemberCluster| cluster.ready.as_ref().is_some_and(|ready| ready.status == "True");
-        let (all, ready) = (self.clusters.len(), self.clusters.values().filter(is_ready).count());
+        let (all, ready) = (self.clusters.len(), self.clusters.values().filter(|member| member.is_ready()).count());
         let unhealthy = all - ready;
         (unhealthy > ready && unhealthy > 1).then(|| format!("{unhealthy} of {all} member clusters are not Ready"))
     }
@@ -69,12 +69,14 @@ impl Federation {
         failover: &mut Failover,
     ) -> Result<(), D::Error> {
         // Thousands of bindings share a few placements, so each is asked about once.
-        let mut exposed = BTreeMap::<(&str, &[Toleration]), Vec<(Kind, &str)>>::new();
+        let mut exposed = BTreeMap::<(&str, &[Toleration]), Vec<(&str, &Binding, &Placement)>>::new();
         for (key, binding) in &self.bindings {
             for cluster in binding.clusters.iter().filter(|cluster| evicting.contains_key(cluster.as_str())) {
                 let allowed = managed.check_eviction(key, cluster);
-                match allowed.and_then(|()| binding.tolerations.as_deref().map_err(String::clone)) {
-                    Ok(tolerations) => exposed.entry((cluster, tolerations)).or_default().push((binding.kind, key)),
+                match allowed.and_then(|()| binding.terms.as_ref().map_err(String::clone)) {
+                    Ok(Terms { tolerations, placement }) => {
+                        exposed.entry((cluster, tolerations)).or_default().push((key, binding, placement));
+                    }
                     Err(reason) => {
                         failover.left_alone.push(LeftAlone { kind: binding.kind, name: key.clone(), reason });
                         break;
@@ -89,6 +91,8 @@ impl Federation {
         let exposures: Vec<Exposure> = exposed.keys().map(exposure).collect();
         let verdicts = WrongLength::check("judge", exposures.len(), policy.judge(context, &exposures)?)?;
 
+        let candidates = self.candidates(&failover.taint_changes);
+        let mut stranded = BTreeMap::new();
         for (((cluster, _), bindings), verdict) in exposed.into_iter().zip(verdicts) {
             let deadline = match verdict {
                 Verdict::Forever => continue,
@@ -97,12 +101,29 @@ impl Federation {
             };
             failover.wake_by(deadline, context.now);
             let list = if deadline.is_some() { &mut failover.upcoming_evictions } else { &mut failover.evictions };
-            list.extend(bindings.into_iter().map(|(kind, key)| Eviction::new(kind, key, cluster, deadline)));
+            for (key, binding, placement) in bindings {
+                match placement.check_way_out(binding, cluster, &candidates) {
+                    Ok(()) => list.push(Eviction::new(binding.kind, key, cluster, deadline)),
+                    Err(why) => drop(
+                        stranded
+                            .insert(key, LeftAlone { kind: binding.kind, name: key.into(), reason: why.to_string() }),
+                    ),
+                }
+            }
         }
+        failover.left_alone.extend(stranded.into_values());
         for list in [&mut failover.evictions, &mut failover.upcoming_evictions] {
             list.sort_by(|a, b| (a.at, &a.binding, &a.cluster).cmp(&(b.at, &b.binding, &b.cluster)));
         }
         Ok(())
+    }
+
+    fn candidates(&self, changes: &[TaintChange]) -> Vec<Candidate<'_>> {
+        let candidates = self.clusters.values().map(|member| {
+            let change = changes.iter().find(|change| change.cluster == member.cluster.name);
+            Candidate { member, taints: change.map_or(&member.cluster.taints, |change| &change.result).clone() }
+        });
+        candidates.collect()
     }
 }
 

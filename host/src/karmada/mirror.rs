@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bayplan_contract::Timestamp;
 use bayplan_contract::words::effect::NO_EXECUTE;
 
-use super::objects::{Federation, Kind};
+use super::objects::{Federation, Kind, Member};
 use crate::kube::watch::Change;
 
 #[derive(Default)]
@@ -52,7 +52,7 @@ impl FirstSeen {
     /// Gives a time to each such taint that lacks one, or its tolerations would never run out.
     pub(super) fn stamp(&mut self, federation: &mut Federation, now: Timestamp) {
         let earlier = std::mem::take(&mut self.0);
-        for cluster in federation.clusters.values_mut() {
+        for Member { cluster, .. } in federation.clusters.values_mut() {
             for taint in cluster.taints.iter_mut().filter(|taint| taint.effect == NO_EXECUTE) {
                 let key = (cluster.name.clone(), taint.key.clone());
                 let time = *taint.added_at.get_or_insert(earlier.get(&key).copied().unwrap_or(now));

@@ -10,6 +10,7 @@ mod decide;
 mod failover;
 mod mirror;
 mod objects;
+mod placement;
 
 use std::num::NonZeroU32;
 use std::path::PathBuf;

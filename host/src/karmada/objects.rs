@@ -1,12 +1,14 @@
 //! The little that failover needs of Karmada's objects.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use bayplan_contract::{Condition, MemberCluster, Taint, Timestamp, Toleration};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+
+use super::placement::Placement;
 
 const PLACEMENT_ANNOTATION: &str = "policy.karmada.io/applied-placement";
 
@@ -47,8 +49,40 @@ impl Kind {
 /// Member clusters and bindings, by key.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Federation {
-    pub(super) clusters: BTreeMap<String, MemberCluster>,
+    pub(super) clusters: BTreeMap<String, Member>,
     pub(super) bindings: BTreeMap<String, Binding>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Member {
+    /// What the policy sees of it.
+    pub(super) cluster: MemberCluster,
+    pub(super) is_deleted: bool,
+    /// What a placement can select it or spread by.
+    fields: BTreeMap<&'static str, Vec<String>>,
+    apis: BTreeSet<ResourceType>,
+}
+
+impl Member {
+    pub(super) fn is_ready(&self) -> bool {
+        self.cluster.ready.as_ref().is_some_and(|ready| ready.status == "True")
+    }
+
+    pub(super) fn field(&self, name: &str) -> &[String] {
+        self.fields.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    /// A cluster that lists no API at all, as in a manifest, is taken to serve them all.
+    pub(super) fn lacks(&self, resource: &ResourceType) -> bool {
+        !self.apis.is_empty() && !self.apis.contains(resource)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct ResourceType {
+    api_version: String,
+    kind: String,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -56,8 +90,23 @@ pub(super) struct Binding {
     pub(super) kind: Kind,
     /// Where it is scheduled. None are listed once it is being deleted.
     pub(super) clusters: Vec<String>,
-    /// Its tolerations, or why it must be left alone.
-    pub(super) tolerations: Result<Vec<Toleration>, String>,
+    /// The clusters of its graceful eviction tasks.
+    pub(super) evicted_from: Vec<String>,
+    /// The one of its `clusterAffinities` that the scheduler has come to.
+    pub(super) affinity_group: String,
+    pub(super) resource: Option<ResourceType>,
+    /// Whether it has replicas, as a ConfigMap has not.
+    pub(super) is_workload: bool,
+    /// Or why it must be left alone.
+    pub(super) terms: Result<Terms, String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Terms {
+    /// Those that it was last scheduled with, which say when it leaves.
+    pub(super) tolerations: Vec<Toleration>,
+    /// What it would be scheduled by next.
+    pub(super) placement: Placement,
 }
 
 impl Federation {
@@ -83,8 +132,8 @@ impl Federation {
             changed
         }
         Ok(if kind == Kind::Cluster {
-            let cluster = member_cluster(object)?;
-            replace(&mut self.clusters, cluster.name.clone(), cluster)
+            let member = member(object)?;
+            replace(&mut self.clusters, member.cluster.name.clone(), member)
         } else {
             let (key, binding) = binding(kind, object)?;
             replace(&mut self.bindings, key, binding)
@@ -118,9 +167,24 @@ struct Metadata {
     deletion_timestamp: Option<IgnoredAny>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Status {
     conditions: Option<Vec<StatusCondition>>,
+    api_enablements: Option<Vec<ServedApis>>,
+    scheduler_observing_affinity_name: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ServedApis {
+    group_version: String,
+    resources: Option<Vec<ServedKind>>,
+}
+
+#[derive(Deserialize)]
+struct ServedKind {
+    kind: String,
 }
 
 #[derive(Deserialize)]
@@ -133,8 +197,13 @@ struct StatusCondition {
     last_transition_time: Option<jiff::Timestamp>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct ClusterSpec {
+    provider: Option<String>,
+    region: Option<String>,
+    /// The older way to give one of `zones`.
+    zone: Option<String>,
+    zones: Option<Vec<String>>,
     taints: Option<Vec<TaintSpec>>,
 }
 
@@ -165,9 +234,15 @@ pub(super) fn to_second(time: Timestamp) -> jiff::Timestamp {
     jiff::Timestamp::from_second(time.div_euclid(1000).max(0)).unwrap_or(jiff::Timestamp::MAX)
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct BindingSpec {
     clusters: Option<Vec<Target>>,
+    graceful_eviction_tasks: Option<Vec<EvictionTask>>,
+    resource: Option<ResourceType>,
+    replicas: Option<i64>,
+    replica_requirements: Option<IgnoredAny>,
+    components: Option<Vec<IgnoredAny>>,
 }
 
 #[derive(Deserialize)]
@@ -177,23 +252,24 @@ struct Target {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Placement {
-    cluster_tolerations: Option<Vec<k8s_openapi::api::core::v1::Toleration>>,
+struct EvictionTask {
+    from_cluster: String,
 }
 
 fn parse<T: DeserializeOwned>(object: &Value) -> Result<T> {
     serde_path_to_error::deserialize(object).map_err(|error| anyhow!("{}: {}", error.path(), error.inner()))
 }
 
-pub(super) fn member_cluster(object: &Value) -> Result<MemberCluster> {
+pub(super) fn member(object: &Value) -> Result<Member> {
     let Object::<ClusterSpec> { metadata, spec, status } = parse(object)?;
-    let taints = spec.and_then(|spec| spec.taints).into_iter().flatten().map(|taint| Taint {
+    let (spec, status) = (spec.unwrap_or_default(), status.unwrap_or_default());
+    let taints = spec.taints.into_iter().flatten().map(|taint| Taint {
         key: taint.key,
         value: taint.value.unwrap_or_default(),
         effect: taint.effect,
         added_at: taint.time_added.map(|time| time.as_millisecond()),
     });
-    let mut conditions = status.and_then(|status| status.conditions).into_iter().flatten();
+    let mut conditions = status.conditions.into_iter().flatten();
     let ready = conditions.find(|condition| condition.r#type == "Ready").map(|ready| Condition {
         kind: ready.r#type,
         status: ready.status,
@@ -201,35 +277,57 @@ pub(super) fn member_cluster(object: &Value) -> Result<MemberCluster> {
         message: ready.message.unwrap_or_default(),
         since: ready.last_transition_time.map(|time| time.as_millisecond()),
     });
+    let apis = status.api_enablements.into_iter().flatten().flat_map(|ServedApis { group_version, resources }| {
+        let kinds = resources.into_iter().flatten();
+        kinds.map(move |served| ResourceType { api_version: group_version.clone(), kind: served.kind })
+    });
+    let given = |value: Option<String>| Vec::from_iter(value.filter(|value| !value.is_empty()));
+    let fields = [
+        ("cluster", vec![metadata.name.clone()]),
+        ("provider", given(spec.provider)),
+        ("region", given(spec.region)),
+        ("zone", spec.zones.filter(|zones| !zones.is_empty()).unwrap_or_else(|| given(spec.zone))),
+    ];
     let labels = metadata.labels.into_iter().flatten().collect();
-    Ok(MemberCluster { name: metadata.name, labels, taints: taints.collect(), ready, extensions: Vec::new() })
+    Ok(Member {
+        cluster: MemberCluster { name: metadata.name, labels, taints: taints.collect(), ready, extensions: Vec::new() },
+        is_deleted: metadata.deletion_timestamp.is_some(),
+        fields: fields.into(),
+        apis: apis.collect(),
+    })
 }
 
 fn binding(kind: Kind, object: &Value) -> Result<(String, Binding)> {
-    let Object::<BindingSpec> { metadata, spec, .. } = parse(object)?;
-    let targets = spec.and_then(|spec| spec.clusters).filter(|_| metadata.deletion_timestamp.is_none());
+    let Object::<BindingSpec> { metadata, spec, status } = parse(object)?;
+    let spec = spec.unwrap_or_default();
+    let targets = spec.clusters.filter(|_| metadata.deletion_timestamp.is_none());
     let mut clusters: Vec<String> = targets.into_iter().flatten().map(|target| target.name).collect();
     clusters.sort();
     clusters.dedup();
-    let tolerations = if object["spec"]["failover"]["cluster"]["statePreservation"].is_null() {
-        tolerations(&metadata).map_err(|error| format!("{error:#}"))
-    } else {
-        Err("it asks for state preservation, which only Karmada's own taint manager provides".to_owned())
+    let binding = Binding {
+        kind,
+        clusters,
+        evicted_from: spec.graceful_eviction_tasks.into_iter().flatten().map(|task| task.from_cluster).collect(),
+        affinity_group: status.and_then(|status| status.scheduler_observing_affinity_name).unwrap_or_default(),
+        resource: spec.resource,
+        is_workload: spec.replicas.is_some_and(|replicas| replicas > 0)
+            || spec.replica_requirements.is_some()
+            || spec.components.is_some_and(|components| !components.is_empty()),
+        terms: terms(&metadata, &object["spec"]).map_err(|error| format!("{error:#}")),
     };
-    Ok((kind.key(metadata.namespace.as_deref(), &metadata.name), Binding { kind, clusters, tolerations }))
+    Ok((kind.key(metadata.namespace.as_deref(), &metadata.name), binding))
 }
 
-fn tolerations(metadata: &Metadata) -> Result<Vec<Toleration>> {
+fn terms(metadata: &Metadata, spec: &Value) -> Result<Terms> {
+    ensure!(
+        spec["failover"]["cluster"]["statePreservation"].is_null(),
+        "it asks for state preservation, which only Karmada's own taint manager provides"
+    );
+    ensure!(spec["suspension"]["scheduling"] != true, "its scheduling is suspended, so it would go nowhere");
     let annotation = metadata.annotations.as_ref().and_then(|all| all.get(PLACEMENT_ANNOTATION));
     let text = annotation.with_context(|| format!("it has no annotation {PLACEMENT_ANNOTATION}"))?;
-    let placement: Placement =
+    let applied: Placement =
         serde_json::from_str(text).with_context(|| format!("its annotation {PLACEMENT_ANNOTATION} is malformed"))?;
-    let convert = |toleration: k8s_openapi::api::core::v1::Toleration| Toleration {
-        key: toleration.key.unwrap_or_default(),
-        operator: toleration.operator.unwrap_or_default(),
-        value: toleration.value.unwrap_or_default(),
-        effect: toleration.effect.unwrap_or_default(),
-        seconds: toleration.toleration_seconds,
-    };
-    Ok(placement.cluster_tolerations.into_iter().flatten().map(convert).collect())
+    let wanted: Option<Placement> = parse(&spec["placement"]).context("its spec.placement is malformed")?;
+    Ok(Terms { tolerations: applied.cluster_tolerations.clone(), placement: wanted.unwrap_or(applied) })
 }

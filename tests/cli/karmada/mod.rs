@@ -1,5 +1,7 @@
 //! What `bayplan plan` makes of Karmada's Clusters and bindings.
 
+mod destinations;
+
 use std::process::Output;
 
 use jiff::{SignedDuration, Timestamp};

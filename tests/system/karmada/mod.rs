@@ -178,3 +178,22 @@ fn once_a_pause_ends_even_a_busy_binding_of_an_older_karmada_is_evicted() {
     assert_eq!(written["purgeMode"], "Graciously");
     assert_eq!(plane.get(BINDINGS, "web").unwrap()["metadata"]["annotations"]["example.com/edits"], edits.to_string());
 }
+
+#[test]
+fn a_binding_stays_and_says_why_until_a_cluster_that_it_may_go_to_opens() {
+    let plane = federation();
+    let closed = json!({"key": "example.com/maintenance", "effect": "NoSchedule"});
+    plane.patch(CLUSTERS, "west", &json!({"spec": {"taints": [closed]}}));
+    let mut web = binding("web", &["east"], Some(0));
+    web["spec"]["placement"] = json!({"clusterAffinity": {"clusterNames": ["east", "west"]}});
+    plane.create(BINDINGS, &web);
+    report(&plane, "east", "Unknown");
+
+    let running = run(&plane, &[]);
+    running.wait_for_log("default/web: left alone: it has no other cluster to go to: west has the taint example.com/");
+    wait_for("east is tainted", || evicting_since(&plane, "east"));
+    assert_stays("web is on east", MOMENT, || task(&plane, BINDINGS, "web").is_none());
+
+    plane.patch(CLUSTERS, "west", &json!({"spec": {"taints": []}}));
+    assert_eq!(wait_for("web is evicted", || task(&plane, BINDINGS, "web"))["fromCluster"], "east");
+}
