@@ -1,16 +1,15 @@
 //! The policy in service: where those who call it meet those who look after it.
 
-use std::fmt::Display;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock};
 
 use bayplan_contract::{Context, Needs, Snapshot, Timestamp};
+use bayplan_pass::decide;
 use bayplan_reconcile::{Planned, PolicyRef};
 use tokio::sync::{Notify, broadcast, watch};
 
-use super::status::LONGEST_ERROR;
+use super::blame::{FailedCall, Failures, Task};
 use super::trial;
-use crate::output::clip;
 use crate::sandbox::Policy;
 
 /// How far the shadows may fall behind before they skip passes.
@@ -23,10 +22,7 @@ pub(crate) struct Serving {
     pub(crate) reference: Arc<PolicyRef>,
     /// It has made a sound pass.
     pub(super) proved: AtomicBool,
-    /// A call to it failed.
-    pub(super) failure: OnceLock<String>,
-    /// Its last pass asked only for what cannot be right.
-    unsound: watch::Sender<Option<String>>,
+    pub(super) failures: Failures,
 }
 
 impl Serving {
@@ -34,8 +30,7 @@ impl Serving {
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
         let (id, digest) = (NEXT_ID.fetch_add(1, Ordering::Relaxed), policy.digest().to_owned());
         let reference = Arc::new(PolicyRef { id, digest, settings, group_by: needs.group_by });
-        let (proved, failure, unsound) = Default::default();
-        Arc::new(Self { policy, reference, proved, failure, unsound })
+        Arc::new(Self { policy, reference, proved: AtomicBool::new(false), failures: Failures::default() })
     }
 
     pub(crate) fn digest(&self) -> &str {
@@ -44,10 +39,6 @@ impl Serving {
 
     pub(crate) fn context(&self, now: Timestamp) -> Context {
         self.reference.context(now)
-    }
-
-    pub(super) fn unsound(&self) -> Option<String> {
-        self.unsound.borrow().clone()
     }
 }
 
@@ -88,25 +79,35 @@ impl Active {
         self.serving.subscribe()
     }
 
-    /// Takes `failed` out of service at once, if it still serves.
-    pub(crate) fn failed(&self, failed: &Arc<Serving>, error: &dyn Display) {
-        failed.failure.get_or_init(|| clip(&format!("{error:#}"), LONGEST_ERROR));
-        self.serving.send_if_modified(|serving| serving.take_if(|serving| Arc::ptr_eq(serving, failed)).is_some());
+    /// The policy goes on serving until another has been found to do better.
+    pub(crate) fn failed(&self, serving: &Serving, call: FailedCall) {
+        serving.failures.add(call);
         self.verdicts.notify_one();
     }
 
+    pub(crate) fn succeeded(&self, serving: &Serving, task: Task) {
+        if serving.failures.clear(task) {
+            self.verdicts.notify_one();
+        }
+    }
+
     pub(crate) fn passed(&self, pass: Pass) {
-        let outcome = &pass.planned.outcome;
-        let launches = outcome.accepted.iter().any(|step| !step.launches.is_empty());
-        let unsound = trial::unsound(&outcome.refused).filter(|_| !launches);
-        let news = unsound.is_some() || !pass.serving.proved.swap(true, Ordering::Relaxed);
-        pass.serving.unsound.send_replace(unsound);
+        if let Err(unsound) = trial::check_sound(&pass.planned.outcome) {
+            let planned = pass.planned.clone();
+            let replay = move |other: &Serving| {
+                let context = other.context(planned.input.context.now);
+                trial::check_sound(&decide(&other.policy, &context, &planned.input.snapshot)?)
+            };
+            self.failed(&pass.serving, FailedCall::new(Task::Plan, &unsound, replay));
+        } else {
+            self.succeeded(&pass.serving, Task::Plan);
+            if !pass.serving.proved.swap(true, Ordering::Relaxed) {
+                self.verdicts.notify_one();
+            }
+        }
         self.latest.send_replace(Some(pass.clone()));
         // Fails only while no shadow listens.
         let _ = self.passes.send(pass);
-        if news {
-            self.verdicts.notify_one();
-        }
     }
 
     pub(crate) fn latest_pass(&self) -> watch::Receiver<Option<Pass>> {
@@ -121,7 +122,7 @@ impl Active {
         self.serving.send_replace(serving);
     }
 
-    /// Resolves when a policy has proved itself, or failed. For one waiter.
+    /// Resolves when a policy has proved itself, failed or recovered. For one waiter.
     pub(super) async fn verdict(&self) {
         self.verdicts.notified().await;
     }

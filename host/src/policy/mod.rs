@@ -4,6 +4,7 @@
 //! [`Policies::serve`], so that no fetch, compilation or shadow delays a pass.
 
 mod active;
+mod blame;
 mod last_good;
 mod loader;
 mod objects;
@@ -24,11 +25,13 @@ use kube::Client;
 use tokio::sync::watch;
 
 pub(crate) use self::active::{Active, Pass, Serving};
+pub(crate) use self::blame::{FailedCall, Task};
 use self::last_good::LastGoodStore;
 pub(crate) use self::loader::Loader;
 use self::rollout::Rollout;
 use self::shadows::Shadows;
 use self::status::StatusWriter;
+pub(crate) use self::trial::check_sound;
 use crate::kube::events::Events;
 use crate::kube::state::StateMap;
 use crate::telemetry::metrics::Metrics;

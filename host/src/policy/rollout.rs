@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use k8s_openapi::api::core::v1::ObjectReference;
 use kube::runtime::events::EventType::{Normal, Warning};
 use kube::{Resource, ResourceExt};
 use tokio::sync::watch;
+use tokio::time::Instant;
 
 use super::last_good::LastGoodStore;
 use super::loader::Fetched;
@@ -15,11 +17,14 @@ use super::objects::{self, Objects};
 use super::status::{Cause, Fault, PolicyReport, StatusWriter};
 use super::track_record::{TrackRecord, Version};
 use super::wanted::{LoadSchedule, Occasion, Wanted};
-use super::{Active, Loader, Serving, trial};
+use super::{Active, FailedCall, Loader, Serving, trial};
 use crate::blocking::unblock;
 use crate::kube::crds::policy::{BUILTIN, Mode, Policy};
 use crate::kube::events::Events;
 use crate::telemetry::metrics::Metrics;
+
+/// How long the earlier policies are left in peace once none of them has done better.
+const INQUIRY_GAP: Duration = Duration::from_secs(30);
 
 #[derive(Clone)]
 struct Loaded {
@@ -42,10 +47,11 @@ pub(super) struct Rollout {
     /// The active Policy object, which Events are about.
     subject: Option<ObjectReference>,
     record: TrackRecord,
-    /// Those of the record's good policies that are compiled, so that going back takes no time.
+    /// The earlier policies that are compiled, so that going back takes no time.
     spares: Vec<Loaded>,
     /// Whether it has been said that no policy is left.
     holding: bool,
+    next_inquiry: Instant,
 }
 
 impl Rollout {
@@ -71,6 +77,7 @@ impl Rollout {
             subject: None,
             spares: Vec::new(),
             holding: false,
+            next_inquiry: Instant::now(),
         }
     }
 
@@ -110,17 +117,19 @@ impl Rollout {
             };
             self.note(outcome.err(), occasion);
         }
+        self.inquire().await;
         if self.current.is_none() && (occasion.is_some() || !self.holding) {
             self.roll_back().await;
         }
         if conflict.is_some() && self.schedule.has_tried(&wanted) {
             self.fault = conflict;
         }
-        self.store.save(&self.record, &Vec::from_iter(self.spares.iter().map(|spare| &spare.fetched))).await;
+        let good = self.spares.iter().map(|spare| &spare.fetched).filter(|it| self.record.good.contains(&it.version));
+        self.store.save(&self.record, &Vec::from_iter(good)).await;
         self.report(if self.schedule.has_tried(&wanted) { active } else { &[] }).await;
     }
 
-    /// Takes in how the current policy has fared in the loop.
+    /// Takes in that the current policy has proved itself.
     fn review(&mut self) {
         let Some(current) = self.current.clone() else { return };
         let (version, serving) = (&current.fetched.version, &current.serving);
@@ -134,19 +143,42 @@ impl Rollout {
             let mut good = self.record.good.clone();
             self.spares.retain(|spare| good.extract_if(.., |it| *it == spare.fetched.version).next().is_some());
         }
-        // The guard makes unsound moves harmless, so they only cost a policy its place if another can take over.
-        let replaceable = || self.record.rollback_targets().iter().any(|other| !other.acts_as(version));
-        let unsound = serving.unsound().filter(|_| replaceable());
-        let Some(cause) = serving.failure.get().cloned().or(unsound) else { return };
+    }
 
-        self.active.failed(serving, &cause);
-        self.record.failed(version, &cause);
+    /// Blames the current policy for a failed call only if an earlier one succeeds on the same input.
+    async fn inquire(&mut self) {
+        let Some(current) = self.current.clone().filter(|_| Instant::now() >= self.next_inquiry) else { return };
+        let Some(call) = current.serving.failures.take_unexamined() else { return };
+        let failure = format!("policy {} failed: {}", current.serving.digest(), call.cause);
+        let mut at_fault = vec![current.fetched.version];
+        let Some(better) = self.find_better(&call, &mut at_fault).await else {
+            let note = format!("{failure}; no earlier policy does better on that input, so it stays and tries again");
+            self.events.announce(self.subject.clone(), Warning, "PassFailed", &note);
+            self.next_inquiry = Instant::now() + INQUIRY_GAP;
+            return;
+        };
+        at_fault.iter().for_each(|version| self.record.failed(version, &call.cause));
         self.count("failed");
-        let fault = Fault::new(Cause::Failed, format!("policy {} failed: {cause}", version.digest));
+        let fault = Fault::new(Cause::Failed, failure);
         self.events.announce(self.subject.clone(), Warning, "PolicyFailed", &fault.message);
         // If this was a stand-in already, what matters is still why the wanted one does not serve.
         self.fault.get_or_insert(fault);
-        self.serve(None);
+        self.go_back_to(better);
+    }
+
+    /// The latest earlier policy that succeeds where `call` failed. Those that do not are added to `failing`.
+    async fn find_better(&mut self, call: &FailedCall, failing: &mut Vec<Version>) -> Option<Loaded> {
+        for version in self.earlier_versions() {
+            let Some(earlier) = self.restore(&version).await.ok()? else { continue };
+            if failing.iter().any(|tried| tried.acts_as(&earlier.fetched.version)) {
+                continue;
+            }
+            if call.succeeds_with(&earlier.serving).await {
+                return Some(earlier);
+            }
+            failing.push(earlier.fetched.version);
+        }
+        None
     }
 
     async fn adopt(&mut self, wanted: &Wanted, occasion: Occasion) -> Result<(), Fault> {
@@ -165,10 +197,10 @@ impl Rollout {
         let latest = self.active.latest_pass().borrow().clone().filter(|_| self.current.is_some());
         if let Some(pass) = latest {
             let candidate = loaded.serving.clone();
-            let trial = unblock(move || trial::run(&candidate, pass.snapshot(), pass.now())).await;
+            let trial = unblock(move || trial::run(&candidate, &pass)).await;
             trial.context("it failed its trial on the current snapshot").map_err(refused)?;
         }
-        // The policy that is about to go may have proved itself, or failed, in the meantime.
+        // The policy that is about to go may have proved itself in the meantime.
         self.review();
         self.record.clear_failure(&version);
         if occasion != Occasion::First {
@@ -195,26 +227,11 @@ impl Rollout {
 
     /// Serves the last good policy. With none it holds, and tries everything again later.
     async fn roll_back(&mut self) {
-        for version in self.record.rollback_targets().into_iter().chain(self.loader.fallback()) {
-            let fetched = match self.recover(&version).await {
-                Ok(Some(fetched)) if self.record.failure(&fetched.version).is_none() => fetched,
-                Ok(_) => continue,
-                // It may be there after all, and an older policy must not act in its place.
-                Err(error) => {
-                    tracing::warn!(error = format!("{error:#}"), "cannot read the last good policy");
-                    break;
-                }
-            };
-            match self.compile(fetched).await {
-                Ok(loaded) => {
-                    let note = format!("went back to policy {} from {}", loaded.serving.digest(), version.source);
-                    self.events.announce(self.subject.clone(), Warning, "PolicyRolledBack", &note);
-                    self.count("rolled-back");
-                    return self.serve(Some(loaded));
-                }
-                Err(error) => {
-                    tracing::warn!(version.digest, error = format!("{error:#}"), "cannot go back to a policy")
-                }
+        for version in self.earlier_versions() {
+            match self.restore(&version).await {
+                Ok(Some(loaded)) => return self.go_back_to(loaded),
+                Ok(None) => {}
+                Err(_) => break,
             }
         }
         if !std::mem::replace(&mut self.holding, true) {
@@ -222,6 +239,38 @@ impl Rollout {
             self.events.announce(self.subject.clone(), Warning, "Holding", note);
         }
         self.schedule.retry();
+    }
+
+    /// What may be gone back to, best first.
+    fn earlier_versions(&self) -> Vec<Version> {
+        self.record.rollback_targets().into_iter().chain(self.loader.fallback()).collect()
+    }
+
+    fn go_back_to(&mut self, loaded: Loaded) {
+        let note = format!("went back to policy {} from {}", loaded.serving.digest(), loaded.fetched.version.source);
+        self.events.announce(self.subject.clone(), Warning, "PolicyRolledBack", &note);
+        self.count("rolled-back");
+        self.serve(Some(loaded));
+    }
+
+    /// None if `version` is of no use. After an error it may yet be, and an older one must not act in its place.
+    async fn restore(&mut self, version: &Version) -> Result<Option<Loaded>> {
+        let fetched = self.recover(version).await.inspect_err(|error| {
+            tracing::warn!(error = format!("{error:#}"), "cannot read the last good policy");
+        })?;
+        let Some(fetched) = fetched.filter(|fetched| self.record.failure(&fetched.version).is_none()) else {
+            return Ok(None);
+        };
+        let loaded = self.compile(fetched).await.inspect_err(|error| {
+            tracing::warn!(version.digest, error = format!("{error:#}"), "cannot go back to a policy");
+        });
+        let is_spare = |version: &Version| self.spares.iter().any(|spare| spare.fetched.version == *version);
+        if let Ok(loaded) = &loaded
+            && !is_spare(&loaded.fetched.version)
+        {
+            self.spares.push(loaded.clone());
+        }
+        Ok(loaded.ok())
     }
 
     /// The bytes of `version`: from memory, from the store, or from its source if that still has them.
@@ -254,7 +303,7 @@ impl Rollout {
         if let Some(loaded) = &loaded {
             self.metrics.policy.get_or_create(&[("digest", loaded.serving.digest().to_owned())]).set(1);
         }
-        (self.current, self.holding) = (loaded, false);
+        (self.current, self.holding, self.next_inquiry) = (loaded, false, Instant::now());
     }
 
     fn count(&self, result: &'static str) {
@@ -264,12 +313,12 @@ impl Rollout {
     async fn report(&self, objects: &[Policy]) {
         let current = self.current.as_ref();
         let version = current.map(|current| &current.fetched.version);
-        let unsound = current.and_then(|current| current.serving.unsound());
+        let failing = current.and_then(|current| current.serving.failures.standing());
         let fault = match self.fault.clone() {
             Some(fault) if fault.cause == Cause::Failed && current.is_some() => {
                 Some(Fault { cause: Cause::RolledBack, ..fault })
             }
-            fault => fault.or_else(|| unsound.map(|unsound| Fault::new(Cause::Failed, unsound))),
+            fault => fault.or_else(|| failing.map(|cause| Fault::new(Cause::Failed, cause))),
         };
         self.metrics.policy_ready.set((current.is_some() && fault.is_none()).into());
         let report = PolicyReport {

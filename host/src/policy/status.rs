@@ -4,14 +4,14 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use bayplan_reconcile::breakers::stored::{self, Data};
-use jiff::Timestamp;
 use kube::api::{Patch, PatchParams};
 use kube::{Api, Client, ResourceExt};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::sync::watch;
 
-use crate::kube::crds::policy::{Condition, Mode, Policy, PolicyStatus};
+use crate::kube::crds::Condition;
+use crate::kube::crds::policy::{Mode, Policy, PolicyStatus};
 use crate::kube::state::StateMap;
 use crate::output::clip;
 
@@ -28,7 +28,7 @@ pub(crate) struct PolicyReport {
     /// None while the controller holds.
     pub(crate) digest: Option<String>,
     pub(crate) source: Option<String>,
-    /// Why the policy that serves is not the one that was asked for.
+    /// Why the policy that serves is not the one that was asked for, or why its calls fail.
     pub(crate) error: Option<String>,
 }
 
@@ -67,10 +67,6 @@ impl Fault {
     }
 }
 
-fn whole_second() -> Timestamp {
-    Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default()
-}
-
 impl Policy {
     /// Its next status. `proved` says whether the spec has made a sound pass.
     pub(super) fn judged(&self, digest: Option<&str>, fault: Option<&Fault>, proved: bool) -> PolicyStatus {
@@ -80,16 +76,8 @@ impl Policy {
             (None, Mode::Active) => ("True", "Serving", "it makes the decisions"),
             (None, Mode::Shadow) => ("True", "Shadowing", "it plans beside the active policy"),
         };
-        let mut conditions = self.status.iter().flat_map(|former| &former.conditions);
-        let unchanged = conditions.find(|former| former.type_ == "Ready" && former.status == status);
-        let ready = Condition {
-            type_: "Ready".to_owned(),
-            status: status.to_owned(),
-            reason: reason.to_owned(),
-            message: message.to_owned(),
-            observed_generation: self.metadata.generation,
-            last_transition_time: unchanged.map_or_else(whole_second, |former| former.last_transition_time),
-        };
+        let former = self.status.as_ref().map_or(&[][..], |former| &former.conditions);
+        let ready = Condition::ready(status, reason, message, self.metadata.generation, former);
         PolicyStatus {
             observed_generation: self.metadata.generation,
             digest: digest.map(str::to_owned),

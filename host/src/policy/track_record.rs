@@ -1,11 +1,15 @@
 //! Which policies have served well, and which have failed. It is kept in the state, and so outlives a restart.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use crate::sandbox;
 
 /// More than one, because a policy can serve well for a while and only then fail.
-const MOST_GOOD: usize = 3;
+const MOST_RECENT: usize = 3;
+/// Beyond those, a component keeps its latest version, as new settings say nothing for the code that they run on.
+const MOST_COMPONENTS: usize = 3;
 const MOST_FAILED: usize = 8;
 
 /// A component with its settings.
@@ -47,10 +51,17 @@ impl TrackRecord {
     pub(super) fn served_well(&mut self, version: &Version) {
         self.good.retain(|other| !other.acts_as(version));
         self.good.insert(0, version.clone());
-        if self.good.len() > MOST_GOOD {
-            let failed = self.good.iter().rposition(|other| self.failure(other).is_some());
-            self.good.remove(failed.unwrap_or(MOST_GOOD));
+        while self.good.len() > MOST_RECENT
+            && let Some(failed) = self.good.iter().rposition(|other| self.failure(other).is_some())
+        {
+            self.good.remove(failed);
         }
+        let mut components = BTreeSet::new();
+        let kept = std::mem::take(&mut self.good).into_iter().enumerate().filter(|(age, version)| {
+            let is_latest_of_component = components.insert(version.digest.clone());
+            *age < MOST_RECENT || is_latest_of_component && components.len() <= MOST_COMPONENTS
+        });
+        self.good = kept.map(|(_, version)| version).collect();
     }
 
     pub(super) fn failed(&mut self, version: &Version, cause: &str) {
@@ -108,7 +119,30 @@ mod tests {
             record.failed(&broken, "it trapped");
             assert_eq!(record.rollback_targets(), [version("good", "{}")]);
         }
-        assert_eq!((record.good.len(), record.failed.len()), (MOST_GOOD, MOST_FAILED));
+        assert_eq!((record.good.len(), record.failed.len()), (MOST_RECENT, MOST_FAILED));
+    }
+
+    #[test]
+    fn changes_of_settings_never_push_out_an_earlier_component() {
+        let mut record = TrackRecord::default();
+        for digest in ["a", "b", "c", "d"] {
+            (0..10).for_each(|settings| record.served_well(&version(digest, &settings.to_string())));
+        }
+        let kept = [("d", "9"), ("d", "8"), ("d", "7"), ("c", "9"), ("b", "9")];
+        assert_eq!(record.rollback_targets(), kept.map(|(digest, settings)| version(digest, settings)));
+    }
+
+    #[test]
+    fn the_record_of_the_first_release_opens() {
+        let stored = serde_json::json!({
+            "good": [
+                {"digest": "new", "source": "/policy.wasm", "pullSecret": null, "settings": "{}"},
+                {"digest": "old", "source": "", "pullSecret": null, "settings": "{}"},
+            ],
+            "failed": [{"fingerprint": sandbox::digest(b"new {}"), "cause": "it trapped"}],
+        });
+        let record: TrackRecord = serde_json::from_value(stored).unwrap();
+        assert_eq!(record.rollback_targets(), [version("old", "{}")]);
     }
 
     #[test]

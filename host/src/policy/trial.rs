@@ -1,16 +1,16 @@
 //! Tries a policy on the latest snapshot before it may act.
 
 use anyhow::{Result, bail};
-use bayplan_contract::{Condition, Exposure, NodeState, PodGroup, PodState, Snapshot, Timestamp};
-use bayplan_pass::{Refusal, RefusalKind, decide};
+use bayplan_contract::{Condition, Exposure, NodeState, PodGroup, PodState};
+use bayplan_pass::{Outcome, RefusalKind, decide};
 
-use super::Serving;
+use super::{Pass, Serving};
 
 const SAMPLE: usize = 100;
 
 /// Calls every hook that a pass does. Blocks.
-pub(super) fn run(candidate: &Serving, snapshot: &Snapshot, now: Timestamp) -> Result<()> {
-    let (policy, context) = (&candidate.policy, candidate.context(now));
+pub(super) fn run(candidate: &Serving, pass: &Pass) -> Result<()> {
+    let (policy, context, snapshot) = (&candidate.policy, candidate.context(pass.now()), pass.snapshot());
     let pods: Vec<PodState> = snapshot.groups.iter().take(SAMPLE).map(waiting_pod).collect();
     policy.classify(&context, &pods)?;
 
@@ -31,16 +31,22 @@ pub(super) fn run(candidate: &Serving, snapshot: &Snapshot, now: Timestamp) -> R
     let exposures = pods.into_iter().map(|pod| Exposure { taints: taints.clone(), tolerations: pod.tolerations });
     policy.judge(&context, &Vec::from_iter(exposures))?;
 
-    if let Some(unsound) = unsound(&decide(policy, &context, snapshot)?.refused) {
-        bail!(unsound);
-    }
-    Ok(())
+    let outcome = decide(policy, &context, snapshot)?;
+    // What the policy in service gets wrong too is no reason to keep that one.
+    if check_sound(&pass.planned.outcome).is_ok() { check_refusals(&outcome) } else { Ok(()) }
 }
 
-/// A refusal that shows the policy to be broken. Running into a limit or a budget does not.
-pub(super) fn unsound(refused: &[Refusal]) -> Option<String> {
-    let refusal = refused.iter().find(|each| matches!(each.kind, RefusalKind::Unknown | RefusalKind::Unjustified))?;
-    Some(format!("the guard refused its decisions: {}", refusal.reason))
+/// Fails for a pass that asks for what cannot be right, and makes no sound launch.
+pub(crate) fn check_sound(outcome: &Outcome) -> Result<()> {
+    if outcome.accepted.iter().any(|step| !step.launches.is_empty()) { Ok(()) } else { check_refusals(outcome) }
+}
+
+/// Fails for a refusal that shows the policy to be broken. Running into a limit or a budget does not.
+fn check_refusals(outcome: &Outcome) -> Result<()> {
+    match outcome.refused.iter().find(|each| matches!(each.kind, RefusalKind::Unknown | RefusalKind::Unjustified)) {
+        Some(refusal) => bail!("the guard refused its decisions: {}", refusal.reason),
+        None => Ok(()),
+    }
 }
 
 /// A snapshot has no pod states, so this stands in for one.

@@ -5,14 +5,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use bayplan_pass::Plan;
-use bayplan_reconcile::{Input, JudgeRequest, PlanRequest, Planned, PolicyRef};
+use bayplan_reconcile::{Input, JudgeRequest, Judged, PlanRequest, Planned, PolicyRef};
 use tokio::sync::watch;
 
+use super::witness::Witness;
 use crate::blocking::unblock;
 use crate::output;
-use crate::policy::{Active, Pass, Serving};
+use crate::policy::{Active, FailedCall, Pass, Serving, Task, check_sound};
 use crate::recording::Recorder;
-use crate::sandbox::{self, Policy};
 
 pub(super) struct Planner {
     active: Active,
@@ -50,7 +50,7 @@ impl Planner {
         let (asker, recorder) = (self.asker(&request.policy), self.recorder.clone());
         unblock(move || {
             let started = Instant::now();
-            let planned = asker.ask(|policy| request.run(policy));
+            let planned = asker.plan(request);
             let took = started.elapsed();
             if let Some((recorder, planned)) = recorder.zip(planned.as_ref())
                 && let Err(error) = recorder.record(&planned.input, &planned.policy.digest, &planned.outcome.decisions)
@@ -63,7 +63,7 @@ impl Planner {
 
     pub(super) fn judge(&self, request: JudgeRequest) -> impl Future<Output = Result<Input>> + use<> {
         let asker = self.asker(&request.policy);
-        unblock(move || Ok(Input::Judged(asker.ask(|policy| request.run(policy)))))
+        unblock(move || Ok(Input::Judged(asker.judge(request))))
     }
 
     pub(super) fn passed(&self, planned: Arc<Planned>) {
@@ -81,16 +81,35 @@ impl Planner {
     }
 }
 
-/// Asks one question of a policy, and takes it out of service if it fails.
+/// Asks one question of a policy. If that fails, it hands the question on to be put to the earlier policies.
 struct Asker {
     serving: Option<Arc<Serving>>,
     active: Active,
 }
 
 impl Asker {
-    fn ask<T>(self, question: impl FnOnce(&Policy) -> Result<T, sandbox::Error>) -> Option<T> {
+    /// A plan that is answered succeeds only once it has been found sound, in [`Active::passed`].
+    fn plan(self, request: PlanRequest) -> Option<Planned> {
         let serving = self.serving?;
-        question(&serving.policy).inspect_err(|error| self.active.failed(&serving, error)).ok()
+        let answer = request.clone().run(&serving.policy);
+        let replay = move |other: &Serving| {
+            let mut request = request.clone();
+            request.policy = other.reference.clone();
+            check_sound(&request.run(&other.policy)?.outcome)
+        };
+        answer.map_err(|error| self.active.failed(&serving, FailedCall::new(Task::Plan, &error, replay))).ok()
+    }
+
+    fn judge(self, request: JudgeRequest) -> Option<Judged> {
+        let serving = self.serving?;
+        let witness = Witness::new(&serving.policy);
+        let answer = request.run(&witness);
+        let replay = witness.into_replay();
+        match &answer {
+            Ok(_) => self.active.succeeded(&serving, Task::JudgeChanges),
+            Err(error) => self.active.failed(&serving, FailedCall::new(Task::JudgeChanges, error, replay)),
+        }
+        answer.ok()
     }
 }
 

@@ -7,13 +7,13 @@ use crate::control_plane::{ControlPlane, wait_for, wait_until};
 use crate::support::guests::Guest;
 use crate::support::registry::Registry;
 
-fn policy(name: &str, spec: Value) -> Value {
+pub(super) fn policy(name: &str, spec: Value) -> Value {
     json!({"apiVersion": "bayplan.dev/v1alpha1", "kind": "Policy", "metadata": {"name": name}, "spec": spec})
 }
 
 /// Waits until the status is about the present spec and gives `reason`, and returns it.
 #[track_caller]
-fn judged(cluster: &ControlPlane, name: &str, reason: &str) -> Value {
+pub(super) fn judged(cluster: &ControlPlane, name: &str, reason: &str) -> Value {
     wait_for(&format!("Policy {name} is {reason}"), || {
         let mut policy = cluster.get("policies", name)?;
         let current = policy["status"]["observedGeneration"] == policy["metadata"]["generation"];
