@@ -39,10 +39,22 @@ spec:
             properties:
               capacity:
                 additionalProperties:
+                  allOf:
+                  - pattern: ^[^eE]*([eE].{0,9})?$
+                  minimum: 0
                   pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
                   x-kubernetes-int-or-string: true
                 description: What the machine has. `pods` is 110 unless it is given.
+                maxProperties: 1024
+                minProperties: 1
                 type: object
+                x-kubernetes-validations:
+                - message: >-
+                    unknown resource; expected cpu, memory, pods, ephemeral-storage, hugepages-SIZE
+                    or a name such as nvidia.com/gpu
+                  rule: >-
+                    self.all(name,
+                    name.matches('/|^(cpu|memory|pods|ephemeral-storage)$|^(hugepages|attachable-volumes)-'))
               offerings:
                 default: []
                 description: The ways to buy it.
@@ -59,22 +71,42 @@ spec:
                       type: string
                     price:
                       description: The price an hour, if it is known.
+                      exclusiveMaximum: true
                       format: double
+                      maximum: 1000000000
                       minimum: 0.0
                       nullable: true
                       type: number
                     zone:
                       default: ""
                       description: The zone. Without one, nodes get no zone label.
+                      maxLength: 63
                       type: string
                   type: object
+                maxItems: 256
                 type: array
+                x-kubernetes-validations:
+                - message: two offerings have the same zone and capacity type; keep one
+                  rule: >-
+                    self.size() > 256 || self.all(one, self.exists_one(other, one.zone ==
+                    other.zone && one.capacityType == other.capacityType))
               overhead:
                 additionalProperties:
+                  allOf:
+                  - pattern: ^[^eE]*([eE].{0,9})?$
+                  minimum: 0
                   pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
                   x-kubernetes-int-or-string: true
                 description: What the kubelet and the system keep from pods.
+                maxProperties: 1024
                 type: object
+                x-kubernetes-validations:
+                - message: >-
+                    unknown resource; expected cpu, memory, pods, ephemeral-storage, hugepages-SIZE
+                    or a name such as nvidia.com/gpu
+                  rule: >-
+                    self.all(name,
+                    name.matches('/|^(cpu|memory|pods|ephemeral-storage)$|^(hugepages|attachable-volumes)-'))
             required:
             - capacity
             type: object
@@ -342,7 +374,7 @@ spec:
                 properties:
                   cause:
                     default: ""
-                    description: "`Empty`, `Underutilized`, `Drifted`, `Expired` or `Released`."
+                    description: "`Empty`, `Underutilized`, `Drifted`, `Expired`, `Unhealthy` or `Released`."
                     type: string
                   evictingSince:
                     description: When eviction began.
@@ -641,6 +673,9 @@ spec:
   scope: Cluster
   versions:
   - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
     - jsonPath: .spec.weight
       name: Weight
       type: integer
@@ -709,9 +744,24 @@ spec:
                           type: array
                         schedule:
                           description: A cron schedule, in UTC, at which it comes into force. Without one it always is.
+                          maxLength: 128
                           nullable: true
                           type: string
+                          x-kubernetes-validations:
+                          - message: it is not a cron schedule such as `0 9 * * 1-5`
+                            rule: >-
+                              self.matches(r'(?i)^\s*(@(yearly|annually|monthly|weekly|daily|midnight|hourly)|((\*(/0*[1-9][0-9]*)?|0*[1-5]?[0-9](-0*[1-5]?[0-9](/0*[1-9][0-9]*)?)?)(,(\*(/0*[1-9][0-9]*)?|0*[1-5]?[0-9](-0*[1-5]?[0-9](/0*[1-9][0-9]*)?)?))*\s+)?(\*(/0*[1-9][0-9]*)?|0*[1-5]?[0-9](-0*[1-5]?[0-9](/0*[1-9][0-9]*)?)?)(,(\*(/0*[1-9][0-9]*)?|0*[1-5]?[0-9](-0*[1-5]?[0-9](/0*[1-9][0-9]*)?)?))*\s+(\*(/0*[1-9][0-9]*)?|0*(1?[0-9]|2[0-3])(-0*(1?[0-9]|2[0-3])(/0*[1-9][0-9]*)?)?)(,(\*(/0*[1-9][0-9]*)?|0*(1?[0-9]|2[0-3])(-0*(1?[0-9]|2[0-3])(/0*[1-9][0-9]*)?)?))*\s+([*?](/0*[1-9][0-9]*)?|0*([1-9]|[12][0-9]|3[01])(-0*([1-9]|[12][0-9]|3[01])(/0*[1-9][0-9]*)?)?w?|lw?)(,([*?](/0*[1-9][0-9]*)?|0*([1-9]|[12][0-9]|3[01])(-0*([1-9]|[12][0-9]|3[01])(/0*[1-9][0-9]*)?)?w?|lw?))*\s+(\*(/0*[1-9][0-9]*)?|(0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(-(0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(/0*[1-9][0-9]*)?)?)(,(\*(/0*[1-9][0-9]*)?|(0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(-(0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(/0*[1-9][0-9]*)?)?))*\s+\+?([*?](/0*[1-9][0-9]*)?|(0*[0-7]|sun|mon|tue|wed|thu|fri|sat)(-(0*[0-7]|sun|mon|tue|wed|thu|fri|sat)(/0*[1-9][0-9]*)?)?(#[1-5]|#?l)?)(,([*?](/0*[1-9][0-9]*)?|(0*[0-7]|sun|mon|tue|wed|thu|fri|sat)(-(0*[0-7]|sun|mon|tue|wed|thu|fri|sat)(/0*[1-9][0-9]*)?)?(#[1-5]|#?l)?))*(\s+(\*|[0-9]{4})[-*/,0-9]*)?)\s*$')
+                          - message: a range runs backwards; write `22-6` as `22-23,0-6`
+                            rule: >-
+                              self.findAll('[0-9]{1,4}-[0-9]{1,4}').all(range, int(range.split('-')[0]) <=
+                              int(range.split('-')[1]))
+                          - message: a range runs backwards; write `fri-mon` as `fri-sun,mon`
+                            rule: "!self.matches('(?i)feb-(jan)|mar-(jan|feb)|apr-(jan|feb|mar)|may-(jan|feb|mar|apr)|jun-(jan|feb|mar|apr|may)|jul-(jan|feb|mar|apr|may|jun)|aug-(jan|feb|mar|apr|may|jun|jul)|sep-(jan|feb|mar|apr|may|jun|jul|aug)|oct-(jan|feb|mar|apr|may|jun|jul|aug|sep)|nov-(jan|feb|mar|apr|may|jun|jul|aug|sep|oct)|dec-(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov)|tue-(mon)|wed-(mon|tue)|thu-(mon|tue|wed)|fri-(mon|tue|wed|thu)|sat-(mon|tue|wed|thu|fri)')"
                       type: object
+                      x-kubernetes-validations:
+                      - message: give both schedule and duration, or neither
+                        rule: has(self.schedule) == has(self.duration)
+                    maxItems: 50
                     nullable: true
                     type: array
                   consolidateAfter:
@@ -732,12 +782,23 @@ spec:
                 type: object
               limits:
                 additionalProperties:
+                  allOf:
+                  - pattern: ^[^eE]*([eE].{0,9})?$
+                  minimum: 0
                   pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
                   x-kubernetes-int-or-string: true
                 description: >-
                   The most that its nodes' capacities may add up to. `nodes` counts the nodes
                   themselves.
+                maxProperties: 1024
                 type: object
+                x-kubernetes-validations:
+                - message: >-
+                    unknown resource; expected cpu, memory, pods, ephemeral-storage, nodes,
+                    hugepages-SIZE or a name such as nvidia.com/gpu
+                  rule: >-
+                    self.all(name,
+                    name.matches('/|^(cpu|memory|pods|ephemeral-storage|nodes)$|^(hugepages|attachable-volumes)-'))
               template:
                 default:
                   metadata: {}
@@ -818,12 +879,25 @@ spec:
                             values:
                               description: The values to compare with.
                               items:
+                                maxLength: 253
                                 type: string
                               type: array
                           required:
                           - key
                           - operator
                           type: object
+                          x-kubernetes-validations:
+                          - message: the key must name a label that nodes share
+                            rule: self.key != '' && self.key != 'kubernetes.io/hostname'
+                          - message: In needs at least one value
+                            rule: self.operator != 'In' || has(self.values) && self.values.size() > 0
+                          - message: a comparison needs exactly one whole number
+                            rule: "!(self.operator in ['Gt', 'Lt', 'Gte', 'Lte']) || has(self.values) && self.values.size() == 1 && self.values[0].matches('^[+-]?[0-9]{1,18}$')"
+                          - message: minValues is more than the number of values
+                            rule: >-
+                              self.operator != 'In' || !has(self.minValues) || has(self.values) &&
+                              self.values.size() >= self.minValues
+                        maxItems: 1024
                         type: array
                       startupTaints:
                         description: >-
@@ -841,6 +915,7 @@ spec:
                               type: string
                             key:
                               description: The key.
+                              minLength: 1
                               type: string
                             value:
                               description: The value.
@@ -864,6 +939,7 @@ spec:
                               type: string
                             key:
                               description: The key.
+                              minLength: 1
                               type: string
                             value:
                               description: The value.
@@ -874,7 +950,9 @@ spec:
                           type: object
                         type: array
                       terminationGracePeriod:
-                        description: "Passed on to Karpenter NodeClaims: how long Karpenter may take to drain a node that it terminates."
+                        description: >-
+                          The longest that pods may hold up the replacement of a drifted, expired or
+                          unhealthy node. Then they are deleted.
                         nullable: true
                         pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$
                         type: string
@@ -883,8 +961,50 @@ spec:
               weight:
                 description: Pools of higher weight are used first.
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 nullable: true
                 type: integer
+            type: object
+          status:
+            description: Whether Bayplan can read the Pool.
+            nullable: true
+            properties:
+              conditions:
+                default: []
+                description: "`Ready` is false while it cannot, with the place and the cause."
+                items:
+                  description: A condition, as everywhere in Kubernetes.
+                  properties:
+                    lastTransitionTime:
+                      description: When its status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: A sentence for why.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that it is about.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    reason:
+                      description: A word for why.
+                      type: string
+                    status:
+                      description: "`True`, `False` or `Unknown`."
+                      type: string
+                    type:
+                      description: "`Ready`."
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
             type: object
         required:
         - spec
@@ -895,3 +1015,5 @@ spec:
           rule: self.metadata.name.size() <= 63
     served: true
     storage: true
+    subresources:
+      status: {}

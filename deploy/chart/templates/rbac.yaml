@@ -33,16 +33,17 @@ rules:
 {{- else }}
   # Launching, nominating and draining.
   - {apiGroups: [bayplan.dev], resources: [launches], verbs: [create, patch, delete]}
-  - {apiGroups: [bayplan.dev], resources: [launches/status, policies/status], verbs: [patch]}
+  - {apiGroups: [bayplan.dev], resources: [launches/status, policies/status, pools/status], verbs: [patch]}
   - {apiGroups: [""], resources: [nodes], verbs: [patch]}
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+  # Only for pods that hold up a drain beyond its deadline.
+  - {apiGroups: [""], resources: [pods], verbs: [delete]}
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
 {{- if eq $provider "simulated" }}
   # Standing in for the cloud and the kubelet.
   - {apiGroups: [""], resources: [nodes], verbs: [create, delete]}
   - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
-  - {apiGroups: [""], resources: [pods], verbs: [delete]}
 {{- else if eq $provider "karpenter" }}
   - {apiGroups: [karpenter.sh], resources: [nodeclaims], verbs: [create, delete]}
 {{- else if eq $provider "cluster-api" }}

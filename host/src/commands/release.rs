@@ -4,6 +4,7 @@ use std::fmt::Debug;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
+use bayplan_contract::keys;
 use bayplan_reconcile::launch::{self as record, CORDONED};
 use k8s_openapi::api::core::v1::Node;
 use kube::api::{Patch, PatchParams};
@@ -106,8 +107,11 @@ fn is_ours(key: &str) -> bool {
 }
 
 fn node_patch(node: &Node) -> Option<Value> {
-    let [labels, annotations] = [node.labels(), node.annotations()]
+    let [mut labels, annotations] = [node.labels(), node.annotations()]
         .map(|map| map.keys().filter(|key| is_ours(key)).map(|key| (key.clone(), Value::Null)).collect::<Map<_, _>>());
+    if node.labels().get(keys::EXCLUDE_FROM_BALANCERS).is_some_and(|value| value == "bayplan") {
+        labels.insert(keys::EXCLUDE_FROM_BALANCERS.to_owned(), Value::Null);
+    }
     let taints = node.spec.iter().flat_map(|spec| spec.taints.iter().flatten());
     let (our_taints, taints): (Vec<_>, Vec<_>) = taints.partition(|taint| is_ours(&taint.key));
     let mut spec = json!({"taints": taints});
@@ -130,6 +134,21 @@ mod tests {
     fn cordoned(annotations: Value) -> Node {
         let metadata = json!({"labels": {"bayplan.dev/pool": "default"}, "annotations": annotations});
         serde_json::from_value(json!({"metadata": metadata, "spec": {"unschedulable": true}})).unwrap()
+    }
+
+    #[test]
+    fn the_marks_of_a_drain_go_and_anybody_elses_stay() {
+        let theirs = json!({"key": "example.com/dedicated", "effect": "NoSchedule"});
+        let draining = |excluded_by: &str| {
+            let leaving = |effect| json!({"key": keys::LEAVING, "effect": effect});
+            let taints = [leaving("NoSchedule"), leaving("NoExecute"), theirs.clone()];
+            let labels = json!({keys::EXCLUDE_FROM_BALANCERS: excluded_by});
+            let node = json!({"metadata": {"labels": labels}, "spec": {"taints": taints}});
+            node_patch(&serde_json::from_value(node).unwrap()).unwrap()
+        };
+        assert_eq!(draining("bayplan")["metadata"]["labels"], json!({keys::EXCLUDE_FROM_BALANCERS: null}));
+        assert_eq!(draining("true")["metadata"]["labels"], json!({}));
+        assert_eq!(draining("true")["spec"]["taints"], json!([theirs]));
     }
 
     #[test]

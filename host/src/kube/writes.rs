@@ -1,6 +1,6 @@
-//! The controller's writes to Launches, Nodes and pods.
+//! The controller's writes to Launches, Pools, Nodes and pods.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use bayplan_contract::{Pairs, Taint};
 use bayplan_objects::{Kind, Object, Pod};
 use bayplan_reconcile::launch::{CORDONED, FINALIZER, Launch, Stored};
@@ -74,15 +74,38 @@ pub(crate) async fn delete_launch(client: Client, launch: &Launch) -> Result<()>
     delete.await.or_else(|error| if status_code(&error) == Some(404) { Ok(()) } else { Err(error) })
 }
 
+/// It is no error if the Pool has gone, or is no longer at `version`.
+pub(crate) async fn save_pool_status(
+    client: &Client,
+    name: &str,
+    version: Option<&str>,
+    status: &crds::PoolStatus,
+) -> Result<()> {
+    let pools = Request::new(path_of(Kind::Pool));
+    let patch = Patch::Merge(json!({"metadata": {"resourceVersion": version}, "status": status}));
+    match client.request_text(pools.patch_subresource("status", name, &patching(), &patch)?).await {
+        Err(kube::Error::Api(status)) if status.code == 409 => Ok(()),
+        Err(kube::Error::Api(status)) if status.code == 404 => {
+            let pool = Api::<crds::Pool>::all(client.clone()).get_metadata_opt(name).await?;
+            ensure!(pool.is_none(), "the CRD of Pools has no status");
+            Ok(())
+        }
+        written => Ok(written.map(drop)?),
+    }
+}
+
 pub(crate) async fn patch_node(client: Client, change: &NodePatch) -> Result<Object> {
     let patch = Patch::Merge(merge_patch(change));
     let request = Request::new(path_of(Kind::Node)).patch(&change.node.meta.name, &patching(), &patch)?;
     Ok(Object::from_json(Kind::Node, &client.request_text(request).await?)?)
 }
 
-fn merge_patch(NodePatch { node, labels, annotations, retaint }: &NodePatch) -> Value {
+fn merge_patch(NodePatch { node, labels, unlabel, annotations, retaint }: &NodePatch) -> Value {
     let map = |pairs: &Pairs| Map::from_iter(pairs.iter().map(|(key, value)| (key.clone(), value.as_str().into())));
     let mut patch = json!({"metadata": {"uid": node.meta.uid, "labels": map(labels), "annotations": map(annotations)}});
+    for key in unlabel {
+        patch["metadata"]["labels"][key] = Value::Null;
+    }
     if let Some(Retaint { taints, cordon }) = retaint {
         let written = |taint: &Taint| {
             let added_at = taint.added_at.and_then(|time| jiff::Timestamp::from_millisecond(time).ok());
@@ -124,6 +147,16 @@ pub(crate) async fn evict(client: Client, pod: &Pod) -> Result<Eviction> {
             _ => Err(kube::Error::Api(status).into()),
         },
         Err(error) => Err(error.into()),
+    }
+}
+
+/// It is no error if the pod has gone, or another has taken its name.
+pub(crate) async fn delete_pod(client: Client, pod: &Pod, grace_seconds: u32) -> Result<()> {
+    let preconditions = Preconditions { uid: Some(pod.meta.uid.clone()), resource_version: None };
+    let params = DeleteParams::default().preconditions(preconditions).grace_period(grace_seconds);
+    match client.request_text(pods_of(pod).delete(&pod.meta.name, &params)?).await {
+        Err(kube::Error::Api(status)) if matches!(status.code, 404 | 409) => Ok(()),
+        deleted => Ok(deleted.map(drop)?),
     }
 }
 

@@ -45,6 +45,7 @@ impl Caller {
             Call::PatchNode(patch) => Reply::Object(writes::patch_node(client, &patch).await?),
             Call::Nominate(pod, node) => Reply::Object(writes::nominate(client, &pod, node.as_deref()).await?),
             Call::Evict(pod) => Reply::Eviction(writes::evict(client, &pod).await?),
+            Call::DeletePod(pod, grace) => writes::delete_pod(client, &pod, grace).await.map(|()| Reply::Done)?,
             Call::ListPods(nodes) => Reply::Pods(pods_on(client, &nodes).await?),
             Call::SaveState(changes) => match state {
                 Some(state) => state.write(changes).await.map(|()| Reply::Done)?,
@@ -92,6 +93,7 @@ fn span(call: &Call) -> Span {
         Call::DeleteLaunch(launch) => debug_span!("delete", launch = launch.name),
         Call::PatchNode(patch) => debug_span!("patch", node = patch.node.meta.name),
         Call::Evict(pod) => debug_span!("evict", pod = pod.key(), node = pod.node),
+        Call::DeletePod(pod, _) => debug_span!("delete", pod = pod.key(), node = pod.node),
         Call::RequestMachine(request) => debug_span!("request", machine = request.id),
         Call::RemoveMachine(id) => debug_span!("remove", machine = id),
         Call::Nominate(..) | Call::ListPods(_) | Call::SaveState(_) | Call::ListMachines => Span::none(),

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use bayplan_objects::Kind;
 use bayplan_reconcile::breakers::stored::Data;
-use bayplan_reconcile::{Input, Settings};
+use bayplan_reconcile::{Input, Settings, Source};
 use futures::{FutureExt, Stream, StreamExt};
 use kube::Client;
 use tokio::sync::{mpsc, watch};
@@ -14,6 +15,7 @@ use tokio::sync::{mpsc, watch};
 use super::calls::Caller;
 use super::driver::Driver;
 use super::planner::{self, Planner};
+use super::pool_status::PoolStatuses;
 use super::reporter::Reporter;
 use super::tasks::Tasks;
 use super::watches;
@@ -77,7 +79,12 @@ impl Leader {
         services.spawn(follow_provider(provider.clone(), inputs.clone()));
         for (source, absent_on) in self.settings.sources() {
             let (client, reporter) = (self.loop_client.clone(), self.reporter.clone());
-            services.spawn(watches::follow(client, source, absent_on, reporter, inputs.clone()));
+            let statuses =
+                (source == Source::Objects(Kind::Pool) && !self.settings.dry_run).then(PoolStatuses::default);
+            if let Some(statuses) = &statuses {
+                services.spawn(statuses.clone().write(self.client.clone()));
+            }
+            services.spawn(watches::follow(client, source, absent_on, reporter, statuses, inputs.clone()));
         }
 
         let caller = Caller { client: self.loop_client.clone(), state: self.state.clone(), provider };

@@ -12,10 +12,12 @@ mod clock;
 mod driver;
 mod leader;
 mod planner;
+mod pool_status;
 mod reporter;
 mod signals;
 mod tasks;
 mod watches;
+mod witness;
 
 use std::net::SocketAddr;
 use std::sync::Arc;

@@ -7,16 +7,18 @@ use futures::StreamExt;
 use kube::{Api, Client};
 use tokio::sync::mpsc;
 
+use super::pool_status::PoolStatuses;
 use super::reporter::Reporter;
 use crate::kube::watch::{Change, changes};
 use crate::kube::{Collection, Raw, crds};
 
-/// Runs until it is dropped.
+/// Runs until it is dropped. `statuses` is for the watch on Pools.
 pub(super) async fn follow(
     client: Client,
     source: Source,
     absent_on: &'static [u16],
     reporter: Reporter,
+    statuses: Option<PoolStatuses>,
     inputs: mpsc::Sender<Input>,
 ) -> Result<()> {
     let collection = match source {
@@ -26,15 +28,22 @@ pub(super) async fn follow(
     let mut changes = changes(collection, absent_on);
     while let Some(change) = changes.next().await {
         let update = match change {
-            Change::Applied(object) => match parse(source, &object) {
-                Ok(update) => update,
-                Err(cause) => {
+            Change::Applied(object) => {
+                let parsed = parse(source, &object);
+                statuses.iter().for_each(|statuses| statuses.seen(&object, parsed.as_ref().err()));
+                parsed.unwrap_or_else(|cause| {
                     reporter.malformed(source, &object, &cause);
-                    continue;
-                }
-            },
-            Change::Deleted(object) => Update::Deleted(object.key()),
-            Change::Listed(keys) => Update::Listed(keys),
+                    Update::Malformed(object.key())
+                })
+            }
+            Change::Deleted(object) => {
+                statuses.iter().for_each(|statuses| statuses.forget(&object.key()));
+                Update::Deleted(object.key())
+            }
+            Change::Listed(keys) => {
+                statuses.iter().for_each(|statuses| statuses.listed(&keys));
+                Update::Listed(keys)
+            }
             Change::Absent => Update::Absent,
             Change::Lost(_) => Update::Lost,
         };

@@ -1,6 +1,8 @@
 //! A running controller as its operator sees it: swaps, breakers, pauses, leaders, the chart.
 
+mod bad_objects;
 mod benchmark;
+mod blame;
 mod breakers;
 mod chart;
 mod leaders;

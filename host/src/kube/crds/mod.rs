@@ -2,15 +2,20 @@
 
 #![allow(clippy::duplicated_attributes, reason = "each printcolumn repeats its keys")]
 
+mod condition;
+mod cron;
 mod launch;
 pub(crate) mod policy;
+mod rules;
 
 use anyhow::Result;
 use bayplan_objects::{InstanceTypeSpec, PoolSpec};
 use kube::{CustomResource, CustomResourceExt, KubeSchema};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 
+pub(crate) use self::condition::Condition;
 pub(crate) use self::launch::Launch;
 use self::policy::Policy;
 
@@ -21,8 +26,10 @@ use self::policy::Policy;
     version = "v1alpha1",
     kind = "Pool",
     category = "bayplan",
+    status = "PoolStatus",
     doc = "A set of nodes that Bayplan may launch.",
     validation = Rule::new("self.metadata.name.size() <= 63").message("the name becomes a label: at most 63 characters"),
+    printcolumn(name = "Ready", type_ = "string", json_path = r#".status.conditions[?(@.type=="Ready")].status"#),
     printcolumn(name = "Weight", type_ = "integer", json_path = ".spec.weight"),
     printcolumn(name = "Max-Nodes", type_ = "string", json_path = ".spec.limits.nodes"),
     printcolumn(name = "Max-CPU", type_ = "string", json_path = ".spec.limits.cpu"),
@@ -34,6 +41,14 @@ use self::policy::Policy;
 pub(crate) struct PoolSchema {
     #[serde(flatten)]
     spec: PoolSpec,
+}
+
+/// Whether Bayplan can read the Pool.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(crate) struct PoolStatus {
+    /// `Ready` is false while it cannot, with the place and the cause.
+    pub(crate) conditions: Vec<Condition>,
 }
 
 /// What the machine has, and the ways to buy it.
@@ -59,8 +74,9 @@ struct InstanceTypeSchema {
 /// All four, as YAML documents.
 pub(crate) fn yaml() -> Result<String> {
     let mut text = String::new();
-    for crd in [InstanceType::crd(), Launch::crd(), Policy::crd(), Pool::crd()] {
-        let mut crd: Value = json!(crd);
+    let instance_type = rules::add(json!(InstanceType::crd()), rules::of_instance_type())?;
+    let pool = rules::add(json!(Pool::crd()), rules::of_pool())?;
+    for mut crd in [instance_type, json!(Launch::crd()), json!(Policy::crd()), pool] {
         // Whether serde_json keeps keys in order depends on what else is linked; the output must not.
         crd.sort_all_objects();
         text.push_str("---\n");

@@ -8,6 +8,8 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::Condition;
+
 /// The source that names the built-in policy.
 pub(crate) const BUILTIN: &str = "builtin";
 
@@ -85,27 +87,6 @@ pub(crate) struct PolicyStatus {
     /// How a shadow has compared with the active policy since it was loaded.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) shadow: Option<ShadowStatus>,
-}
-
-/// A condition, as everywhere in Kubernetes.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct Condition {
-    /// `Ready`.
-    #[serde(rename = "type")]
-    pub(crate) type_: String,
-    /// `True`, `False` or `Unknown`.
-    pub(crate) status: String,
-    /// A word for why.
-    pub(crate) reason: String,
-    /// A sentence for why.
-    pub(crate) message: String,
-    /// The generation of the spec that it is about.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) observed_generation: Option<i64>,
-    /// When its status last changed.
-    #[schemars(with = "String", extend("format" = "date-time"))]
-    pub(crate) last_transition_time: Timestamp,
 }
 
 /// How a shadow has compared with the active policy.
