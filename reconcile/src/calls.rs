@@ -49,7 +49,7 @@ pub(crate) enum Purpose {
     PatchNode,
     Nominate { pod: String, node: Option<String>, times: u32 },
     Evict { removal: String, pod: Arc<Pod> },
-    RereadPods { removal: String },
+    RereadPods { removal: String, is_last_look: bool },
     SaveState(Changes),
     ListMachines,
 }

@@ -52,6 +52,8 @@ pub enum Call {
     Nominate(Arc<Pod>, Option<String>),
     /// Evict it through the Eviction API, if its UID still matches. Replies `Eviction`.
     Evict(Arc<Pod>),
+    /// Delete it with this many seconds of grace, if its UID still matches. Replies `Done`, also if it had gone.
+    DeletePod(Arc<Pod>, u32),
     /// Read the pods on these nodes consistently. Replies `Pods`. A malformed one fails it, as it might be protected.
     ListPods(Vec<String>),
     /// Merge these keys into the state ConfigMap. Replies `Done`.
@@ -71,6 +73,8 @@ pub struct NodePatch {
     pub node: Arc<Node>,
     /// Labels to set.
     pub labels: Pairs,
+    /// Labels to remove.
+    pub unlabel: Vec<String>,
     /// Annotations to set.
     pub annotations: Pairs,
     /// With this, the change must also fail if the Node's resource version no longer matches.

@@ -50,13 +50,15 @@ impl Source {
     }
 }
 
-/// What a watch has learnt. A malformed object is not passed on, so its last good version stays in force.
+/// What a watch has learnt.
 #[derive(Clone, Debug)]
 pub enum Update {
     /// An object was listed, added or changed. Pass it unshared, so that pods can share their equal parts.
     Object(Object),
     /// A Launch was listed, added or changed.
     Launch(Box<Launch>),
+    /// The object with this key cannot be read. Its last good version, if there is one, stays in force.
+    Malformed(String),
     /// The object with this key has gone.
     Deleted(String),
     /// A consistent list has ended: these keys, malformed ones included, were all that there was. From here

@@ -6,6 +6,7 @@ use bayplan_reconcile::provider::ProviderError;
 use bayplan_reconcile::{Call, Eviction, Failure, Reply};
 
 use crate::api::{is_live, refused};
+use crate::cloud::price_of;
 use crate::controller::lag;
 use crate::world::World;
 
@@ -47,9 +48,22 @@ impl World {
             }
             Call::Nominate(pod, node) => self.api.nominate(&pod, node),
             Call::Evict(pod) => Ok(Reply::Eviction(self.evict(&pod))),
+            Call::DeletePod(pod, _) => {
+                self.api
+                    .same_pod(&pod)
+                    .filter(|pod| is_live(pod))
+                    .cloned()
+                    .into_iter()
+                    .for_each(|pod| self.remove_pod(&pod));
+                Ok(Reply::Done)
+            }
             Call::ListPods(nodes) => Ok(self.api.list_pods(&nodes)),
             Call::SaveState(changes) => Ok(self.api.save_state(changes)),
-            Call::RequestMachine(request) => {
+            Call::RequestMachine(mut request) => {
+                let (offer, catalog) = (&mut request.offer, self.api.objects.instance_types());
+                let listed =
+                    catalog.get(&offer.choice.instance_type).and_then(|it| price_of(&it.record(), &offer.choice));
+                offer.price = listed.or(offer.price);
                 let id = request.id.clone();
                 if self.cloud.request(*request, &mut self.agenda).map_err(Failure::Provider)? {
                     self.meter.outcome.launches += 1;
@@ -71,12 +85,16 @@ impl World {
         let Some(pod) = self.api.same_pod(pod).filter(|pod| is_live(pod)).cloned() else { return Eviction::Done };
         let answer = self.workloads.judge_eviction(&pod, &self.api);
         if answer == Eviction::Done {
-            self.agenda.note(format_args!("{} is evicted from {}", pod.key(), pod.node));
-            *self.meter.outcome.evictions.entry(self.workloads.id_of(&pod)).or_default() += 1;
             let (auditor, view) = self.audit();
             auditor.evicting(&pod, &view);
-            self.api.delete_pod(&pod.key(), self.agenda.now);
+            self.remove_pod(&pod);
         }
         answer
+    }
+
+    fn remove_pod(&mut self, pod: &Pod) {
+        self.agenda.note(format_args!("{} is evicted from {}", pod.key(), pod.node));
+        *self.meter.outcome.evictions.entry(self.workloads.id_of(pod)).or_default() += 1;
+        self.api.delete_pod(&pod.key(), self.agenda.now);
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bayplan_contract::words::effect;
-use bayplan_contract::{Choice, Duration, Resources, Taint, Timestamp, keys, set_pair};
+use bayplan_contract::{Choice, Duration, InstanceType, Resources, Taint, Timestamp, keys, set_pair};
 use bayplan_objects::{Kind, Meta, Node, Object};
 use bayplan_reconcile::provider::{self, MachineState, ProviderError, Request};
 
@@ -68,6 +68,11 @@ fn covers(faults: &[(Offerings, Timestamp)], choice: &Choice, now: Timestamp) ->
     faults.iter().any(|(offerings, until)| now < *until && offerings.matches(choice))
 }
 
+pub(crate) fn price_of(listed: &InstanceType, choice: &Choice) -> Option<f64> {
+    let mut offerings = listed.offerings.iter().filter(|_| listed.name == choice.instance_type);
+    offerings.find(|it| it.zone == choice.zone && it.capacity_type == choice.capacity_type)?.price
+}
+
 fn no_schedule(key: &str) -> Taint {
     Taint { key: key.to_owned(), effect: effect::NO_SCHEDULE.to_owned(), ..Taint::default() }
 }
@@ -88,6 +93,13 @@ impl Cloud {
 
     pub(crate) fn stop_joining(&mut self, offerings: Offerings, until: Timestamp) {
         self.never_join.push((offerings, until));
+    }
+
+    /// Gives every machine of a type its present price.
+    pub(crate) fn reprice(&mut self, listed: &InstanceType) {
+        for offer in self.machines.values_mut().map(|machine| &mut machine.request.offer) {
+            offer.price = price_of(listed, &offer.choice).or(offer.price);
+        }
     }
 
     /// Takes on a machine that is already running, with these Nodes.
@@ -234,10 +246,10 @@ fn new_node(name: &str, request: &Request, now: Timestamp) -> Node {
     set_condition(&mut conditions, "Ready", "False", "KubeletNotReady", now);
     Node {
         meta,
-        cordoned: false,
         taints: of_pool.chain([no_schedule(keys::STARTING), no_schedule(NOT_READY)]).collect(),
         capacity: of_kubelet(&request.capacity),
         allocatable: of_kubelet(&request.allocatable),
         conditions,
+        ..Node::default()
     }
 }

@@ -100,7 +100,7 @@ impl Kubelets {
         let is_tended = self.dead_since(&pod.node, now).is_none();
         match event {
             Event::Start(_) if is_tended && is_live(&pod) => api.edit_pod(&key, |pod| {
-                pod.status.phase = "Running".to_owned();
+                (pod.status.phase, pod.status.started_at) = ("Running".to_owned(), pod.status.started_at.or(Some(now)));
                 set_pod_condition(pod, "Ready", "True", "", now);
             }),
             Event::Finish(_) if is_tended && is_live(&pod) => api.edit_pod(&key, |pod| {

@@ -54,6 +54,14 @@ impl Meter {
         self.outcome.cost += self.billed.remove(name).map_or(0.0, |(price, since)| price * (now - since) as f64 / HOUR);
     }
 
+    pub(crate) fn reprice(&mut self, cloud: &Cloud, now: Timestamp) {
+        for name in self.billed.keys().cloned().collect::<Vec<_>>() {
+            self.node_went(&name, now);
+            let price = cloud.of_node(&name).and_then(|machine| machine.request.offer.price);
+            self.billed.insert(name, (price.unwrap_or(0.0), now));
+        }
+    }
+
     pub(crate) fn sample(&mut self, at: Duration) {
         self.outcome.samples.push(Sample {
             at,

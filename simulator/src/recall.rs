@@ -40,7 +40,9 @@ impl<D: Decider> Decider for Recall<'_, D> {
 
     fn plan(&self, context: &Context, snapshot: &Snapshot) -> Result<Decisions, D::Error> {
         let mut idle = self.idle.borrow_mut();
-        if let Some((_, decisions, _)) = idle.as_ref().filter(|(asked, _, until)| context.now < *until && asked == snapshot) {
+        if let Some((_, decisions, _)) =
+            idle.as_ref().filter(|(asked, _, until)| context.now < *until && asked == snapshot)
+        {
             return Ok(decisions.clone());
         }
         self.plans.set(self.plans.get() + 1);

@@ -209,6 +209,10 @@ impl World {
         if !is_workload(kind) && kind != Kind::Pod {
             api.put(setup::as_served(object.clone()));
         }
+        if let Object::InstanceType(listed) = object {
+            self.cloud.reprice(&listed.record());
+            self.meter.reprice(&self.cloud, agenda.now);
+        }
         if makes_pods
             && !self.workloads.update(object, api, agenda)
             && let Ok(alone) = expanded(&api.objects, object)

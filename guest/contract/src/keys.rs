@@ -6,6 +6,8 @@ pub const POOL: &str = "bayplan.dev/pool";
 pub const STARTING: &str = "bayplan.dev/starting";
 /// The taint on a node that is being drained.
 pub const LEAVING: &str = "bayplan.dev/leaving";
+/// The label that has load balancers stop sending to a node.
+pub const EXCLUDE_FROM_BALANCERS: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
 
 /// The zone label.
 pub const ZONE: &str = "topology.kubernetes.io/zone";

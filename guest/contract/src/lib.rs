@@ -4,6 +4,7 @@
 //! it says what a requirement, a toleration or a slice's topology *is*, so that host and policy agree.
 
 mod apply;
+mod facts;
 #[doc(hidden)]
 pub mod internal;
 pub mod keys;

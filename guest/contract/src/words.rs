@@ -32,6 +32,8 @@ pub mod cause {
     pub const DRIFTED: &str = "Drifted";
     /// It is older than its pool allows.
     pub const EXPIRED: &str = "Expired";
+    /// It has been down or faulty for too long.
+    pub const UNHEALTHY: &str = "Unhealthy";
     /// Its slice goes, whole.
     pub const RELEASED: &str = "Released";
 }

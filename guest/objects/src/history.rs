@@ -75,6 +75,8 @@ pub struct NodeHistory {
     pub taints_seen_at: BTreeMap<(String, String), Timestamp>,
     /// Why it must not be removed, as a phrase that follows "it".
     pub protected: Option<String>,
+    /// The labels and lasting taints that its pool gave it at its launch.
+    pub launched_with: Option<(Pairs, Vec<bayplan_contract::Taint>)>,
     /// The slice that it is a host of.
     pub slice: Option<String>,
 }

@@ -24,7 +24,7 @@ pub(super) struct TuningArgs {
     /// Keep a Ready node closed for at most this long, for the rest of its batch or for recreated pods
     #[arg(long, value_name = "DURATION", default_value = "20s", value_parser = duration)]
     open_wait: Duration,
-    /// Undo a drain whose pods have not all been evicted within this time
+    /// Undo a drain that could evict none of its remaining pods for this long
     #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = positive)]
     drain_timeout: Duration,
 }
@@ -44,6 +44,9 @@ pub(super) struct BreakerArgs {
     /// The most nodes to launch in any one minute
     #[arg(long, value_name = "COUNT", default_value_t = 300, value_parser = clap::value_parser!(u32).range(1..))]
     max_launches_per_minute: u32,
+    /// How many times an hour, and in a row, a workload's pods may be moved or a pool's nodes replaced
+    #[arg(long, value_name = "COUNT", default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
+    max_churn: u32,
 }
 
 fn price(text: &str) -> Result<f64, &'static str> {
@@ -64,7 +67,7 @@ fn positive(text: &str) -> Result<Duration> {
 
 impl TuningArgs {
     pub(super) fn settings(&self, breakers: &BreakerArgs) -> Settings {
-        let BreakerArgs { max_nodes, max_hourly_cost, unpriced_cost, max_launches_per_minute } = *breakers;
+        let BreakerArgs { max_nodes, max_hourly_cost, unpriced_cost, max_launches_per_minute, max_churn } = *breakers;
         Settings {
             batch_window: self.batch_window,
             batch_max: self.batch_max,
@@ -72,7 +75,7 @@ impl TuningArgs {
             join_timeout: self.join_timeout,
             open_wait: self.open_wait,
             drain_timeout: self.drain_timeout,
-            caps: Caps { max_nodes, max_hourly_cost, unpriced_cost, max_launches_per_minute },
+            caps: Caps { max_nodes, max_hourly_cost, unpriced_cost, max_launches_per_minute, max_churn },
             ..Settings::default()
         }
     }

@@ -17,7 +17,6 @@ mod reporter;
 mod signals;
 mod tasks;
 mod watches;
-mod witness;
 
 use std::net::SocketAddr;
 use std::sync::Arc;

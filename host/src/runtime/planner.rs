@@ -8,7 +8,6 @@ use bayplan_pass::Plan;
 use bayplan_reconcile::{Input, JudgeRequest, Judged, PlanRequest, Planned, PolicyRef};
 use tokio::sync::watch;
 
-use super::witness::Witness;
 use crate::blocking::unblock;
 use crate::output;
 use crate::policy::{Active, FailedCall, Pass, Serving, Task, check_sound};
@@ -102,9 +101,12 @@ impl Asker {
 
     fn judge(self, request: JudgeRequest) -> Option<Judged> {
         let serving = self.serving?;
-        let witness = Witness::new(&serving.policy);
-        let answer = request.run(&witness);
-        let replay = witness.into_replay();
+        let answer = request.clone().run(&serving.policy);
+        let replay = move |other: &Serving| {
+            let mut request = request.clone();
+            request.policy = other.reference.clone();
+            Ok(request.run(&other.policy).map(drop)?)
+        };
         match &answer {
             Ok(_) => self.active.succeeded(&serving, Task::JudgeChanges),
             Err(error) => self.active.failed(&serving, FailedCall::new(Task::JudgeChanges, error, replay)),

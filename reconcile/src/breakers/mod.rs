@@ -1,24 +1,29 @@
-//! All that holds an action back whatever the policy says: pauses, closed pools, caps and stopped workloads.
+//! All that holds an action back whatever the policy says: pauses, closed pools, caps, stopped
+//! workloads and offerings that have failed.
 
 mod pauses;
+mod setbacks;
 pub mod stored;
 mod trips;
 
 use std::collections::BTreeMap;
 use std::fmt;
 
-use bayplan_contract::{Duration, Move, Snapshot, Timestamp};
+use bayplan_contract::{Choice, Duration, Snapshot, Timestamp};
 
 use crate::calls::{Purpose, Subject};
 use crate::turn::{Turn, datetime};
 use crate::{Call, Count, Reason, Regarding};
 pub use pauses::{Action, Pause, Terms, in_force};
+pub(crate) use setbacks::{Setback, Setbacks};
 use stored::{Changes, Data, Unavailable};
-pub(crate) use trips::Workload;
+pub(crate) use trips::{Admission, Proposal, Workload};
 pub use trips::{Breaker, Caps, Trip, Trips};
 
 /// How long a pool launches nothing after a launch that could not even be tried.
 const CLOSED_FOR: Duration = 30_000;
+/// How long a workload whose launch has failed yields to the others under the rate.
+const FAILING_FOR: Duration = 600_000;
 /// Keeps the state well inside a ConfigMap.
 const MOST_OFFERINGS: usize = 500;
 
@@ -30,25 +35,39 @@ pub(crate) enum Hold {
     Closed(String),
     /// Its provider allows no removal now.
     Frozen(String),
+    /// Its Pool cannot be read, so what it allows is unknown.
+    Unreadable,
 }
 
 impl fmt::Display for Hold {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Paused => f.write_str("is paused"),
+            Self::Unreadable => f.write_str("is in a Pool that cannot be read"),
             Self::Closed(why) | Self::Frozen(why) => f.write_str(why),
         }
     }
 }
 
-/// The workloads for which nothing is bought, as of one moment.
-#[derive(Debug)]
-pub(crate) struct StoppedWorkloads(BTreeMap<String, Trip>);
+/// The breakers that are tripped, as of one moment.
+#[derive(Clone, Debug)]
+pub(crate) struct Tripped(BTreeMap<String, Trip>);
 
-impl StoppedWorkloads {
-    pub(crate) fn why(&self, workload: &Workload) -> Option<String> {
+impl Tripped {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Why nothing is bought for the workload's pods, as a phrase that follows "a pod that".
+    pub(crate) fn stopped(&self, workload: &Workload) -> Option<String> {
         let trip = self.0.get(&workload.to_string())?;
         Some(format!("belongs to {workload}, which is stopped until {:.0}: {}", trip.until, trip.reason))
+    }
+
+    /// Why a workload, or `pool/NAME`, is not to be moved, as a phrase that follows "a pod that" or "it".
+    pub(crate) fn resting(&self, subject: &str) -> Option<String> {
+        let trip = self.0.get(&[trips::CHURN, subject].concat())?;
+        Some(format!("belongs to {subject}, which rests until {:.0}: {}", trip.until, trip.reason))
     }
 }
 
@@ -65,6 +84,9 @@ enum RateRecord {
 pub(crate) struct Breakers {
     trips: Trips,
     pauses: Vec<Pause>,
+    setbacks: Setbacks,
+    /// Until when each workload counts as one whose launches fail.
+    failing: BTreeMap<Workload, Timestamp>,
     /// Why and until when each pool launches nothing.
     closed_pools: BTreeMap<String, (String, Timestamp)>,
     unavailable: Vec<Unavailable>,
@@ -80,7 +102,8 @@ pub(crate) struct Breakers {
 impl Breakers {
     pub(crate) fn new(data: &Data, now: Timestamp) -> Self {
         let pauses = in_force(data, datetime(now).unwrap_or_default());
-        Self { trips: stored::value(data, stored::BREAKERS), pauses, unsaved: true, ..Self::default() }
+        let (trips, setbacks) = (stored::value(data, stored::BREAKERS), stored::value(data, stored::SETBACKS));
+        Self { trips, setbacks, pauses, unsaved: true, ..Self::default() }
     }
 
     /// The one answer to "may this be done in that pool now".
@@ -93,6 +116,7 @@ impl Breakers {
                 let (why, _) = self.closed_pools.get(pool).filter(|(_, until)| cx.now < *until)?;
                 Some(Hold::Closed(why.clone()))
             }
+            Action::Removals if cx.cluster.unreadable_pools.contains(pool) => Some(Hold::Unreadable),
             Action::Removals => cx.cluster.provider.frozen.get(pool).cloned().map(Hold::Frozen),
         }
     }
@@ -105,8 +129,8 @@ impl Breakers {
         self.trips.tripped.keys().map(|name| Breaker::of(name))
     }
 
-    pub(crate) fn stopped_workloads(&self) -> StoppedWorkloads {
-        StoppedWorkloads(self.trips.tripped.clone())
+    pub(crate) fn copy_tripped(&self) -> Tripped {
+        Tripped(self.trips.tripped.clone())
     }
 
     pub(crate) fn has_stopped(&self, workload: &Workload) -> bool {
@@ -117,15 +141,46 @@ impl Breakers {
         self.closed_pools.insert(pool.to_owned(), (why, now + CLOSED_FOR));
     }
 
-    /// The moves that fit under the caps.
-    pub(crate) fn admit(&mut self, snapshot: &Snapshot, moves: Vec<Move>, cx: &mut Turn) -> Vec<Move> {
+    /// Sorts moves into those that fit under the caps, and the rest.
+    pub(crate) fn admit(&mut self, snapshot: &Snapshot, proposals: Vec<Proposal>, cx: &mut Turn) -> Admission {
         let caps = &cx.settings.caps;
-        let admission = self.change_trips(cx, |trips, now| trips.admit(caps, snapshot, moves, now));
-        admission.held_back.into_iter().for_each(|by| cx.count(Count::HeldBack(Some(by))));
+        let admission = self.change_trips(cx, |trips, now| trips.admit(caps, snapshot, proposals, now));
+        admission.held_back.iter().for_each(|(_, by, _)| cx.count(Count::HeldBack(Some(*by))));
         if admission.moves.iter().any(|step| !step.launches.is_empty()) {
             self.rate_record = RateRecord::Wanted;
         }
-        admission.moves
+        admission
+    }
+
+    pub(crate) fn setbacks(&self) -> &Setbacks {
+        &self.setbacks
+    }
+
+    pub(crate) fn set_back(&mut self, choice: Choice, setback: Setback, now: Timestamp) {
+        self.setbacks.note(choice, setback, now);
+        self.unsaved = true;
+    }
+
+    pub(crate) fn came_up(&mut self, choice: &Choice) {
+        self.unsaved |= self.setbacks.succeeded(choice);
+    }
+
+    /// Notes that a launch for these workloads has run out of offerings.
+    pub(crate) fn launch_failed(
+        &mut self,
+        nodes: u32,
+        decided_at: Option<jiff::Timestamp>,
+        workloads: Vec<Workload>,
+        now: Timestamp,
+    ) {
+        self.failing.retain(|_, until| now < *until);
+        self.failing.extend(workloads.into_iter().map(|workload| (workload, now + FAILING_FOR)));
+        decided_at.into_iter().for_each(|decided_at| self.trips.launch_failed(nodes as usize, decided_at));
+        self.unsaved = true;
+    }
+
+    pub(crate) fn is_failing(&self, workload: &Workload, now: Timestamp) -> bool {
+        self.failing.get(workload).is_some_and(|until| now < *until)
     }
 
     /// Whether new Launches must wait until the rate has counted them in the stored state, or that has
@@ -167,6 +222,9 @@ impl Breakers {
         self.written.retain(|key, _| !key.starts_with(stored::RESET) || data.contains_key(key));
         for (_, name) in asked().filter(|(key, _)| !done.contains(key)) {
             self.change_trips(cx, |trips, _| trips.reset(name));
+            if name == stored::ALL {
+                self.setbacks = Setbacks::default();
+            }
             cx.out.replan = true;
         }
     }
@@ -198,8 +256,11 @@ impl Breakers {
             return;
         }
         self.unsaved = false;
-        let ours =
-            [stored::change(stored::BREAKERS, &self.trips), stored::change(stored::UNAVAILABLE, &self.unavailable)];
+        let ours = [
+            stored::change(stored::BREAKERS, &self.trips),
+            stored::change(stored::UNAVAILABLE, &self.unavailable),
+            stored::change(stored::SETBACKS, &self.setbacks),
+        ];
         let all = ours.into_iter().chain(self.resets.iter().map(|key| (key.clone(), None)));
         let changes: Changes = all.filter(|(key, value)| self.written.get(key) != Some(value)).collect();
         if changes.is_empty() || cx.settings.dry_run {

@@ -12,6 +12,8 @@ use serde::{Deserialize, Serialize};
 pub const BREAKERS: &str = "breakers";
 /// Holds a list of [`Unavailable`].
 pub const UNAVAILABLE: &str = "unavailable";
+/// Holds the offerings that have lately failed.
+pub(super) const SETBACKS: &str = "setbacks";
 /// Starts a key whose value names a breaker to reset. The leader deletes the key once it has.
 pub const RESET: &str = "reset.";
 /// The name that resets every breaker.

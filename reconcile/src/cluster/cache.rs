@@ -6,6 +6,7 @@ use std::sync::Arc;
 use bayplan_contract::Timestamp;
 use bayplan_objects::{Cluster, Kind, Node, Object, Pod};
 
+use super::replicas::Replicas;
 use crate::{Source, version};
 
 /// How far the copy of one kind can be trusted.
@@ -21,10 +22,10 @@ pub(crate) enum Freshness {
 pub(crate) struct Cache {
     pub(crate) objects: Cluster,
     pub(crate) freshness: BTreeMap<Source, Freshness>,
+    pub(crate) replicas: Replicas,
     /// The keys of the pods that are bound to each node.
     residents: BTreeMap<String, BTreeSet<String>>,
-    /// The keys of the pods that wait for a node: those of DaemonSets, and the others.
-    waiting_daemons: BTreeSet<String>,
+    /// The keys of the pods that wait for a node, and are not tied to one.
     waiting: BTreeSet<String>,
     pods_changed_at: BTreeMap<String, Timestamp>,
     taints_seen_at: BTreeMap<String, BTreeMap<(String, String), Timestamp>>,
@@ -74,10 +75,6 @@ impl Cache {
         self.waiting.iter().filter_map(|key| Some((key, self.pod(key)?)))
     }
 
-    pub(crate) fn waiting_daemons(&self) -> impl Iterator<Item = &Arc<Pod>> {
-        self.waiting_daemons.iter().filter_map(|key| self.pod(key))
-    }
-
     pub(crate) fn is_busy(&self, node: &str) -> bool {
         self.pods_on(node).any(|pod| is_movable(pod))
     }
@@ -115,12 +112,11 @@ impl Cache {
 
     fn track_pod(&mut self, key: &str, before: Option<&Pod>, now: Timestamp) {
         let after = self.objects.pods().get(key).map(Arc::as_ref);
-        for (keys, is_daemon) in [(&mut self.waiting, false), (&mut self.waiting_daemons, true)] {
-            if after.is_some_and(|pod| is_waiting(pod) && pod.is_node_bound() == is_daemon) {
-                keys.insert(key.to_owned());
-            } else {
-                keys.remove(key);
-            }
+        self.replicas.track(before, after, now);
+        if after.is_some_and(|pod| is_waiting(pod) && !pod.is_node_bound()) {
+            self.waiting.insert(key.to_owned());
+        } else {
+            self.waiting.remove(key);
         }
         let place = |pod: Option<&Pod>| pod.map(|pod| pod.node.clone()).filter(|node| !node.is_empty());
         let (from, to) = (place(before), place(after));

@@ -30,6 +30,10 @@ impl Catalog {
         true
     }
 
+    pub(crate) fn names(&self) -> impl Iterator<Item = &String> {
+        self.types.keys()
+    }
+
     pub(crate) fn get(&self, name: &str) -> Option<&InstanceType> {
         self.types.get(name)
     }

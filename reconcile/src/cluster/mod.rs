@@ -4,8 +4,10 @@ mod cache;
 mod catalog;
 mod machines;
 mod readiness;
+mod replicas;
+mod spread;
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use bayplan_contract::Timestamp;
@@ -18,6 +20,8 @@ pub(crate) use cache::{Freshness, has_taint, is_live, is_movable, is_waiting};
 pub(crate) use catalog::Catalog;
 pub(crate) use machines::Touched;
 pub(crate) use readiness::{cordoned_at, is_closed, no_schedule};
+pub(crate) use replicas::{Census, workload_of};
+pub(crate) use spread::Spreads;
 
 #[derive(Default)]
 pub(crate) struct ClusterState {
@@ -25,6 +29,8 @@ pub(crate) struct ClusterState {
     pub(crate) catalog: Catalog,
     pub(crate) machines: machines::Machines,
     pub(crate) provider: Arc<ProviderView>,
+    /// The Pools whose present version cannot be read.
+    pub(crate) unreadable_pools: BTreeSet<String>,
 }
 
 /// One object, before and after.
@@ -81,7 +87,15 @@ impl ClusterState {
     }
 
     pub(crate) fn keys_not_among(&self, kind: Kind, listed: &HashSet<String>) -> Vec<String> {
-        self.cache.objects.keys(kind).into_iter().filter(|key| !listed.contains(*key)).map(str::to_owned).collect()
+        let unreadable = self.unreadable_pools.iter().filter(|_| kind == Kind::Pool).map(String::as_str);
+        self.cache
+            .objects
+            .keys(kind)
+            .into_iter()
+            .chain(unreadable)
+            .filter(|key| !listed.contains(*key))
+            .map(str::to_owned)
+            .collect()
     }
 
     fn set(&mut self, kind: Kind, key: String, object: Option<Object>, now: Timestamp) -> Changed {
@@ -89,6 +103,7 @@ impl ClusterState {
         match kind {
             Kind::Node => self.machines.link(&key, self.cache.node(&key).map(Arc::as_ref)),
             Kind::InstanceType => self.catalog.invalidate(),
+            Kind::Pool => drop(self.unreadable_pools.remove(&key)),
             _ => {}
         }
         Changed { kind, after: self.cache.objects.get(kind, &key), key, before }

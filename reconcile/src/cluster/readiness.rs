@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use bayplan_contract::internal::is_accelerator;
 use bayplan_contract::words::effect;
-use bayplan_contract::{Taint, Timestamp, amount, keys};
-use bayplan_objects::Node;
+use bayplan_contract::{Taint, Timestamp, add_resources, amount, keys};
+use bayplan_objects::{Node, Pod};
 
 use super::{ClusterState, has_taint};
 use crate::launch::{CORDONED, Launch};
@@ -55,6 +55,33 @@ impl ClusterState {
             lacks_devices: devices.any(|(name, count)| *count > 0 && amount(&node.allocatable, name) == 0),
             closed: is_closed(node),
         }
+    }
+
+    /// Whether the node, once open, could run this pod beside those that it has: by what it really offers now.
+    pub(crate) fn can_run(&self, node: &Node, launch: Option<&Arc<Launch>>, pod: &Pod) -> bool {
+        let pool = launch.and_then(|launch| self.pool(&launch.spec.pool));
+        let declared = pool.map_or(&[][..], |pool| &pool.spec.template.spec.startup_taints);
+        let lasting = launch.map_or(&[][..], |launch| &launch.spec.taints);
+        // A pod that tolerates a startup taint would still find the node unfinished.
+        let is_startup = |key: &str| declared.iter().any(|it| it.key == key) && lasting.iter().all(|it| it.key != key);
+        let keeps_off = |taint: &Taint| {
+            let is_tolerated = || pod.tolerations().iter().any(|toleration| toleration.tolerates(taint));
+            taint.key != keys::STARTING
+                && taint.effect != effect::PREFER_NO_SCHEDULE
+                && (is_startup(&taint.key) || !is_tolerated())
+        };
+        let has_room = || {
+            let (mut needed, mut held) = (pod.requests(), Vec::new());
+            for other in self.cache.pods_on(&node.meta.name).filter(|other| !other.is_done()) {
+                add_resources(&mut held, &other.requests(), 1);
+                add_resources(&mut held, &[(keys::PODS.to_owned(), 1)], 1);
+            }
+            needed.push((keys::PODS.to_owned(), 1));
+            needed
+                .iter()
+                .all(|(name, need)| need.saturating_add(amount(&held, name)) <= amount(&node.allocatable, name))
+        };
+        node.is_ready() && !node.cordoned && !node.taints.iter().any(keeps_off) && has_room()
     }
 
     /// How many of a Launch's Nodes are there and pass `test`.

@@ -1,38 +1,61 @@
 //! The state machine of a removal. [`Drain::stage`] is the only place that says how far one has come.
 //!
 //! ```text
-//! Tainting -> AwaitingDestinations -> Prepared -> Evicting -> AwaitingShutdown -> Emptied -> (given back)
-//!     '--------------'-------------------'-----------'-> (undone)
+//! Tainting -> AwaitingDestinations -> Prepared -> Evicting -> AwaitingShutdown -> Detaching -> Emptied
+//!     '--------------'-------------------'-----------'-> (undone)                                '-> (given back)
 //! ```
 
 use std::sync::Arc;
 
-use bayplan_contract::{Duration, Timestamp, keys};
+use bayplan_contract::{Duration, keys};
 use bayplan_objects::{Node, Pod};
 
+use super::Progress;
 use crate::cluster::{ClusterState, has_taint, is_movable};
 use crate::launch::{Launch, Launches, Phase, Removal};
-use crate::nomination::Target;
+use crate::nomination::{Reservations, Target};
 use crate::turn::Turn;
 
 /// How long the scheduler may go on binding pods to a node after we have seen its taint.
 const TAINT_LAG: Duration = 1000;
-/// How long past its grace period a pod is waited for. Its kubelet may be dead.
-const OVERDUE: Duration = 60_000;
+/// How long load balancers are given to stop sending to a node.
+const BALANCER_LAG: Duration = 5000;
+/// The longest that volumes are given to detach. The cloud frees them when the machine goes, only more slowly.
+const LONGEST_DETACHING: Duration = 120_000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Stage {
     /// The removal is being recorded, its nodes tainted, and the scheduler given time to see that.
     Tainting,
-    /// A replacement, or a node that is to take pods, cannot yet.
+    /// A replacement, or a node that is to take pods, cannot run them yet.
     AwaitingDestinations,
     /// Eviction may begin.
     Prepared,
     Evicting,
     /// Only pods that are shutting down are left.
     AwaitingShutdown,
+    /// Volumes and load balancers have yet to let go.
+    Detaching,
     /// The machines may be given back.
     Emptied,
+}
+
+/// A pod on a node that is being drained.
+#[derive(Clone, Copy)]
+pub(super) struct Resident<'a> {
+    pub(super) pod: &'a Arc<Pod>,
+    pub(super) node: &'a Node,
+    pub(super) launch: &'a Launch,
+}
+
+impl Resident<'_> {
+    pub(super) fn must_leave(&self, cx: &Turn) -> bool {
+        self.launch.is_held_by(self.pod, self.node, cx)
+    }
+
+    pub(super) fn is_shutting_down(&self, cx: &Turn) -> bool {
+        self.launch.waits_for_shutdown(self.pod, self.node, cx)
+    }
 }
 
 /// A removal, as its Launches have it.
@@ -54,16 +77,28 @@ impl Drain {
         self.removal.evicting_since.is_some()
     }
 
-    pub(super) fn nodes<'a>(&self, cluster: &'a ClusterState) -> impl Iterator<Item = &'a Arc<Node>> {
-        self.launches.iter().flat_map(|launch| cluster.hosts(&launch.machine_id()))
+    pub(super) fn nodes<'a>(&'a self, cluster: &'a ClusterState) -> impl Iterator<Item = (&'a Launch, &'a Node)> {
+        self.launches
+            .iter()
+            .flat_map(|launch| cluster.hosts(&launch.machine_id()).map(move |node| (&**launch, &**node)))
     }
 
-    pub(super) fn residents<'a>(&self, cluster: &'a ClusterState) -> impl Iterator<Item = &'a Arc<Pod>> {
-        self.nodes(cluster).flat_map(|node| cluster.cache.pods_on(&node.meta.name))
+    pub(super) fn residents<'a>(&'a self, cluster: &'a ClusterState) -> impl Iterator<Item = Resident<'a>> {
+        let of_node = |(launch, node): (&'a Launch, &'a Node)| {
+            cluster.cache.pods_on(&node.meta.name).map(move |pod| Resident { pod, node, launch })
+        };
+        self.nodes(cluster).flat_map(of_node)
     }
 
+    /// A pod that was read from the API server, as a resident.
+    pub(super) fn resident<'a>(&'a self, pod: &'a Arc<Pod>, cluster: &'a ClusterState) -> Option<Resident<'a>> {
+        let (launch, node) = self.nodes(cluster).find(|(_, node)| node.meta.name == pod.node)?;
+        Some(Resident { pod, node, launch })
+    }
+
+    /// Whether any pod on it will need another node.
     pub(super) fn is_busy(&self, cluster: &ClusterState) -> bool {
-        self.residents(cluster).any(|pod| is_movable(pod))
+        self.residents(cluster).any(|resident| is_movable(resident.pod))
     }
 
     /// The existing nodes that are to take its pods.
@@ -72,35 +107,54 @@ impl Drain {
         copies.flat_map(|copy| &copy.placements).map(|destination| &destination.node)
     }
 
-    /// `tainted_at` is set the first time that all its nodes are seen tainted.
-    pub(super) fn stage(&self, tainted_at: &mut Option<Timestamp>, launches: &Launches, cx: &Turn) -> Stage {
+    pub(super) fn stage(
+        &self,
+        progress: &mut Progress,
+        reservations: &Reservations,
+        launches: &Launches,
+        cx: &Turn,
+    ) -> Stage {
         let cluster = cx.cluster;
         let is_tainted = self.launches.iter().all(|launch| launches.is_durable(&launch.name))
-            && self.nodes(cluster).all(|node| has_taint(node, keys::LEAVING));
-        if !is_tainted || cx.now < *tainted_at.get_or_insert(cx.now) + TAINT_LAG {
+            && self.nodes(cluster).all(|(_, node)| has_taint(node, keys::LEAVING));
+        let tainted_for = if is_tainted { cx.now - *progress.tainted_at.get_or_insert(cx.now) } else { 0 };
+        if tainted_for < TAINT_LAG {
             Stage::Tainting
-        } else if !self.is_busy(cluster) {
-            let is_shutting_down = self.residents(cluster).any(|pod| is_departing(pod, cx.now));
-            if is_shutting_down { Stage::AwaitingShutdown } else { Stage::Emptied }
-        } else if !self.has_destinations(launches, cx) {
+        } else if !self.has_begun() && self.is_busy(cluster) && !self.has_destinations(reservations, launches, cx) {
             Stage::AwaitingDestinations
-        } else if self.has_begun() {
-            Stage::Evicting
+        } else if self.residents(cluster).any(|resident| resident.must_leave(cx)) {
+            let has_begun =
+                |launch: &Arc<Launch>| launch.status.removal.as_ref().is_some_and(|it| it.evicting_since.is_some());
+            if self.launches.iter().all(has_begun) { Stage::Evicting } else { Stage::Prepared }
+        } else if self.residents(cluster).any(|resident| resident.is_shutting_down(cx)) {
+            Stage::AwaitingShutdown
+        } else if cx.now - *progress.emptied_at.get_or_insert(cx.now) < LONGEST_DETACHING && self.has_volumes(cx)
+            || tainted_for < BALANCER_LAG
+        {
+            Stage::Detaching
         } else {
-            Stage::Prepared
+            Stage::Emptied
         }
     }
 
-    fn has_destinations(&self, launches: &Launches, cx: &Turn) -> bool {
+    fn has_destinations(&self, reservations: &Reservations, launches: &Launches, cx: &Turn) -> bool {
         let is_up = |launch: &Arc<Launch>| {
             (Phase::Registered..=Phase::Ready).contains(&launch.phase()) && cx.cluster.is_up(launch)
         };
+        let has_place = |pod: &Arc<Pod>| {
+            reservations.of(&pod.key()).is_none_or(|kept| kept.target.host_for(pod, launches, cx).is_some())
+        };
         self.removal.replacements.iter().all(|name| launches.get(name).is_some_and(is_up))
             && self.destinations().all(|node| Target::Node(node.clone()).is_coming(launches, cx) == Some(false))
+            && self.residents(cx.cluster).all(|resident| !is_movable(resident.pod) || has_place(resident.pod))
     }
-}
 
-/// Whether the pod is shutting down, within its grace period.
-pub(super) fn is_departing(pod: &Pod, now: Timestamp) -> bool {
-    !pod.is_done() && !pod.is_node_bound() && pod.meta.deleted_at.is_some_and(|at| now < at.saturating_add(OVERDUE))
+    /// Whether a node has more volumes attached than the pods that stay on it account for.
+    fn has_volumes(&self, cx: &Turn) -> bool {
+        self.nodes(cx.cluster).filter(|(launch, node)| node.attached_volumes > 0 && !launch.has_given_up(node, cx)).any(
+            |(_, node)| {
+                node.attached_volumes > cx.cluster.cache.pods_on(&node.meta.name).map(|pod| pod.volume_count()).sum()
+            },
+        )
+    }
 }

@@ -4,6 +4,7 @@
 
 mod backoffs;
 mod drain;
+mod evictions;
 mod undo;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -14,12 +15,13 @@ use bayplan_objects::Pod;
 
 use crate::breakers::Breakers;
 use crate::calls::{Purpose, Subject};
-use crate::cluster::is_movable;
 use crate::launch::{GiveBack, Launch, Launches, Transition};
 use crate::nomination::{Reservations, Target};
 use crate::turn::Turn;
 use crate::{Call, Eviction, Reason, Regarding};
-use drain::{Drain, Stage, is_departing};
+use drain::{Drain, Stage};
+use evictions::Wait;
+pub(crate) use evictions::paced_by;
 use undo::Undo;
 
 const EVICTION_RETRY: Duration = 2000;
@@ -30,8 +32,11 @@ const REREAD_GAP: Duration = 200;
 struct Progress {
     /// When we first saw all its nodes tainted.
     tainted_at: Option<Timestamp>,
-    /// Why each pod's last eviction was refused, by pod key.
-    refusals: BTreeMap<String, String>,
+    /// When we last evicted a pod, and when we first saw none left.
+    evicted_at: Option<Timestamp>,
+    emptied_at: Option<Timestamp>,
+    /// Why each pod was last left where it is, by its key.
+    waits: BTreeMap<String, Wait>,
     /// Why it must be undone, as a call found.
     objection: Option<Undo>,
 }
@@ -40,27 +45,39 @@ struct Progress {
 pub(crate) struct Disruption {
     /// By removal id.
     progress: BTreeMap<String, Progress>,
+    pace: evictions::Pace,
     backoffs: backoffs::Backoffs,
 }
 
 impl Disruption {
-    pub(crate) fn reconcile(&mut self, launches: &mut Launches, breakers: &Breakers, cx: &mut Turn) {
+    pub(crate) fn reconcile(
+        &mut self,
+        reservations: &mut Reservations,
+        launches: &mut Launches,
+        breakers: &Breakers,
+        cx: &mut Turn,
+    ) {
         self.progress.retain(|id, _| launches.has_removal(id));
+        self.pace.expire(cx);
         for id in launches.removals().cloned().collect::<Vec<_>>() {
             let (drain, progress) = (Drain::of(&id, launches), self.progress.entry(id.clone()).or_default());
             if let Some(cause) = undo::cause(&drain, progress, launches, breakers, cx) {
                 undo::undo(&drain, &cause, launches, cx);
                 continue;
             }
-            match drain.stage(&mut progress.tainted_at, launches, cx) {
-                Stage::Tainting | Stage::AwaitingDestinations | Stage::AwaitingShutdown => {}
+            match drain.stage(progress, reservations, launches, cx) {
+                Stage::Tainting | Stage::AwaitingDestinations | Stage::AwaitingShutdown | Stage::Detaching => {}
                 // The cache may be a moment behind, so the API server has the last word before each of the two
                 // steps that cannot be taken back.
-                Stage::Prepared | Stage::Emptied => {
-                    let nodes = drain.nodes(cx.cluster).map(|node| node.meta.name.clone()).collect();
-                    cx.call(Subject::Removal(id.clone()), Purpose::RereadPods { removal: id }, Call::ListPods(nodes));
+                stage @ (Stage::Prepared | Stage::Emptied) => {
+                    let nodes = drain.nodes(cx.cluster).map(|(_, node)| node.meta.name.clone()).collect();
+                    cx.call(
+                        Subject::Removal(id.clone()),
+                        Purpose::RereadPods { removal: id, is_last_look: stage == Stage::Emptied },
+                        Call::ListPods(nodes),
+                    );
                 }
-                Stage::Evicting => evict(&drain, cx),
+                Stage::Evicting => progress.waits.extend(self.pace.evict(&drain, reservations, launches, cx)),
             }
         }
     }
@@ -69,7 +86,7 @@ impl Disruption {
     pub(crate) fn pods_reread(
         &mut self,
         id: &str,
-        pods: &[Arc<Pod>],
+        (is_last_look, pods): (bool, &[Arc<Pod>]),
         launches: &mut Launches,
         breakers: &Breakers,
         cx: &mut Turn,
@@ -77,12 +94,15 @@ impl Disruption {
         cx.calls.rest(Subject::Removal(id.to_owned()), cx.now + REREAD_GAP);
         let Some(progress) = self.progress.get_mut(id).filter(|_| launches.has_removal(id)) else { return };
         let drain = Drain::of(id, launches);
-        progress.objection = pods.iter().find_map(|pod| undo::objection(&drain.removal, pod, cx));
+        let residents = || pods.iter().filter_map(|pod| drain.resident(pod, cx.cluster));
+        progress.objection = residents().find_map(|resident| undo::objection(&drain.removal, resident, cx));
+        let is_held = residents().any(|resident| resident.must_leave(cx) || resident.is_shutting_down(cx));
         if undo::cause(&drain, progress, launches, breakers, cx).is_none() {
-            let transition = if pods.iter().any(|pod| is_movable(pod) || is_departing(pod, cx.now)) {
-                Transition::Evict
-            } else {
-                Transition::GiveBack(GiveBack::Drained(drain.removal.reason.clone()))
+            // If the API server and the cache disagree, the next round will know more.
+            let transition = match (is_held, is_last_look) {
+                (true, false) => Transition::Evict,
+                (false, true) => Transition::GiveBack(GiveBack::Drained(drain.removal.reason.clone())),
+                _ => return,
             };
             drain.launches.iter().for_each(|launch| launches.transition(launch, transition.clone(), cx));
         }
@@ -91,20 +111,24 @@ impl Disruption {
     pub(crate) fn evicted(&mut self, id: &str, pod: Arc<Pod>, answer: Eviction, launches: &Launches, cx: &mut Turn) {
         let key = pod.key();
         cx.calls.rest(Subject::Pod(key.clone()), cx.now + EVICTION_RETRY);
+        if answer != Eviction::Done {
+            self.pace.refused(&key);
+        }
         let Some(progress) = self.progress.get_mut(id) else { return };
         match answer {
             Eviction::Done => {
-                progress.refusals.remove(&key);
+                progress.waits.remove(&key);
+                progress.evicted_at = Some(cx.now);
                 let note = format!("node {} is being removed: {}", pod.node, Drain::of(id, launches).removal.reason);
                 cx.event(Regarding::Pod(pod), Reason::Evicted, note);
             }
-            Eviction::Later(why) => drop(progress.refusals.insert(key, why)),
+            Eviction::Later(why) => drop(progress.waits.insert(key, Wait::Refused(why))),
             Eviction::Never(why) => progress.objection = Some(Undo::Unevictable { pod: key, why }),
         }
     }
 
     /// The removals whose replacements must stay closed. They wait for the successors of the evicted pods,
-    /// but not for pods that a disruption budget holds back, since those wait for the successors to run.
+    /// but not for pods that are held back, since those may wait for the successors to run.
     pub(crate) fn holding_replacements(
         &self,
         reservations: &Reservations,
@@ -119,8 +143,7 @@ impl Disruption {
             let nodes: BTreeSet<&String> = closed.flat_map(|launch| &launch.status.nodes).collect();
             let there = |target: &Target| target.node(launches).is_some_and(|node| nodes.contains(node));
             let unmoved = |key: &String| {
-                cx.cluster.cache.pod(key).is_some_and(|pod| !pod.node.is_empty())
-                    && !progress.refusals.contains_key(key)
+                cx.cluster.cache.pod(key).is_some_and(|pod| !pod.node.is_empty()) && !progress.waits.contains_key(key)
             };
             !nodes.is_empty()
                 && cx.now - since.as_millisecond() < cx.settings.open_wait
@@ -150,20 +173,5 @@ impl Disruption {
     pub(crate) fn expiries(&self, launches: &Launches) -> impl Iterator<Item = Timestamp> {
         let spared = launches.all().filter_map(|launch| launch.status.spared_until);
         spared.map(jiff::Timestamp::as_millisecond).chain(self.backoffs.ends())
-    }
-}
-
-/// Evictions that race for one budget are retried inside the API server, past our calling them off.
-/// So the pods of one owner go one after another.
-fn evict(drain: &Drain, cx: &mut Turn) {
-    let movable: Vec<_> = drain.residents(cx.cluster).filter(|pod| is_movable(pod)).collect();
-    let evicting = movable.iter().filter(|pod| cx.calls.is_running(&Subject::Pod(pod.key())));
-    let mut owners: BTreeSet<_> = evicting.map(|pod| &pod.meta.owner).collect();
-    for pod in movable {
-        let subject = Subject::Pod(pod.key());
-        if cx.can_call(&subject) && owners.insert(&pod.meta.owner) {
-            let purpose = Purpose::Evict { removal: drain.removal.id.clone(), pod: Arc::clone(pod) };
-            cx.call(subject, purpose, Call::Evict(Arc::clone(pod)));
-        }
     }
 }

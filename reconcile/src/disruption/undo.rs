@@ -1,15 +1,15 @@
 //! Decides when a removal is off, and undoes it.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use bayplan_contract::Duration;
 use bayplan_contract::words::cause;
-use bayplan_objects::Pod;
 
 use super::Progress;
-use super::drain::Drain;
+use super::drain::{Drain, Resident};
 use crate::breakers::{Action, Breakers, Hold};
-use crate::cluster::is_live;
+use crate::cluster::{is_movable, workload_of};
 use crate::launch::{GiveBack, Launches, Removal, Transition};
 use crate::turn::Turn;
 
@@ -17,6 +17,8 @@ use crate::turn::Turn;
 const SPARED_AFTER_FAILURE: Duration = 600_000;
 /// The same, when the cluster merely changed under a drain that had not begun.
 const SPARED_AFTER_CHANGE: Duration = 15_000;
+/// The same, when another try would end in the same way.
+const SPARED_AFTER_RETURN: Duration = 6 * 3_600_000;
 
 /// Why a removal is off.
 #[derive(Clone, Debug, PartialEq)]
@@ -37,9 +39,11 @@ pub(super) enum Undo {
         pod: String,
         why: String,
     },
+    /// Those of this workload tolerate every taint that would keep them off.
+    PodsComeBack(String),
     ReplacementLost(String),
     DestinationLost(String),
-    /// With a pod whose eviction was refused, and why.
+    /// With a pod that was left, and why.
     TimedOut(Option<(String, String)>),
 }
 
@@ -53,6 +57,7 @@ impl fmt::Display for Undo {
             Self::ProtectedNode { node, why } => write!(f, "node {node} {why}"),
             Self::ProtectedPod { pod, node, why } => write!(f, "pod {pod} on {node} {why}"),
             Self::Unevictable { pod, why } => write!(f, "pod {pod} cannot be evicted: {why}"),
+            Self::PodsComeBack(workload) => write!(f, "the pods of {workload} tolerate its taints, and come back"),
             Self::ReplacementLost(name) => write!(f, "its replacement {name} did not come up, or has gone"),
             Self::DestinationLost(node) => write!(f, "node {node}, which was to take its pods, no longer can"),
             Self::TimedOut(None) => f.write_str("it did not finish in time"),
@@ -65,6 +70,7 @@ impl Undo {
     fn spared_for(&self, has_begun: bool) -> Duration {
         match self {
             Self::Held(Hold::Paused) => 0,
+            Self::PodsComeBack(_) => SPARED_AFTER_RETURN,
             Self::TimedOut(_) => SPARED_AFTER_FAILURE,
             _ if has_begun => SPARED_AFTER_FAILURE,
             _ => SPARED_AFTER_CHANGE,
@@ -72,16 +78,28 @@ impl Undo {
     }
 }
 
-/// Why the pod forbids the removal, if it does.
-pub(super) fn objection(removal: &Removal, pod: &Pod, cx: &Turn) -> Option<Undo> {
-    if !is_live(pod) || removal.job_over {
+/// Why the pod forbids the removal, if it does. Under a deadline it can only delay it.
+pub(super) fn objection(removal: &Removal, Resident { pod, node, launch }: Resident, cx: &Turn) -> Option<Undo> {
+    if pod.is_done() || removal.job_over || launch.has_given_up(node, cx) {
         return None;
     }
-    let movable = !pod.is_node_bound();
-    let why = (cx.cluster.cache.objects.protection(pod))
-        .or_else(|| (movable && !cx.settings.scope.admits(pod)).then(|| "is out of scope".to_owned()))
-        .or_else(|| (movable && removal.cause == cause::EMPTY).then(|| "has just arrived".to_owned()))?;
+    let protection = || cx.cluster.cache.objects.protection(pod, cx.now).filter(|_| launch.grace_period(cx).is_none());
+    let why = protection()
+        .or_else(|| (is_movable(pod) && !cx.settings.scope.admits(pod)).then(|| "is out of scope".to_owned()))
+        .or_else(|| (is_movable(pod) && removal.cause == cause::EMPTY).then(|| "has just arrived".to_owned()))?;
     Some(Undo::ProtectedPod { pod: pod.key(), node: pod.node.clone(), why })
+}
+
+/// Pods that come back go down with their node, all at once. So that may not be more than their workload's share.
+fn too_many_back(drain: &Drain, cx: &Turn) -> Option<Undo> {
+    let mut back = BTreeMap::<String, u32>::new();
+    for Resident { pod, launch, .. } in drain.residents(cx.cluster) {
+        if is_movable(pod) && launch.has_come_back(pod) && launch.grace_period(cx).is_none() {
+            workload_of(pod).into_iter().for_each(|workload| *back.entry(workload).or_default() += 1);
+        }
+    }
+    let (workload, _) = back.into_iter().find(|(it, count)| *count > cx.cluster.cache.replicas.of(it).share())?;
+    Some(Undo::PodsComeBack(workload))
 }
 
 pub(super) fn cause(
@@ -98,26 +116,28 @@ pub(super) fn cause(
         let held = breakers.hold(Action::Removals, pool, cx).map(Undo::Held);
         held.or_else(|| is_lost.then(|| Undo::PoolDeleted(pool.clone())))
     };
+    let is_held = || drain.residents(cluster).any(|it| it.must_leave(cx) && it.launch.deadline(cx).is_none());
     let is_partial = !drain.has_begun() && drain.launches.len() < removal.launch_count as usize;
     let protected_node = || {
         let mut nodes = drain.nodes(cluster);
-        nodes.find_map(|node| Some(Undo::ProtectedNode { why: node.protection()?, node: node.meta.name.clone() }))
+        nodes.find_map(|(_, node)| Some(Undo::ProtectedNode { why: node.protection()?, node: node.meta.name.clone() }))
     };
     (drain.launches.iter().find_map(|launch| of_pool(&launch.spec.pool)))
         .or(is_partial.then_some(Undo::RecordedInPart))
         .or_else(|| progress.objection.clone())
         .or_else(protected_node)
-        .or_else(|| drain.residents(cluster).find_map(|pod| objection(removal, pod, cx)))
+        .or_else(|| drain.residents(cluster).find_map(|resident| objection(removal, resident, cx)))
+        .or_else(|| too_many_back(drain, cx))
         .or_else(|| if busy { lost_destination(drain, launches, cx) } else { None })
         // Pods that are already on their way out cannot be called back, so they are waited for.
-        .or_else(|| if busy || !drain.has_begun() { timeout(drain, progress, cx) } else { None })
+        .or_else(|| if is_held() || !drain.has_begun() { timeout(drain, progress, cx) } else { None })
 }
 
 fn lost_destination(drain: &Drain, launches: &Launches, cx: &Turn) -> Option<Undo> {
     let is_lost = |name: &&String| launches.get(name).is_none_or(|launch| !launch.is_staying());
     let replacement = drain.removal.replacements.iter().find(is_lost).cloned().map(Undo::ReplacementLost);
     let is_lost = |node: &&String| {
-        cx.cluster.cache.node(node).is_none_or(|node| node.cordoned) || launches.must_be_vacated(node, cx.cluster)
+        cx.cluster.cache.node(node).is_none_or(|node| node.cordoned) || launches.is_leaving(node, cx.cluster)
     };
     replacement.or_else(|| drain.destinations().find(is_lost).cloned().map(Undo::DestinationLost))
 }
@@ -126,7 +146,9 @@ fn timeout(drain: &Drain, progress: &Progress, cx: &Turn) -> Option<Undo> {
     let started = drain.launches.iter().map(|launch| launch.since()).min()?;
     let replaced_by = started.saturating_add(cx.settings.join_timeout);
     let since = drain.removal.evicting_since.map_or(replaced_by, jiff::Timestamp::as_millisecond);
-    let refusal = || progress.refusals.first_key_value().map(|(pod, why)| (pod.clone(), why.clone()));
+    let since = progress.evicted_at.map_or(since, |evicted_at| evicted_at.max(since));
+    let mut waits = progress.waits.iter().filter(|(pod, _)| cx.cluster.cache.pod(pod).is_some());
+    let mut refusal = || waits.next().map(|(pod, why)| (pod.clone(), why.to_string()));
     (cx.now >= since.saturating_add(cx.settings.drain_timeout)).then(|| Undo::TimedOut(refusal()))
 }
 

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use bayplan_contract::Duration;
 
-use super::{GiveBack, Launch, Launches, Phase, PricedOffering, Transition, orphans, report, strike};
-use crate::breakers::Breakers;
+use super::{GiveBack, Launch, Launches, Phase, PricedOffering, Transition, orphans, report};
+use crate::breakers::{Breakers, Setback, Workload};
 use crate::calls::{LaunchCall, Purpose, Subject};
+use crate::cluster::is_waiting;
 use crate::provider::{MachineState, ProviderError};
 use crate::turn::{Turn, datetime};
 use crate::{Call, Count, Failure, Reason, Reply};
@@ -55,8 +56,7 @@ fn next_step(launch: &Launch, nodeless_for: Option<Duration>, cx: &Turn) -> Step
     let registered = cluster.hosts(&id).count();
     let in_phase_for = cx.now.saturating_sub(launch.since());
     let overdue = in_phase_for >= cx.settings.join_timeout;
-    // Part of a slice can run nothing, whatever is bound to it.
-    let holds_work = || (spec.slice.is_none() || spec.adopted) && cluster.is_busy(&id);
+    let holds_work = || launch.holds_work(cx);
     // GKE repairs a slice by recreating all of its nodes.
     let patience = if spec.slice.is_some() { cx.settings.join_timeout } else { WATCH_SKEW };
     let give_back = |cause| Step::Take(Transition::GiveBack(cause));
@@ -105,7 +105,7 @@ fn next_step(launch: &Launch, nodeless_for: Option<Duration>, cx: &Turn) -> Step
 }
 
 impl Launches {
-    pub(super) fn advance(&mut self, name: &str, breakers: &Breakers, cx: &mut Turn) {
+    pub(super) fn advance(&mut self, name: &str, breakers: &mut Breakers, cx: &mut Turn) {
         self.note_hosts(name, cx);
         let subject = Subject::Launch(name.to_owned());
         let Some(record) = self.records.notes(name) else { return };
@@ -119,9 +119,18 @@ impl Launches {
         match next_step(&launch, record.nodeless_since.map(|since| cx.now - since), cx) {
             Step::Wait if launch.phase() == Phase::Ready && !is_nodeless => drop(self.records.active.remove(name)),
             Step::Wait => {}
-            Step::Take(transition) => self.transition(&launch, transition, cx),
+            Step::Take(transition) => {
+                match (&transition, launch.offering().map(PricedOffering::choice)) {
+                    (Transition::Registered, Some(choice)) => breakers.came_up(&choice),
+                    (Transition::GiveBack(GiveBack::TakenBack), Some(choice)) => {
+                        breakers.set_back(choice, Setback::Interrupted, cx.now)
+                    }
+                    _ => {}
+                }
+                self.transition(&launch, transition, cx);
+            }
             Step::Request => self.request(&launch, breakers, cx),
-            Step::SoldOut(why) => self.sold_out(&launch, &why, cx),
+            Step::SoldOut(why) => self.sold_out(&launch, &why, breakers, cx),
             Step::Abandon(why) => {
                 call_on(&launch, LaunchCall::Abandon(why), Call::RemoveMachine(launch.machine_id()), cx)
             }
@@ -150,10 +159,10 @@ impl Launches {
         }
     }
 
-    pub(super) fn sold_out(&mut self, launch: &Arc<Launch>, why: &str, cx: &mut Turn) {
+    pub(super) fn sold_out(&mut self, launch: &Arc<Launch>, why: &str, breakers: &mut Breakers, cx: &mut Turn) {
         cx.count(Count::Launch("stock-out"));
         let offering = launch.offering().map(PricedOffering::to_string).unwrap_or_default();
-        self.try_next(launch, Reason::StockOut, format!("{offering} is sold out: {why}"), cx);
+        self.try_next(launch, Setback::SoldOut, format!("{offering} is sold out: {why}"), breakers, cx);
     }
 
     pub(super) fn abandoned(
@@ -168,19 +177,36 @@ impl Launches {
             reply?;
         }
         cx.count(Count::Launch("never-joined"));
-        if self.is_unchanged(launch) && !self.try_next(launch, Reason::NeverJoined, why.to_string(), cx) {
-            launch.spec.pods.iter().for_each(|pod| strike(&pod.name, launch, breakers, cx));
+        if self.is_unchanged(launch) && !self.try_next(launch, Setback::NeverJoined, why.to_string(), breakers, cx) {
+            let pods =
+                launch.spec.pods.iter().filter_map(|pod| cx.cluster.cache.pod(&pod.name)).filter(|pod| is_waiting(pod));
+            pods.for_each(|pod| breakers.did_not_land(&Workload::of(pod), launch.decided_at(), cx));
         }
         Ok(())
     }
 
     /// Avoids the present offering for a while, and moves to the next. Returns false if there is none.
-    fn try_next(&mut self, launch: &Arc<Launch>, reason: Reason, why: String, cx: &mut Turn) -> bool {
-        launch.offering().into_iter().for_each(|offering| self.offerings.avoid(offering.choice(), cx.now));
-        let Some((attempt, offering)) = self.offerings.next_for(launch, &self.records, cx) else {
+    fn try_next(
+        &mut self,
+        launch: &Arc<Launch>,
+        setback: Setback,
+        why: String,
+        breakers: &mut Breakers,
+        cx: &mut Turn,
+    ) -> bool {
+        launch.offering().into_iter().for_each(|offering| breakers.set_back(offering.choice(), setback, cx.now));
+        let Some((attempt, offering)) = self.fallback(launch, breakers.setbacks(), cx) else {
+            let pods = launch.spec.pods.iter().filter_map(|pod| cx.cluster.cache.pod(&pod.name));
+            breakers.launch_failed(
+                launch.spec.hosts,
+                launch.spec.decided_at,
+                pods.map(|pod| Workload::of(pod)).collect(),
+                cx.now,
+            );
             self.transition(launch, Transition::Failed(format!("{why}; no alternative is left")), cx);
             return false;
         };
+        let reason = if setback == Setback::NeverJoined { Reason::NeverJoined } else { Reason::StockOut };
         report(launch, reason, format!("{why}; trying {offering}"), cx);
         self.transition(launch, Transition::Retry { attempt, offering, why }, cx);
         true

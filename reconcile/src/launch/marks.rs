@@ -6,17 +6,21 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use bayplan_contract::words::effect;
 use bayplan_contract::{Duration, Pairs, Taint, Timestamp, keys, set_pair};
 use bayplan_objects::{NODE_CLASS_ANNOTATION, Node};
 
+use super::tenants::tolerates_leaving;
 use super::{LAUNCH_LABEL, Launch, Launches, Phase};
 use crate::calls::{Purpose, Subject};
-use crate::cluster::{cordoned_at, has_taint, is_closed, no_schedule};
+use crate::cluster::{cordoned_at, has_taint, is_closed, is_movable, no_schedule};
 use crate::turn::{Turn, datetime};
 use crate::{Call, NodePatch, Retaint};
 
 /// A Node with no Launch may only seem so for this long, until the provider has tied it to its machine.
 const UNMATCHED_FOR: Duration = 5000;
+/// The value by which we know a label for load balancers as ours to take off again.
+const OURS: &str = "bayplan";
 
 /// The Nodes that may need a patch, each with since when it has had no Launch.
 #[derive(Default)]
@@ -40,7 +44,7 @@ impl Launches {
             let launch = self.of_node(&name, cluster).cloned();
             let offering = launch.as_deref().and_then(Launch::offering).filter(|_| node.is_ready());
             if let Some(listed) = offering.and_then(|offering| cluster.catalog.get(&offering.instance_type)) {
-                cx.out.replan |= self.offerings.correct(listed, node);
+                cx.out.replan |= self.corrections.correct(listed, node);
             }
             let Some(patch) = self.patch_for(node, launch.as_deref(), cx) else { continue };
             let is_unmatched = launch.is_none() && !self.is_leaving(&name, cluster);
@@ -71,22 +75,31 @@ impl Launches {
                 set_pair(&mut annotations, NODE_CLASS_ANNOTATION, class);
             }
         }
-        let retaint = self.retaint(node, launch.map(Launch::phase), cx);
-        let is_needed = retaint.is_some() || !labels.is_empty() || !annotations.is_empty();
-        is_needed.then(|| NodePatch { node: Arc::clone(node), labels, annotations, retaint })
+        let (leaving, mut unlabel) = (self.is_leaving(&node.meta.name, cx.cluster), Vec::new());
+        match node.meta.label(keys::EXCLUDE_FROM_BALANCERS) {
+            None if leaving => set_pair(&mut labels, keys::EXCLUDE_FROM_BALANCERS, OURS),
+            Some(OURS) if !leaving => unlabel.push(keys::EXCLUDE_FROM_BALANCERS.to_owned()),
+            _ => {}
+        }
+        let retaint = self.retaint(node, launch.map(Launch::phase), leaving, cx);
+        let is_needed = retaint.is_some() || !labels.is_empty() || !unlabel.is_empty() || !annotations.is_empty();
+        is_needed.then(|| NodePatch { node: Arc::clone(node), labels, unlabel, annotations, retaint })
     }
 
-    fn retaint(&self, node: &Node, phase: Option<Phase>, cx: &Turn) -> Option<Retaint> {
-        let leaving = self.is_leaving(&node.meta.name, cx.cluster);
+    fn retaint(&self, node: &Node, phase: Option<Phase>, leaving: bool, cx: &Turn) -> Option<Retaint> {
         let opens = phase.map_or(node.is_ready() && !leaving, |phase| phase == Phase::Ready) && is_closed(node);
         let whole = phase == Some(Phase::Registered) && node.is_ready() && is_closed(node);
-        let cordons = self.daemons_wait && whole && !node.cordoned && cordoned_at(node).is_none();
+        let cordons = whole && self.daemons_wait() && !node.cordoned && cordoned_at(node).is_none();
         if !opens && !cordons && leaving == has_taint(node, keys::LEAVING) {
             return None;
         }
         let lifted = |taint: &Taint| taint.key == keys::LEAVING || taint.key == keys::STARTING && (opens || cordons);
         let mut taints: Vec<Taint> = node.taints.iter().filter(|taint| !lifted(taint)).cloned().collect();
         taints.extend(leaving.then(|| no_schedule(keys::LEAVING)));
+        // The successor of a pod that tolerates that would come back, as the emptiest node scores best.
+        if leaving && cx.cluster.cache.pods_on(&node.meta.name).any(|pod| is_movable(pod) && tolerates_leaving(pod)) {
+            taints.push(Taint { effect: effect::PREFER_NO_SCHEDULE.to_owned(), ..no_schedule(keys::LEAVING) });
+        }
         taints.extend(cordons.then(|| no_schedule(keys::UNSCHEDULABLE)));
         let cordon = (cordons || cordoned_at(node).is_some()).then(|| datetime(cx.now).filter(|_| cordons));
         Some(Retaint { taints, cordon })

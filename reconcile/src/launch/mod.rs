@@ -1,24 +1,26 @@
 //! Launches: their records, their way to an open node and back, and the machines and Nodes that go with them.
 
+mod corrections;
+mod fallback;
 mod lifecycle;
 mod marks;
-mod offerings;
 mod orphans;
 mod persist;
 mod phases;
 mod record;
 mod records;
 mod request;
+mod tenants;
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use bayplan_contract::words::effect;
-use bayplan_objects::Node;
+use bayplan_contract::{DaemonSet, keys};
+use bayplan_objects::{Node, Pod};
 
-use crate::breakers::{Breakers, Workload};
+use crate::breakers::Breakers;
 use crate::calls::LaunchCall;
-use crate::cluster::{ClusterState, Touched, is_waiting};
+use crate::cluster::{ClusterState, Touched, no_schedule};
 use crate::turn::{Turn, datetime};
 use crate::{Count, Failure, Reason, Regarding, Reply};
 pub(crate) use lifecycle::NeverJoined;
@@ -34,11 +36,13 @@ pub(crate) use request::node_class;
 #[derive(Default)]
 pub(crate) struct Launches {
     records: records::Records,
-    pub(crate) offerings: offerings::Offerings,
+    pub(crate) corrections: corrections::Corrections,
     orphans: orphans::Orphans,
     marks: marks::Marks,
-    /// Whether the starting taint keeps any DaemonSet off a node, as of the last pass.
-    pub(crate) daemons_wait: bool,
+    /// The DaemonSets, as of the last pass.
+    pub(crate) daemon_sets: Vec<DaemonSet>,
+    /// The keys of the pods that a NoExecute taint will evict, by the policy's word in the last pass.
+    pub(crate) expelled: BTreeSet<String>,
 }
 
 /// What the other parts may ask.
@@ -83,12 +87,16 @@ impl Launches {
         }
     }
 
-    /// Whether the node's pods will have to leave it.
-    pub(crate) fn must_be_vacated(&self, node: &str, cluster: &ClusterState) -> bool {
-        let lasting = self.of_node(node, cluster).map_or(&[][..], |launch| &launch.spec.taints);
-        let mut taints = cluster.cache.node(node).into_iter().flat_map(|node| &node.taints);
-        self.is_leaving(node, cluster)
-            || taints.any(|taint| taint.effect == effect::NO_EXECUTE && !lasting.iter().any(|it| it.key == taint.key))
+    /// Whether the pod will have to leave the node that it is bound to.
+    pub(crate) fn is_displaced(&self, pod: &Pod, cluster: &ClusterState) -> bool {
+        self.is_leaving(&pod.node, cluster)
+            || cluster.cache.node(&pod.node).is_none()
+            || !self.expelled.is_empty() && self.expelled.contains(&pod.key())
+    }
+
+    /// Whether the starting taint keeps any DaemonSet off a node.
+    pub(crate) fn daemons_wait(&self) -> bool {
+        self.daemon_sets.iter().any(|each| each.shape.untolerated(&[no_schedule(keys::STARTING)]).is_some())
     }
 
     /// Whether a node of ours cannot run pods yet, but is expected to.
@@ -178,12 +186,12 @@ impl Launches {
 
     /// The catalog has changed, so what nodes taught us of it is learnt again.
     pub(crate) fn relearn(&mut self, cluster: &ClusterState) {
-        self.offerings.corrections.clear();
+        self.corrections.0.clear();
         cluster.cache.objects.nodes().iter().for_each(|(name, _)| self.marks.check(name));
     }
 
     /// The first half of a round: moves each Launch on, and deals with machines that have none.
-    pub(crate) fn reconcile(&mut self, touched: Touched, breakers: &Breakers, cx: &mut Turn) {
+    pub(crate) fn reconcile(&mut self, touched: Touched, breakers: &mut Breakers, cx: &mut Turn) {
         touched.nodes.iter().for_each(|node| self.marks.check(node));
         for machine in touched.machines {
             let name = self.records.of_machine(&machine).map(|record| record.launch.name.clone());
@@ -242,14 +250,6 @@ impl Launches {
     fn is_unchanged(&self, earlier: &Launch) -> bool {
         let stage = |launch: &Launch| (launch.phase(), launch.status.attempt);
         self.get(&earlier.name).is_some_and(|launch| stage(launch) == stage(earlier))
-    }
-}
-
-/// Counts it against a waiting pod's workload that `launch` did not get it running.
-pub(crate) fn strike(pod: &str, launch: &Launch, breakers: &mut Breakers, cx: &mut Turn) {
-    if let Some(pod) = cx.cluster.cache.pod(pod).filter(|pod| is_waiting(pod)) {
-        let decided_at = launch.spec.decided_at.map(jiff::Timestamp::as_millisecond).or(launch.created_at());
-        breakers.did_not_land(&Workload::of(pod), decided_at.unwrap_or(0), cx);
     }
 }
 

@@ -192,7 +192,7 @@ pub struct LaunchStatus {
 pub struct Removal {
     /// Names the move.
     pub id: String,
-    /// `Empty`, `Underutilized`, `Drifted`, `Expired` or `Released`.
+    /// `Empty`, `Underutilized`, `Drifted`, `Expired`, `Unhealthy` or `Released`.
     pub cause: String,
     /// Why, in a sentence.
     pub reason: String,
@@ -253,6 +253,11 @@ impl Launch {
 
     pub(crate) fn created_at(&self) -> Option<contract::Timestamp> {
         self.stored.as_ref().map(|stored| stored.created_at)
+    }
+
+    /// The time of the pass that decided it, or else of its creation.
+    pub(crate) fn decided_at(&self) -> contract::Timestamp {
+        self.spec.decided_at.map(Timestamp::as_millisecond).or(self.created_at()).unwrap_or(0)
     }
 
     pub(crate) fn is_deleted(&self) -> bool {

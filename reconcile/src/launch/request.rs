@@ -7,13 +7,13 @@ use bayplan_contract::words::role;
 use bayplan_objects::{NODE_CLASS_ANNOTATION, NodeClassRef, Pool, TaintSpec};
 
 use super::lifecycle::call_on;
-use super::{GiveBack, Launch, Launches, Transition};
-use crate::breakers::{Action, Breakers, Hold};
+use super::{GiveBack, Launch, Launches, PricedOffering, Transition};
+use crate::breakers::{Action, Breakers, Hold, Setbacks};
 use crate::calls::{LaunchCall, Subject};
 use crate::cluster::ClusterState;
 use crate::provider::{PricedChoice, ProviderError, Request, SliceRequest};
 use crate::turn::Turn;
-use crate::{Call, Count, Failure, Reply};
+use crate::{Call, CallId, Count, Failure, Reply};
 
 const RETRY_AFTER: Duration = 2000;
 
@@ -31,8 +31,11 @@ impl Launches {
             self.records.edit(&launch.name, |status| status.message = "launches are paused".to_owned());
         } else if launch.spec.replaces.as_ref().is_some_and(|removal| !self.has_removal(removal)) {
             self.transition(launch, Transition::GiveBack(GiveBack::Unneeded), cx);
+        } else if let Some((attempt, offering)) = self.better_bet(launch, breakers.setbacks(), cx) {
+            let why = format!("offerings like its first have lately failed; trying {offering}");
+            self.transition(launch, Transition::Retry { attempt, offering, why }, cx);
         } else {
-            match self.describe(launch, cx) {
+            match describe(launch, breakers.setbacks(), cx) {
                 Ok(request) => call_on(launch, LaunchCall::Request, Call::RequestMachine(Box::new(request)), cx),
                 Err(why) => self.transition(launch, Transition::Failed(why), cx),
             }
@@ -52,7 +55,7 @@ impl Launches {
                 cx.count(Count::Launch("requested"));
                 self.transition(launch, Transition::Requested, cx);
             }
-            Err(Failure::Provider(ProviderError::NoCapacity(why))) => self.sold_out(launch, &why, cx),
+            Err(Failure::Provider(ProviderError::NoCapacity(why))) => self.sold_out(launch, &why, breakers, cx),
             Err(Failure::Provider(ProviderError::Retry(why))) => {
                 tracing::warn!(launch = launch.name, "will ask the provider again: {why}");
                 self.records.edit(&launch.name, |status| status.message = why);
@@ -67,38 +70,46 @@ impl Launches {
         Ok(())
     }
 
-    fn describe(&self, launch: &Launch, cx: &Turn) -> Result<Request, String> {
-        let spec = &launch.spec;
-        let pool = cx.cluster.pool(&spec.pool).ok_or_else(|| format!("pool {} no longer exists", spec.pool))?;
-        if node_class(pool) != spec.node_class {
-            return Err(format!("the node class of pool {} has changed", spec.pool));
-        }
-        let untried = spec.offerings.iter().skip(launch.status.attempt as usize);
-        let mut offers = untried.map(|offering| PricedChoice { choice: offering.choice(), price: offering.price });
-        let offer = offers.next().ok_or("it has no offering left")?;
-        let name = &offer.choice.instance_type;
-        let listed = cx.cluster.catalog.get(name).ok_or_else(|| format!("instance type {name} no longer exists"))?;
-
-        let template = &pool.spec.template;
-        let mut annotations = template.metadata.annotations.clone();
-        annotations.extend(spec.node_class.clone().map(|class| (NODE_CLASS_ANNOTATION.to_owned(), class)));
-        Ok(Request {
-            id: launch.machine_id(),
-            pool: spec.pool.clone(),
-            alternatives: offers.filter(|offer| !self.offerings.is_avoided(&offer.choice, cx.now)).collect(),
-            offer,
-            labels: spec.labels.clone().into_iter().collect(),
-            type_labels: listed.labels.clone(),
-            annotations: annotations.into_iter().collect(),
-            taints: spec.taints.iter().map(Into::into).collect(),
-            startup_taints: template.spec.startup_taints.iter().map(TaintSpec::record).collect(),
-            capacity: listed.capacity.clone(),
-            allocatable: listed.allocatable.clone(),
-            node_class: template.spec.node_class_ref.clone(),
-            termination_grace_period: template.spec.termination_grace_period.clone(),
-            slice: spec.slice.as_ref().map(|name| describe_slice(name, spec.hosts, cx.cluster)),
-        })
+    /// An alternative that is doubted less than the first offering, if that has yet to be asked for.
+    fn better_bet(&self, launch: &Launch, setbacks: &Setbacks, cx: &Turn) -> Option<(u32, PricedOffering)> {
+        let doubt = |offering: &PricedOffering| setbacks.doubt(&offering.choice(), cx.now);
+        let is_untried = launch.status.attempt == 0 && self.records.get(&launch.name)?.needs_list_since == CallId(0);
+        let of_first = launch.offering().map(doubt).filter(|of_first| is_untried && *of_first > 0)?;
+        self.fallback(launch, setbacks, cx).filter(|(_, offering)| doubt(offering) < of_first)
     }
+}
+
+fn describe(launch: &Launch, setbacks: &Setbacks, cx: &Turn) -> Result<Request, String> {
+    let spec = &launch.spec;
+    let pool = cx.cluster.pool(&spec.pool).ok_or_else(|| format!("pool {} no longer exists", spec.pool))?;
+    if node_class(pool) != spec.node_class {
+        return Err(format!("the node class of pool {} has changed", spec.pool));
+    }
+    let untried = spec.offerings.iter().skip(launch.status.attempt as usize);
+    let mut offers = untried.map(|offering| PricedChoice { choice: offering.choice(), price: offering.price });
+    let offer = offers.next().ok_or("it has no offering left")?;
+    let name = &offer.choice.instance_type;
+    let listed = cx.cluster.catalog.get(name).ok_or_else(|| format!("instance type {name} no longer exists"))?;
+
+    let template = &pool.spec.template;
+    let mut annotations = template.metadata.annotations.clone();
+    annotations.extend(spec.node_class.clone().map(|class| (NODE_CLASS_ANNOTATION.to_owned(), class)));
+    Ok(Request {
+        id: launch.machine_id(),
+        pool: spec.pool.clone(),
+        alternatives: offers.filter(|offer| !setbacks.is_avoided(&offer.choice, cx.now)).collect(),
+        offer,
+        labels: spec.labels.clone().into_iter().collect(),
+        type_labels: listed.labels.clone(),
+        annotations: annotations.into_iter().collect(),
+        taints: spec.taints.iter().map(Into::into).collect(),
+        startup_taints: template.spec.startup_taints.iter().map(TaintSpec::record).collect(),
+        capacity: listed.capacity.clone(),
+        allocatable: listed.allocatable.clone(),
+        node_class: template.spec.node_class_ref.clone(),
+        termination_grace_period: template.spec.termination_grace_period.clone(),
+        slice: spec.slice.as_ref().map(|name| describe_slice(name, spec.hosts, cx.cluster)),
+    })
 }
 
 /// Reads the slice's Job from its first pod, whose name may have changed with a restart.

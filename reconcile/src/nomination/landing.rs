@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use bayplan_contract::Duration;
 
 use super::{Nominations, Reservation, Target};
-use crate::breakers::Breakers;
-use crate::launch::{Launch, Launches, strike};
+use crate::breakers::{Breakers, Workload};
+use crate::cluster::{is_movable, is_waiting, workload_of};
+use crate::launch::{Launch, Launches, Phase};
 use crate::turn::Turn;
 
 /// How long room is kept for a pod that nothing keeps from taking it.
@@ -45,34 +46,47 @@ impl Nominations {
             let target = &reservation.target;
             let coming = *coming.entry(target.clone()).or_insert_with(|| target.is_coming(launches, cx));
             let bound = holder.and_then(|key| cx.cluster.cache.pod(key)).filter(|pod| !pod.node.is_empty());
-            if coming == Some(true) || bound.is_some() {
+            // A StatefulSet makes a successor only once the pod has gone, which may take until its node has.
+            let is_going =
+                |node: &String| cx.cluster.cache.node(node).is_some() && launches.is_leaving(node, cx.cluster);
+            let awaits_successor = holder.is_none() && reservation.source.as_ref().is_some_and(is_going);
+            if coming == Some(true) || bound.is_some() || awaits_successor {
                 reservation.renewed_at = cx.now;
             }
             let expired =
                 cx.now >= reservation.renewed_at + LANDING_TIME && !self.is_settling(reservation, launches, cx);
-            stranded.extend(holder.filter(|_| expired).map(|key| (key.to_owned(), target.clone())));
-            let keep =
-                coming.is_some() && !expired && bound.is_none_or(|pod| launches.must_be_vacated(&pod.node, cx.cluster));
+            stranded.extend(holder.filter(|_| expired).map(|key| (key.to_owned(), reservation.clone())));
+            let keep = coming.is_some() && !expired && bound.is_none_or(|pod| launches.is_displaced(pod, cx.cluster));
             dropped |= !keep;
             keep
         });
         self.reservations = reservations;
-        stranded.iter().for_each(|(pod, target)| target.did_not_land(pod, launches, breakers, cx));
+        stranded.iter().for_each(|(pod, reservation)| reservation.did_not_land(pod, launches, breakers, cx));
         let batches = self.landed_at.len();
         self.landed_at.retain(|_, at| cx.now < *at + SETTLED_AFTER);
         cx.out.replan |= dropped || self.landed_at.len() < batches && !self.reservations.is_empty();
     }
 }
 
-impl Target {
-    /// It opened for the pod, which still waits. That counts against its workload, unless siblings did land.
+impl Reservation {
+    /// A node of ours was there for the pod, which still waits. That counts against its workload, unless that
+    /// is getting on: a sibling has the node, or has lately been bound elsewhere.
     pub(crate) fn did_not_land(&self, key: &str, launches: &Launches, breakers: &mut Breakers, cx: &mut Turn) {
         let cache = &cx.cluster.cache;
-        let (Self::Launch(name, _), Some(pod)) = (self, cache.pod(key)) else { return };
-        let Some(launch) = launches.get(name).filter(|launch| !launch.in_flight()) else { return };
+        let launch = self.target.launch(launches, cx).filter(|launch| launch.phase() == Phase::Ready);
+        let Some((pod, launch)) = cache.pod(key).filter(|pod| is_waiting(pod)).zip(launch) else { return };
         let mut residents = launch.status.nodes.iter().flat_map(|node| cache.pods_on(node));
-        if !residents.any(|other| pod.meta.owner.is_some() && other.meta.owner == pod.meta.owner) {
-            strike(key, launch, breakers, cx);
+        let tried_at = match self.target {
+            Target::Launch(..) if residents.any(|it| pod.meta.owner.is_some() && it.meta.owner == pod.meta.owner) => {
+                return;
+            }
+            Target::Launch(..) => launch.decided_at(),
+            // Room on a node that is needed anyway costs nothing.
+            Target::Node(_) if residents.any(|other| is_movable(other)) => return,
+            Target::Node(_) => self.renewed_at,
+        };
+        if workload_of(pod).is_none_or(|workload| cache.replicas.of(&workload).bound_at < tried_at) {
+            breakers.did_not_land(&Workload::of(pod), tried_at, cx);
         }
     }
 }

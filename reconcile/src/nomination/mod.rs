@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bayplan_contract::Timestamp;
-use bayplan_objects::Pod;
+use bayplan_objects::{Node, Pod};
 
 use crate::breakers::Breakers;
 use crate::cluster::is_live;
@@ -47,6 +47,13 @@ impl Target {
         }
     }
 
+    /// Its Node, if that could run the pod now, were it open.
+    pub(crate) fn host_for<'a>(&self, pod: &Pod, launches: &Launches, cx: &Turn<'a>) -> Option<&'a Node> {
+        let name = self.node(launches).filter(|name| !launches.is_leaving(name, cx.cluster))?;
+        let node = cx.cluster.cache.node(name)?;
+        cx.cluster.can_run(node, launches.of_node(name, cx.cluster), pod).then_some(node)
+    }
+
     /// Whether it has yet to take pods. None if it never will.
     pub(crate) fn is_coming(&self, launches: &Launches, cx: &Turn) -> Option<bool> {
         if let Self::Launch(name, _) = self
@@ -77,9 +84,11 @@ impl Nominations {
             return;
         }
         let live = cx.cluster.cache.pod(&pod.name).filter(|live| is_live(live));
-        let source = live.filter(|_| moves).and_then(|live| launches.of_node(&live.node, cx.cluster));
-        let moved_from = source.map(|it| it.spec.pool.clone()).or(earlier.and_then(|it| it.moved_from.clone()));
-        let reservation = Reservation { target, likeness: pod.likeness.clone(), renewed_at: cx.now, moved_from };
+        let source = live.map(|live| live.node.clone()).filter(|node| !node.is_empty());
+        let drained = source.as_ref().filter(|_| moves).and_then(|node| launches.of_node(node, cx.cluster));
+        let moved_from = drained.map(|it| it.spec.pool.clone()).or(earlier.and_then(|it| it.moved_from.clone()));
+        let reservation =
+            Reservation { target, likeness: pod.likeness.clone(), renewed_at: cx.now, source, moved_from };
         match live {
             Some(_) => self.reservations.hold(pod.name.clone(), reservation),
             None => self.reservations.leave_vacant(reservation),
@@ -96,7 +105,7 @@ impl Nominations {
         match pod.filter(|pod| is_live(pod)) {
             None => self.reservations.vacate(key, cx.now),
             Some(pod) if pod.node.is_empty() => self.reservations.inherit(key, || pod.likeness(), cx.now),
-            Some(pod) if is_reserved && !launches.must_be_vacated(&pod.node, cx.cluster) => {
+            Some(pod) if is_reserved && !launches.is_displaced(pod, cx.cluster) => {
                 self.reservations.land(key, |target| target.node(launches) == Some(&pod.node));
                 launches.of_node(&pod.node, cx.cluster).into_iter().for_each(|launch| self.note_landing(launch, cx));
             }

@@ -8,11 +8,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use bayplan_contract::{Duration, Timestamp};
+use bayplan_contract::{Duration, Timestamp, keys, lookup};
 use bayplan_objects::Node;
 
 use super::hints::Awaited;
-use crate::cluster::{cordoned_at, is_closed};
+use crate::cluster::is_closed;
 use crate::launch::{Launch, Launches, Phase};
 use crate::turn::Turn;
 
@@ -25,8 +25,6 @@ const LONGEST_PAUSE: Duration = 1500;
 const LONGEST_LAST_PAUSE: Duration = 15_000;
 /// The scheduler watches pods and nodes apart, and must hear of the nominations first.
 const NOMINATION_LAG: Duration = 150;
-/// How long the DaemonSet controller is given to notice a node.
-const DAEMON_LAG: Duration = 1000;
 /// The time between rounds while nodes are due to open.
 const STEP_TICK: Duration = 100;
 
@@ -128,18 +126,11 @@ impl Opening {
                 self.up_since.insert(launch.name.clone(), earlier.get(&launch.name).copied().unwrap_or(now));
             }
         }
-        let daemons =
-            cluster.cache.waiting_daemons().take_while(|_| launches.daemons_wait && !self.up_since.is_empty());
-        let newest_daemon = daemons.filter_map(|pod| pod.meta.created_at).max();
-        let has_daemons = |node: &Node| match cordoned_at(node) {
-            // Creation times are in whole seconds.
-            Some(at) => now >= at + DAEMON_LAG && newest_daemon.is_none_or(|created| created + 1000 < at),
-            None => !launches.daemons_wait || !is_closed(node),
-        };
         let up_for = |launch: &Launch| self.up_since.get(&launch.name).map(|since| now - since);
         let waited = |launch: &Launch| up_for(launch) >= Some(cx.settings.open_wait);
         let clear = |launch: &Launch| {
-            let is_clear = |node: &Arc<Node>| cluster.readiness(node, launch).may_open() && has_daemons(node);
+            let is_clear =
+                |node: &Arc<Node>| cluster.readiness(node, launch).may_open() && has_daemons(node, launches, cx);
             up_for(launch).is_some() && cluster.hosts(&launch.machine_id()).all(is_clear)
         };
         let mut due = Vec::new();
@@ -151,4 +142,16 @@ impl Opening {
         }
         due
     }
+}
+
+/// Whether each DaemonSet that will run on the node has its pod bound there, so that no other can take its room.
+fn has_daemons(node: &Node, launches: &Launches, cx: &Turn) -> bool {
+    let (name, labels) = (&node.meta.name, node.canonical_labels());
+    let label = |key: &str| if key == keys::NODE_NAME { Some(name.as_str()) } else { lookup(&labels, key) };
+    let taints: Vec<_> = node.taints.iter().filter(|taint| taint.key != keys::STARTING).cloned().collect();
+    let daemons = cx.cluster.cache.pods_on(name).filter(|pod| pod.is_node_bound());
+    let bound: Vec<_> =
+        daemons.filter_map(|pod| Some(format!("{}/{}", pod.meta.namespace, pod.meta.owner.as_ref()?.name))).collect();
+    let mut expected = launches.daemon_sets.iter().filter(|each| each.shape.may_run_on(label, &taints));
+    !is_closed(node) || expected.all(|each| bound.contains(&each.name))
 }

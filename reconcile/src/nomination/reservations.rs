@@ -21,6 +21,8 @@ pub(crate) struct Reservation {
     pub(crate) likeness: String,
     /// The last time at which its holder had a reason not to be there yet.
     pub(crate) renewed_at: Timestamp,
+    /// The node that the pod must leave, if it was bound.
+    pub(crate) source: Option<String>,
     /// The pool whose consolidation made the pod move, if that is why.
     pub(crate) moved_from: Option<String>,
 }
@@ -104,6 +106,27 @@ impl Reservations {
         }
     }
 
+    /// Makes sure that the pod holds a place that `suits`, by trading with a pod like it if need be.
+    pub(crate) fn secure(
+        &mut self,
+        pod: &str,
+        suits: impl Fn(&Target) -> bool,
+        may_trade: impl Fn(&str) -> bool,
+    ) -> bool {
+        let Some(own) = self.held.get(pod).cloned() else { return false };
+        if suits(&own.target) {
+            return true;
+        }
+        let mut alike = self
+            .held
+            .iter_mut()
+            .filter(|(key, it)| it.likeness == own.likeness && it.target != own.target && may_trade(key));
+        let Some((_, other)) = alike.find(|(_, other)| suits(&other.target)) else { return false };
+        let target = std::mem::replace(&mut other.target, own.target.clone());
+        self.hold(pod.to_owned(), Reservation { target, ..own });
+        true
+    }
+
     /// Keeps those for which `keep` holds. It is given the holder, if there is one.
     pub(crate) fn retain(&mut self, mut keep: impl FnMut(Option<&str>, &mut Reservation) -> bool) {
         self.held.retain(|pod, reservation| keep(Some(pod), reservation));
@@ -125,8 +148,13 @@ mod tests {
     fn reservations(entries: &[(&str, &str, &str)]) -> Reservations {
         let mut all = Reservations::default();
         for &(pod, likeness, target) in entries {
-            let reservation =
-                Reservation { target: node(target), likeness: likeness.into(), renewed_at: 0, moved_from: None };
+            let reservation = Reservation {
+                target: node(target),
+                likeness: likeness.into(),
+                renewed_at: 0,
+                source: None,
+                moved_from: None,
+            };
             all.hold(pod.into(), reservation);
         }
         all

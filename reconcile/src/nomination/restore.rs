@@ -47,6 +47,7 @@ impl Nominations {
                 target,
                 likeness: pod.likeness.clone(),
                 renewed_at: cx.now,
+                source: cx.cluster.cache.pod(&pod.name).map(|live| live.node.clone()).filter(|node| !node.is_empty()),
                 moved_from: moves.then(|| launch.spec.pool.clone()),
             };
             let replaces = launch.spec.replaces.as_ref();
@@ -77,7 +78,7 @@ impl Nominations {
         let still_to_come = if live.node.is_empty() {
             expected != Expected::Nobody
         } else {
-            launches.must_be_vacated(&live.node, cx.cluster) && reservation.target.node(launches) != Some(&live.node)
+            launches.is_displaced(live, cx.cluster) && reservation.target.node(launches) != Some(&live.node)
         };
         if still_to_come {
             self.reservations.hold(key.to_owned(), reservation);

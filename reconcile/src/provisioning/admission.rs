@@ -3,21 +3,26 @@
 //! The guard has checked them against the snapshot. This checks them against what has happened since,
 //! and against what holds whatever the snapshot says.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use bayplan_contract::words::cause;
 use bayplan_contract::{self as contract, Move};
 use bayplan_objects::Pod;
 use bayplan_pass::PlanInput;
 
 use super::{Actors, Planned};
 use crate::Count;
-use crate::breakers::{Action, Breakers, Workload};
-use crate::cluster::{is_live, is_waiting};
+use crate::breakers::{Action, Admission, Breakers, Proposal, Workload};
+use crate::cluster::{is_live, is_waiting, workload_of};
 use crate::launch::{Launch, Launches, Phase};
 use crate::turn::Turn;
 
-pub(super) fn admit(planned: &Planned, actors: &mut Actors, cx: &mut Turn) -> Vec<Move> {
+/// A pool counts as this many nodes larger, or a small one could not be rearranged once.
+const SMALL_POOL: usize = 2;
+
+pub(super) fn admit(planned: &Planned, actors: &mut Actors, cx: &mut Turn) -> Admission {
     let input = &planned.input;
     let wanted: Vec<_> =
         planned.outcome.accepted.iter().filter(|step| is_still_wanted(step, input, actors, cx)).collect();
@@ -25,7 +30,7 @@ pub(super) fn admit(planned: &Planned, actors: &mut Actors, cx: &mut Turn) -> Ve
     // A pod that is to get another node after one opened for it has not landed. That may stop its workload.
     for key in wanted.iter().flat_map(|step| bought_for(step, input, cx)).map(|pod| pod.key()).collect::<Vec<_>>() {
         if let Some(earlier) = nominations.reservations.of(&key) {
-            earlier.target.did_not_land(&key, launches, breakers, cx);
+            earlier.did_not_land(&key, launches, breakers, cx);
         }
     }
     let mut allowed = Vec::new();
@@ -39,10 +44,34 @@ pub(super) fn admit(planned: &Planned, actors: &mut Actors, cx: &mut Turn) -> Ve
         } else if is_held(step, launches, breakers, cx) {
             cx.count(Count::HeldBack(None));
         } else {
-            allowed.push(step.clone());
+            let is_retry =
+                bought_for(step, input, cx).iter().any(|pod| breakers.is_failing(&Workload::of(pod), cx.now));
+            allowed.push(Proposal { step: step.clone(), is_retry, disturbs: disturbed(step, input, cx) });
         }
     }
+    // Should a cap not let all through: waiting pods first, by priority, and each workload in turn.
+    let mut turns = BTreeMap::<Option<Workload>, u32>::new();
+    allowed.sort_by_cached_key(|Proposal { step, .. }| {
+        let first = bought_for(step, input, cx).into_iter().max_by_key(|pod| pod.priority());
+        let turn = turns.entry(first.map(|pod| Workload::of(pod))).and_modify(|turn| *turn += 1).or_default();
+        (!step.removals.is_empty(), Reverse(first.map(|pod| pod.priority())), *turn)
+    });
     breakers.admit(&input.snapshot, allowed, cx)
+}
+
+/// The share of each workload that a move evicts by choice, and of each pool that it replaces.
+fn disturbed(step: &Move, input: &PlanInput, cx: &Turn) -> Vec<(String, f64)> {
+    let (cache, mut shares) = (&cx.cluster.cache, BTreeMap::<String, f64>::new());
+    let by_choice = step.removals.iter().filter(|it| !matches!(it.cause.as_str(), cause::UNHEALTHY | cause::RELEASED));
+    let pods = by_choice.flat_map(|removal| cache.pods_on(&removal.node)).filter(|pod| is_live(pod));
+    for workload in pods.filter_map(|pod| workload_of(pod)) {
+        *shares.entry(workload.clone()).or_default() += 1.0 / f64::from(cache.replicas.of(&workload).size.max(1));
+    }
+    for launch in step.launches.iter().filter(|_| !shares.is_empty()).collect::<Vec<_>>() {
+        let nodes = input.snapshot.nodes.iter().filter(|node| node.pool.as_ref() == Some(&launch.pool)).count();
+        *shares.entry(format!("pool/{}", launch.pool)).or_default() += 1.0 / (nodes + SMALL_POOL) as f64;
+    }
+    shares.into_iter().map(|(subject, share)| (subject, share.min(1.0))).collect()
 }
 
 /// The waiting pods that a move buys for.
@@ -61,7 +90,7 @@ fn is_still_wanted(step: &Move, input: &PlanInput, actors: &Actors, cx: &Turn) -
     }
     let needs_node = |key: &str| {
         let pod = cx.cluster.cache.pod(key).filter(|pod| is_live(pod));
-        pod.is_some_and(|pod| pod.node.is_empty() || launches.must_be_vacated(&pod.node, cx.cluster))
+        pod.is_some_and(|pod| pod.node.is_empty() || launches.is_displaced(pod, cx.cluster))
             && !actors.nominations.has_node_coming(key, launches, cx)
     };
     let placed = step.placements.iter().filter(|_| step.launches.is_empty()).flat_map(|it| &it.pods);

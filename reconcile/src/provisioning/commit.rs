@@ -123,10 +123,9 @@ fn record(name: &str, spec: LaunchSpec, actors: &mut Actors, cx: &mut Turn) {
         if let Some(waiting) = cx.cluster.cache.pod(&pod.name).filter(|pod| is_waiting(pod)) {
             let note = format!("Launch {name} ({offering}) is for it: {}", spec.reason);
             cx.event(Regarding::Pod(Arc::clone(waiting)), Reason::Launching, note);
-            if let Some(pool) = nominations.reservations.of(&pod.name).and_then(|earlier| earlier.moved_from.as_ref()) {
-                disruption.move_went_wrong(pool, &pod.name, cx.now);
-            }
         }
+        let moved_from = nominations.reservations.of(&pod.name).and_then(|earlier| earlier.moved_from.as_ref());
+        moved_from.into_iter().for_each(|pool| disruption.move_went_wrong(pool, &pod.name, cx.now));
         nominations.reserve(pod, Target::Launch(name.to_owned(), pod.host), spec.replaces.is_some(), launches, cx);
     }
     launches.record(name, spec, Phase::Recorded, cx);

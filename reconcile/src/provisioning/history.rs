@@ -21,8 +21,8 @@ fn name_in_flight(launch: &Launch, host: u32) -> String {
 pub(super) fn history(actors: &Actors, cx: &Turn) -> (History, BTreeMap<String, Target>) {
     let (cluster, launches) = (cx.cluster, &actors.launches);
     let mut history = History {
-        unavailable: launches.offerings.avoided(cx.now).map(|(choice, _)| choice.clone()).collect(),
-        corrections: launches.offerings.corrections.clone(),
+        unavailable: unavailable(actors, cx),
+        corrections: launches.corrections.0.clone(),
         sees_job_sets: cluster.cache.serves(Source::Objects(Kind::JobSet)),
         scope: cx.settings.scope.clone(),
         pools: cluster.catalog.provider_pools.clone(),
@@ -47,10 +47,23 @@ pub(super) fn history(actors: &Actors, cx: &Turn) -> (History, BTreeMap<String, 
         awaited.extend(name.clone());
         history.nominations.extend(name.map(|name| (pod.clone(), name)));
     }
+    // A spare is kept between a pod's going and its successor's coming.
+    let for_successors = actors.nominations.reservations.vacant().filter(|each| each.source.is_some());
+    let spares = for_successors.filter_map(|each| each.target.node(launches));
+    awaited.extend(spares.filter(|node| !cluster.cache.is_busy(node)).cloned());
     for (name, node) in cluster.cache.objects.nodes().iter() {
         history.nodes.insert(name.to_owned(), describe_node(node, awaited.contains(name), actors, cx));
     }
     (history, targets)
+}
+
+fn unavailable(actors: &Actors, cx: &Turn) -> BTreeSet<Choice> {
+    let mut choices = BTreeSet::new();
+    for (only, near, _) in actors.breakers.setbacks().avoided(cx.now) {
+        let types = only.into_iter().chain(cx.cluster.catalog.names().take_while(|_| only.is_none()));
+        choices.extend(types.map(|name| Choice { instance_type: name.clone(), ..near.clone() }));
+    }
+    choices
 }
 
 fn describe_node(node: &Node, is_awaited: bool, actors: &Actors, cx: &Turn) -> NodeHistory {
@@ -70,6 +83,9 @@ fn describe_node(node: &Node, is_awaited: bool, actors: &Actors, cx: &Turn) -> N
         pods_changed_at: cluster.cache.pods_changed_at(name),
         taints_seen_at: cluster.cache.taints_seen_at(name),
         protected,
+        launched_with: launch.filter(|launch| !launch.spec.adopted).map(|launch| {
+            (launch.spec.labels.clone().into_iter().collect(), launch.spec.taints.iter().map(Into::into).collect())
+        }),
         slice: launch.filter(|launch| launch.is_staying()).and_then(|launch| launch.spec.slice.clone()),
     }
 }
@@ -81,7 +97,8 @@ fn protection(node: &str, launch: &Launch, is_awaited: bool, actors: &Actors, cx
         other => other.to_string(),
     });
     let awaits = is_awaited && launch.spec.slice.is_none();
-    held.or_else(|| actors.disruption.spares(node, launch, cx))
+    let is_down = cx.cluster.cache.node(node).is_some_and(|node| !node.is_ready());
+    held.or_else(|| actors.disruption.spares(node, launch, cx).filter(|_| !is_down))
         .or_else(|| awaits.then(|| "is waiting for pods that were planned onto it".to_owned()))
 }
 

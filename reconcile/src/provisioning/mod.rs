@@ -10,11 +10,10 @@ mod significance;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use bayplan_contract::{Duration, PodNote, Timestamp, keys};
+use bayplan_contract::{Duration, PodNote, Timestamp};
 use bayplan_objects::Options;
 
-use crate::breakers::Breakers;
-use crate::cluster::no_schedule;
+use crate::breakers::{Admission, Breakers};
 use crate::disruption::Disruption;
 use crate::launch::Launches;
 use crate::nomination::Nominations;
@@ -88,16 +87,18 @@ impl Provisioning {
         let (history, targets) = history::history(actors, cx);
         let mut cluster = cx.cluster.cache.objects.clone();
         cx.settings.given.iter().for_each(|object| drop(cluster.insert(object.clone())));
-        let (group_by, adopt_karpenter_nodes) = (policy.group_by.clone(), cx.settings.dry_run);
+
         self.is_planning = true;
         cx.out.effects.push(Effect::Plan(Box::new(PlanRequest {
             policy,
             cluster,
-            options: Options { now: cx.now, group_by, adopt_karpenter_nodes, ..cx.settings.options },
+            options: Options { now: cx.now, adopt_karpenter_nodes: cx.settings.dry_run, ..cx.settings.options.clone() },
             history,
             targets,
             provider: Arc::clone(&cx.cluster.provider),
-            stopped: actors.breakers.stopped_workloads(),
+            caps: cx.settings.caps.clone(),
+            tripped: actors.breakers.copy_tripped(),
+            short: cx.cluster.cache.replicas.short().clone(),
             slice_owners: self.slice_owners.clone(),
         })));
     }
@@ -113,20 +114,22 @@ impl Provisioning {
         self.slice_owners.clone_from(&planned.slice_owners);
         planned.warnings.difference(&self.warnings).for_each(|warning| tracing::warn!("{warning}"));
         self.warnings.clone_from(&planned.warnings);
-        let starting = [no_schedule(keys::STARTING)];
-        actors.launches.daemons_wait = snapshot.daemon_sets.iter().any(|it| it.shape.untolerated(&starting).is_some());
+        actors.launches.daemon_sets.clone_from(&snapshot.daemon_sets);
+        let expelled = snapshot.pods.iter().zip(&planned.input.pod_names).filter(|(pod, _)| pod.evicted_at.is_some());
+        actors.launches.expelled = expelled.map(|(_, key)| key.clone()).collect();
         actors.breakers.note_unavailable(snapshot);
         let waiting = snapshot.pods.iter().filter(|pod| pod.node.is_none()).count();
         tracing::debug!(waiting, moves = outcome.accepted.len(), took_ms = cx.now - started, "planned");
         if !cx.settings.dry_run {
-            self.tell_pods(&planned, cx);
-            for step in admission::admit(&planned, actors, cx) {
+            let admission = admission::admit(&planned, actors, cx);
+            self.tell_pods(&planned, &admission, cx);
+            for step in admission.moves {
                 commit::commit(&step, &planned, &mut self.names, actors, cx);
             }
         }
 
         let evictions = snapshot.pods.iter().filter_map(|pod| pod.evicted_at);
-        let stock_outs = actors.launches.offerings.avoided(started).map(|(_, until)| until);
+        let stock_outs = actors.breakers.setbacks().avoided(started).map(|(.., until)| until);
         let expiries = evictions.chain(stock_outs).chain(actors.disruption.expiries(&actors.launches));
         if let Some(at) = expiries.filter(|at| *at > started).chain(outcome.decisions.wake_at).min() {
             self.schedule.wake_in(at.saturating_sub(cx.now).saturating_add(1), cx.now);
@@ -135,15 +138,23 @@ impl Provisioning {
     }
 
     /// Publishes why each waiting pod that gets no node gets none.
-    fn tell_pods(&mut self, Planned { input, outcome, withheld, .. }: &Planned, cx: &mut Turn) {
+    fn tell_pods(&mut self, Planned { input, outcome, withheld, .. }: &Planned, admission: &Admission, cx: &mut Turn) {
         let named = |notes: &'_ [PodNote], reason| -> Vec<(String, String, Reason)> {
             let pods = notes.iter().flat_map(|note| note.pods.iter().map(move |id| (*id, &note.reason)));
             pods.map(|(id, why)| (input.pod_name(id).to_owned(), why.clone(), reason)).collect()
         };
         let withheld = withheld.iter().map(|each| (each.pod.clone(), each.reason.clone(), Reason::Ignored));
-        let of_policy = [named(&outcome.unplaced, Reason::Unplaced), named(&outcome.ignored, Reason::Ignored)];
+        let held_back = admission.held_back.iter().filter(|(step, ..)| step.removals.is_empty());
+        let held_back = held_back.flat_map(|(step, _, why)| {
+            step.launches.iter().map(|it| PodNote { pods: it.pods.clone(), reason: why.clone() })
+        });
+        let of_pass = [
+            named(&held_back.collect::<Vec<_>>(), Reason::Unplaced),
+            named(&outcome.unplaced, Reason::Unplaced),
+            named(&outcome.ignored, Reason::Ignored),
+        ];
         let earlier = std::mem::take(&mut self.told);
-        for (key, why, reason) in of_policy.into_iter().flatten().chain(withheld) {
+        for (key, why, reason) in of_pass.into_iter().flatten().chain(withheld) {
             if let Some(pod) = cx.cluster.cache.pod(&key).filter(|_| earlier.get(&key) != Some(&why)) {
                 cx.event(Regarding::Pod(Arc::clone(pod)), reason, format!("No node is launched: {why}"));
             }

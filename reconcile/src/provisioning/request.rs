@@ -7,7 +7,9 @@ use bayplan_contract::{Context, Timestamp};
 use bayplan_objects::{Cluster, History, Node, Options, Pod};
 use bayplan_pass::{Decider, Outcome, PlanInput, PodReason, Prepared, WrongLength};
 
-use crate::breakers::{StoppedWorkloads, Workload};
+use crate::breakers::{Caps, Tripped, Workload};
+use crate::cluster::{is_movable, workload_of};
+use crate::disruption::paced_by;
 use crate::nomination::Target;
 use crate::provider::ProviderView;
 
@@ -35,7 +37,7 @@ impl PolicyRef {
 pub(super) type SliceOwners = BTreeMap<String, (String, Timestamp)>;
 
 /// All that a pass needs, as of its start.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct PlanRequest {
     /// The policy to ask.
     pub policy: Arc<PolicyRef>,
@@ -44,7 +46,10 @@ pub struct PlanRequest {
     pub(super) history: History,
     pub(super) targets: BTreeMap<String, Target>,
     pub(super) provider: Arc<ProviderView>,
-    pub(super) stopped: StoppedWorkloads,
+    pub(super) caps: Caps,
+    pub(super) tripped: Tripped,
+    /// The workloads that can spare no replica.
+    pub(super) short: BTreeSet<String>,
     pub(super) slice_owners: SliceOwners,
 }
 
@@ -71,11 +76,20 @@ impl PlanRequest {
     /// Builds the snapshot, has `policy` plan on it, and guards the answer. Blocks.
     pub fn run<D: Decider>(mut self, policy: &D) -> Result<Planned, D::Error> {
         let context = self.policy.context(self.options.now);
+        self.options.group_by.clone_from(&self.policy.group_by);
+        self.protect_nodes();
         let Prepared { plan_input: mut input, warnings, .. } =
             bayplan_pass::prepare(policy, &self.cluster, context, &self.options, &self.history)?;
         let withheld = self.withhold(&mut input);
         self.amend(&mut input);
-        let outcome = bayplan_pass::decide(policy, &input.context, &input.snapshot)?;
+        let mut outcome = bayplan_pass::decide(policy, &input.context, &input.snapshot)?;
+        // One large node that the cost cap refuses must not leave its pods without the smaller ones that it allows.
+        if let Some(affordable) = self.caps.affordable_part(&input.snapshot, &outcome.accepted) {
+            let second = bayplan_pass::decide(policy, &input.context, &affordable)?;
+            if second.accepted.iter().any(|step| step.removals.is_empty() && !step.launches.is_empty()) {
+                (input.snapshot, outcome) = (affordable, second);
+            }
+        }
         let named = outcome.accepted.iter().flat_map(|step| {
             step.launches.iter().flat_map(|it| &it.pods).chain(step.placements.iter().flat_map(|it| &it.pods))
         });
@@ -86,6 +100,29 @@ impl PlanRequest {
         Ok(Planned { policy, input, outcome, likenesses, targets, withheld, warnings, slice_owners })
     }
 
+    /// Marks the healthy nodes whose drain a breaker or a workload's own state would hold up.
+    fn protect_nodes(&mut self) {
+        if self.tripped.is_empty() && self.short.is_empty() {
+            return;
+        }
+        for pod in self.cluster.pods().values().filter(|pod| is_movable(pod)) {
+            let is_healthy =
+                || self.cluster.nodes().get(&pod.node).is_some_and(|it| it.failing_conditions().next().is_none());
+            let node = self.history.nodes.get_mut(&pod.node).filter(|node| node.protected.is_none() && is_healthy());
+            let Some((pool, node)) = node.and_then(|node| Some((node.pool.clone()?, node))) else { continue };
+            let has_deadline =
+                || self.cluster.pools().get(&pool).is_some_and(|it| it.termination_grace_period().is_some());
+            let short = |workload: &String| {
+                let waits = self.short.contains(workload) && paced_by(pod, &self.cluster).is_some() && !has_deadline();
+                waits.then(|| format!("belongs to {workload}, which has too few Ready replicas to spare one"))
+            };
+            let of_workload = workload_of(pod).and_then(|it| self.tripped.resting(&it).or_else(|| short(&it)));
+            let of_pod =
+                self.tripped.stopped(&Workload::of(pod)).or(of_workload).map(|why| format!("runs a pod that {why}"));
+            node.protected = of_pod.or_else(|| self.tripped.resting(&format!("pool/{pool}")));
+        }
+    }
+
     /// Sets aside the waiting pods that a breaker has stopped, or that another autoscaler will buy for.
     fn withhold(&self, input: &mut PlanInput) -> Vec<PodReason> {
         let (mut withheld, mut rivals) = (Vec::new(), BTreeMap::new());
@@ -94,7 +131,7 @@ impl PlanRequest {
             let group = input.snapshot.groups.get(pod.group as usize).filter(|_| pod.node.is_none());
             let why = group.filter(|_| !self.history.nominations.contains_key(&name)).and_then(|group| {
                 let rival = *rivals.entry(pod.group).or_insert_with(|| self.provider.left_to(&group.shape));
-                let stopped = self.cluster.pods().get(&name).and_then(|pod| self.stopped.why(&Workload::of(pod)));
+                let stopped = self.cluster.pods().get(&name).and_then(|pod| self.tripped.stopped(&Workload::of(pod)));
                 stopped.or(rival.map(|rival| format!("is left to {rival}, which can serve it")))
             });
             if let Some(reason) = why {
@@ -126,7 +163,7 @@ impl PlanRequest {
 pub(super) type Change<T> = (Arc<T>, Arc<T>, Timestamp);
 
 /// Updates of which the policy is to say which deserve a pass.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct JudgeRequest {
     /// The policy to ask.
     pub policy: Arc<PolicyRef>,

@@ -11,11 +11,11 @@ use crate::cluster::{Changed, Freshness};
 use crate::launch::machine_removed;
 use crate::provisioning::Actors;
 use crate::turn::Turn;
-use crate::{CallId, Failure, Input, Reply, Source, Update};
+use crate::{CallId, Eviction, Failure, Input, Reply, Source, Update};
 
 impl State {
     pub(super) fn take_in(&mut self, input: Input, now: Timestamp) {
-        let (actors, cx) = (&mut self.actors, turn!(self, now));
+        let (actors, cx) = (&mut self.actors, &mut turn!(self, now));
         match input {
             Input::Watch(source, update) => self.watched(source, update, now),
             Input::Stored(data) => actors.breakers.take_stored(data.as_ref(), cx),
@@ -36,10 +36,15 @@ impl State {
             }
             Update::Launch(launch) => {
                 let name = launch.name.clone();
-                if self.actors.launches.observe(*launch, turn!(self, now)) {
+                if self.actors.launches.observe(*launch, &mut turn!(self, now)) {
                     self.actors.nominations.restore_later(name);
                 }
             }
+            Update::Malformed(key) if source == Source::Objects(Kind::Pool) => {
+                self.out.replan |= self.cluster.unreadable_pools.insert(key);
+                self.out.round_by(now);
+            }
+            Update::Malformed(_) => {}
             Update::Deleted(key) => self.forget(source, key, now),
             Update::Listed(keys) => self.relist(source, &keys, Freshness::Current, now),
             Update::Absent => {
@@ -90,7 +95,7 @@ impl State {
 
     /// Tells the parts of an object that has come, changed or gone.
     fn follow(&mut self, changed: Changed, now: Timestamp) {
-        let (Actors { launches, nominations, .. }, cx) = (&mut self.actors, turn!(self, now));
+        let (Actors { launches, nominations, .. }, cx) = (&mut self.actors, &mut turn!(self, now));
         let needs_round = match (changed.kind, &changed.before, &changed.after) {
             (Kind::Pod, before, after) => {
                 let was_waited_on = nominations.backlog() > 0 || launches.removals().next().is_some();
@@ -122,7 +127,7 @@ impl State {
         {
             self.follow(changed, now);
         }
-        let (Actors { breakers, launches, nominations, disruption }, cx) = (&mut self.actors, turn!(self, now));
+        let (Actors { breakers, launches, nominations, disruption }, cx) = (&mut self.actors, &mut turn!(self, now));
         cx.want_round();
         let outcome = match purpose {
             Purpose::Launch(launch, call) => launches.replied((launch, call), reply, breakers, cx),
@@ -130,13 +135,12 @@ impl State {
             Purpose::PatchNode => reply.map(drop),
             Purpose::Nominate { pod, node, times } => nominations.nominated((pod, node, times), reply),
             Purpose::Evict { removal, pod } => reply.map(|reply| {
-                if let Reply::Eviction(answer) = reply {
-                    disruption.evicted(&removal, pod, answer, launches, cx);
-                }
+                let answer = if let Reply::Eviction(answer) = reply { answer } else { Eviction::Done };
+                disruption.evicted(&removal, pod, answer, launches, cx);
             }),
-            Purpose::RereadPods { removal } => reply.map(|reply| {
+            Purpose::RereadPods { removal, is_last_look } => reply.map(|reply| {
                 if let Reply::Pods(pods) = reply {
-                    disruption.pods_reread(&removal, &pods, launches, breakers, cx);
+                    disruption.pods_reread(&removal, (is_last_look, &pods), launches, breakers, cx);
                 }
             }),
             Purpose::SaveState(changes) => {
@@ -168,5 +172,5 @@ fn bears_on_launch(before: &Node, after: &Node) -> bool {
     let (was, is) = (&before.meta, &after.meta);
     (&was.uid, &was.labels, &was.annotations) != (&is.uid, &is.labels, &is.annotations)
         || (&before.taints, &before.allocatable) != (&after.taints, &after.allocatable)
-        || before.is_ready() != after.is_ready()
+        || (before.is_ready(), before.attached_volumes) != (after.is_ready(), after.attached_volumes)
 }

@@ -37,7 +37,7 @@ pub struct State {
 /// Lends a part its [`Turn`]. A method would borrow the whole state.
 macro_rules! turn {
     ($state:ident, $now:expr) => {
-        &mut Turn {
+        Turn {
             now: $now,
             settings: &$state.settings,
             cluster: &$state.cluster,
@@ -63,7 +63,7 @@ impl State {
             wake_at: None,
             settings,
         };
-        state.actors.breakers.take_stored(Some(&stored), turn!(state, now));
+        state.actors.breakers.take_stored(Some(&stored), &mut turn!(state, now));
         state
     }
 
@@ -88,10 +88,10 @@ impl State {
     fn run_due(&mut self, now: Timestamp) {
         let is_due = |time: Option<Timestamp>| time.is_some_and(|time| time <= now);
         if is_due(self.actors.breakers.next_expiry()) {
-            self.actors.breakers.expire(turn!(self, now));
+            self.actors.breakers.expire(&mut turn!(self, now));
         }
         if is_due(self.provisioning.judging_due()) {
-            self.provisioning.start_judging(turn!(self, now));
+            self.provisioning.start_judging(&mut turn!(self, now));
         }
         self.take_wishes(now);
         if is_due(self.round_due(now)) {
@@ -99,10 +99,10 @@ impl State {
         }
         if is_due(self.listing_due()) {
             self.pace.listing_started(self.cluster.machines.len(), now);
-            let cx = turn!(self, now);
+            let cx = &mut turn!(self, now);
             cx.call(Subject::MachineList, Purpose::ListMachines, Call::ListMachines);
         }
-        self.actors.breakers.save(turn!(self, now));
+        self.actors.breakers.save(&mut turn!(self, now));
     }
 
     fn round(&mut self, now: Timestamp) {
@@ -110,11 +110,11 @@ impl State {
             self.actors.launches.relearn(&self.cluster);
         }
         let touched = std::mem::take(&mut self.cluster.machines.touched);
-        let (Actors { breakers, launches, nominations, disruption }, cx) = (&mut self.actors, turn!(self, now));
+        let (Actors { breakers, launches, nominations, disruption }, cx) = (&mut self.actors, &mut turn!(self, now));
         if !cx.settings.dry_run {
             launches.reconcile(touched, breakers, cx);
             nominations.restore(launches, cx);
-            disruption.reconcile(launches, breakers, cx);
+            disruption.reconcile(&mut nominations.reservations, launches, breakers, cx);
             let held_back = disruption.holding_replacements(&nominations.reservations, launches, cx);
             nominations.reconcile(&held_back, launches, breakers, cx);
             launches.write(breakers, cx);
@@ -122,20 +122,20 @@ impl State {
         let backlog = if cx.settings.dry_run { 0 } else { launches.backlog() + nominations.backlog() };
         self.pace.round_ended(backlog, self.calls.next_rested(now), now);
         self.take_wishes(now);
-        let cx = turn!(self, now);
+        let cx = &mut turn!(self, now);
         if self.provisioning.pass_due(cx).is_some_and(|due| due <= now) {
             self.provisioning.start_pass(&self.actors, cx);
         }
     }
 
     fn take_wishes(&mut self, now: Timestamp) {
-        self.provisioning.take_wishes(turn!(self, now));
+        self.provisioning.take_wishes(&mut turn!(self, now));
         self.pace.take_wishes(&mut self.out);
     }
 
     /// None while nothing may be done, because what we know may be stale.
     fn round_due(&mut self, now: Timestamp) -> Option<Timestamp> {
-        let pass = self.provisioning.pass_due(turn!(self, now));
+        let pass = self.provisioning.pass_due(&turn!(self, now));
         self.cluster.is_current().then(|| self.pace.round_due(pass))
     }
 

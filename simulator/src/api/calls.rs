@@ -65,6 +65,7 @@ impl Api {
             let (labels, annotations) =
                 (Arc::make_mut(&mut node.meta.labels), Arc::make_mut(&mut node.meta.annotations));
             patch.labels.iter().for_each(|(key, value)| set_pair(labels, key, value));
+            labels.retain(|(key, _)| !patch.unlabel.contains(key));
             patch.annotations.iter().for_each(|(key, value)| set_pair(annotations, key, value));
             let Some(retaint) = &patch.retaint else { return };
             node.taints.clone_from(&retaint.taints);

@@ -5,14 +5,12 @@ mod calls;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
-use bayplan_contract::{Condition, Duration, Timestamp};
+use bayplan_contract::{Condition, Timestamp};
 use bayplan_objects::{Cluster, Kind, Node, Object, Pod};
 use bayplan_reconcile::breakers::stored::Data;
 use bayplan_reconcile::launch::Launch;
 
 pub(crate) use calls::refused;
-
-const GRACE_PERIOD: Duration = 30_000;
 
 /// Something before and after a write.
 pub(crate) enum Change {
@@ -147,6 +145,9 @@ impl Api {
         if self.pod(key).is_some_and(|pod| pod.node.is_empty() || pod.is_done()) {
             return self.remove(Kind::Pod, key);
         }
-        self.edit_pod(key, |pod| pod.meta.deleted_at = pod.meta.deleted_at.or(Some(whole_seconds(now) + GRACE_PERIOD)));
+        self.edit_pod(key, |pod| {
+            pod.meta.deleted_at =
+                pod.meta.deleted_at.or(Some(whole_seconds(now) + 1000 * i64::from(pod.grace_seconds())))
+        });
     }
 }

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use bayplan_contract::keys;
+use bayplan_contract::{Taint, keys};
 use bayplan_objects::Pod;
 use bayplan_reconcile::launch::CORDONED;
 
-use super::{Breach, Hourly, View};
+use super::{Breach, Hourly, UNSEEN, View};
 use crate::Invariant;
 use crate::api::is_tenant;
 use crate::scheduler::{Host, has_room};
@@ -33,11 +33,27 @@ pub(super) fn is_protected(pod: &Pod) -> bool {
         || pod.meta.owner.is_none() && safe_to_evict != Some("true")
 }
 
+/// Whether the pod's condition has held for so long that the controller must have seen it.
+fn has_long_been(pod: &Pod, kind: &str, view: &View) -> bool {
+    let condition = pod.status.conditions().into_iter().find(|condition| condition.kind == kind);
+    let is_old = |since: i64| view.agenda.now - since > UNSEEN;
+    condition.map_or(kind != "Ready", |condition| condition.status == "True" && condition.since.is_none_or(is_old))
+}
+
+/// Whether no taint can keep the pod off a node that is being drained.
+pub(super) fn ignores_drain(pod: &Pod) -> bool {
+    let leaving = Taint { key: keys::LEAVING.into(), effect: "NoSchedule".into(), ..Taint::default() };
+    pod.tolerations().iter().any(|toleration| toleration.tolerates(&leaving))
+}
+
 impl Evictions {
     pub(super) fn pod_changed(&mut self, before: Option<&Pod>, after: Option<&Pod>, view: &View) {
-        let Some(pod) = after.filter(|pod| pod.is_ready() && !before.is_some_and(Pod::is_ready)) else { return };
+        let Some(pod) = after else { return };
         if let Some((id, workload)) = view.workloads.of(pod) {
-            self.missing.entry(id.clone()).and_modify(|missing| *missing = missing.saturating_sub(1));
+            let is_back = pod.is_ready() && !before.is_some_and(Pod::is_ready);
+            if let Some(missing) = self.missing.get_mut(id).filter(|missing| is_back && **missing > 0) {
+                *missing = (*missing - 1).min(workload.replicas().saturating_sub(workload.ready(view.api)));
+            }
             let largest = self.largest.entry(id.clone()).or_default();
             *largest = workload.replicas().max(*largest);
         }
@@ -57,14 +73,22 @@ impl Evictions {
         }
         // A pod that does not work, or whose machine is going anyway, has nothing to lose.
         let is_by_choice = view.cloud.of_node(&pod.node).is_some_and(|machine| machine.is_staying());
-        if !pod.is_ready() || !is_by_choice || view.kubelets.dead_since(&pod.node, view.agenda.now).is_some() {
+        if !has_long_been(pod, "Ready", view)
+            || !is_by_choice
+            || view.kubelets.dead_since(&pod.node, view.agenda.now).is_some()
+        {
             return breaches;
         }
         breaches.extend(
             lack_of_destination(pod, view)
                 .map(|why| (Invariant::DestinationReady, format!("{key} is evicted, and {why}"))),
         );
-        let mut others = view.api.pods_on(&pod.node).filter(|other| is_tenant(other) && other.priority() < CRITICAL);
+        let mut others = view.api.pods_on(&pod.node).filter(|other| {
+            is_tenant(other)
+                && other.priority() < CRITICAL
+                && has_long_been(other, "PodScheduled", view)
+                && !ignores_drain(other)
+        });
         if let Some(other) = others.next().filter(|_| pod.priority() >= CRITICAL) {
             breaches.push((Invariant::CriticalLast, format!("{key} is evicted before {}", other.key())));
         }
@@ -96,6 +120,9 @@ fn lack_of_destination(pod: &Pod, view: &View) -> Option<&'static str> {
             .taints
             .retain(|taint| taint.key != keys::STARTING && !(is_our_cordon && taint.key == keys::UNSCHEDULABLE));
         let empty = Host { requested: Vec::new(), ports: Vec::new(), ..opened.clone() };
+        let newcomers =
+            view.api.pods_on(name).filter(|other| !other.is_done() && !has_long_been(other, "PodScheduled", view));
+        newcomers.filter_map(|other| view.layout.class_of(&other.key())).for_each(|other| opened.unseat(other.shape()));
         if opened.suits(class.shape()) && has_room(class, &empty, &[]) {
             (is_welcome, has_place) = (true, has_place || has_room(class, &opened, &[]));
         }

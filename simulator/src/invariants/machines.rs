@@ -2,14 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use bayplan_contract::Timestamp;
 use bayplan_contract::words::cause;
+use bayplan_contract::{Timestamp, keys};
 use bayplan_objects::Pod;
 use bayplan_reconcile::launch::{Launch, Phase};
 
 use super::calm::Calm;
+use super::evictions::ignores_drain;
 use super::pools::Terms;
-use super::{Breach, Hourly, MINUTE, View, rest};
+use super::{Breach, Hourly, MINUTE, UNSEEN, View, rest};
 use crate::Invariant;
 use crate::api::is_tenant;
 use crate::cloud::Machine;
@@ -17,10 +18,8 @@ use crate::cloud::Machine;
 const EXCLUDED_FROM_BALANCERS: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
 /// How long a machine may lack a Launch, or a pod have two.
 const PATIENCE: i64 = 3 * MINUTE;
-/// No API lets a machine be given back only if it is empty, so a pod that came this late could not be seen.
-const UNSEEN: i64 = 15_000;
 /// A pool may have this many replacements an hour for each of its nodes, and for two more.
-const REPLACEMENTS_A_NODE: usize = 4;
+const REPLACEMENTS_A_NODE: usize = 6;
 /// What adding prices can leave in the last digits.
 const NOISE: f64 = 1e-6;
 
@@ -63,16 +62,22 @@ impl Machines {
         let Some(machine) = view.cloud.machines.get(id).filter(|machine| machine.is_staying()) else { return breaches };
         self.given_back.retain(|(_, at)| now - at < 2 * MINUTE);
         self.given_back.extend(machine.nodes.iter().map(|_| (machine.request.pool.clone(), now)));
+        let has_deadline = machine.request.termination_grace_period.is_some();
         // Part of a slice can run nothing, and a dead node runs nothing.
         for name in machine.nodes.iter().filter(|_| machine.request.slice.is_none()) {
             let Some((node, bound_at)) = view.api.node(name).zip(self.bound_at.remove(name)) else { continue };
             if view.kubelets.dead_since(name, now).is_some() || !node.is_ready() {
                 continue;
             }
-            if let Some(pod) = view.api.pods_on(name).find(|pod| is_tenant(pod) && now - bound_at > UNSEEN) {
+            if let Some(pod) = view
+                .api
+                .pods_on(name)
+                .find(|pod| is_tenant(pod) && !ignores_drain(pod) && now - bound_at > UNSEEN && !has_deadline)
+            {
                 breaches.push((Invariant::Protection, format!("{name} is given back with {} on it", pod.key())));
             }
-            if node.meta.label(EXCLUDED_FROM_BALANCERS).is_none() {
+            let has_opened = !node.cordoned && node.taints.iter().all(|taint| taint.key != keys::STARTING);
+            if has_opened && node.meta.label(EXCLUDED_FROM_BALANCERS).is_none() {
                 breaches.push((
                     Invariant::BalancersTold,
                     format!("{name} is given back without {EXCLUDED_FROM_BALANCERS}"),
@@ -152,6 +157,10 @@ impl Machines {
                 .iter()
                 .filter(|pod| view.waiting.get(&pod.name).is_some_and(|since| *since <= launch.since()))
             {
+                // Where other pods go can make the first node useless to one that spreads.
+                if view.layout.class_of(&pod.name).is_none_or(|class| !class.shape().topology.is_empty()) {
+                    continue;
+                }
                 let other = buyers.insert(&pod.name, &launch.name);
                 complaints.extend(other.map(|other| {
                     (Invariant::BoughtOnce, format!("{other} and {} are both for {}", launch.name, pod.name))

@@ -4,9 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use bayplan_contract::{Choice, Duration, OfferedLabels, Snapshot, Timestamp, keys, set_pair};
 use bayplan_objects::Pod;
+use bayplan_reconcile::launch::Phase;
+use serde_json::{Map, Value};
 
 use super::calm::Calm;
-use super::evictions::is_protected;
+use super::evictions::{ignores_drain, is_protected};
 use super::pools::Terms;
 use super::{Breach, HOUR, MINUTE, View};
 use crate::api::is_tenant;
@@ -22,7 +24,7 @@ const NODE_PATIENCE: Duration = 20 * MINUTE;
 /// How long a node may be down before it is due.
 const REPAIR_AFTER: Duration = 30 * MINUTE;
 /// How long after the last change the fleet may still move.
-const SETTLING_TIME: Duration = HOUR;
+const SETTLING_TIME: Duration = 2 * HOUR;
 /// Looking for an offering is dear, so one that has not been found is looked for again only after this long.
 const SEARCH_PERIOD: Duration = 5 * MINUTE;
 
@@ -107,18 +109,23 @@ impl Rest {
             let nodes: Vec<_> = machines.filter_map(|machine| Some((machine.nodes.first()?, machine))).collect();
             let down = nodes.iter().filter(|(node, _)| view.kubelets.dead_since(node, now).is_some()).count() as u32;
             let (terms, all) = (Terms::of(pool), nodes.len() as u32);
+            let launches = view.api.launches.values().filter(|launch| launch.spec.pool == name);
+            let leaving = launches.filter(|launch| launch.status.phase == Phase::Draining).count() as u32;
             // When many nodes are down, the cause is likely to lie elsewhere.
             let may_repair = down <= all.div_ceil(5);
             for (node, machine) in nodes {
                 let is_down = view.kubelets.dead_since(node, now).is_some();
-                let is_blocked = terms.may_block(all, if is_down { 0 } else { down }) || is_down && !may_repair;
+                let is_blocked =
+                    terms.may_block(all, leaving + if is_down { 0 } else { down }) || is_down && !may_repair;
                 let due = self
                     .due(node, machine, &terms, view)
                     .filter(|(_, since)| !is_blocked && now - since > NODE_PATIENCE);
                 overdue.extend(due.map(|(state, _)| (node, state)));
             }
         }
-        overdue.first()?;
+        // A breaker that has tripped says what holds them.
+        let breakers = view.api.stored.get("breakers").and_then(|text| serde_json::from_str::<Value>(text).ok());
+        overdue.first().filter(|_| breakers.is_none_or(|it| it["tripped"].as_object().is_none_or(Map::is_empty)))?;
         let market = self.market(Invariant::NodesGo, view)?;
         let (node, state) = overdue.into_iter().find(|(node, _)| !is_held(node, &market, view))?;
         Some((Invariant::NodesGo, format!("{node} is {state}, and nothing holds it")))
@@ -139,16 +146,26 @@ impl Rest {
     }
 }
 
-/// Whether a pod or a mark keeps the node, or its pods could go nowhere.
+/// Whether a pod, a mark or a removal that it is a replacement in keeps the node, or its pods could go nowhere.
 fn is_held(node: &str, market: &Snapshot, view: &View) -> bool {
     let holds = |pod: &Pod| {
         let has_nowhere =
             || view.layout.class_of(&pod.key()).is_none_or(|class| offering_for(class, market, view).is_none());
-        let is_guarded = || covering(pod, view.api).next().is_some() || !view.settings.scope.admits(pod);
-        is_protected(pod) && pod.meta.owner.is_some()
+        let is_short = || view.workloads.of(pod).is_some_and(|(_, it)| it.ready(view.api) < it.replicas());
+        let is_guarded = || {
+            covering(pod, view.api).next().is_some()
+                || !view.settings.scope.admits(pod)
+                || ignores_drain(pod)
+                || is_short()
+        };
+        pod.meta.annotation("karpenter.sh/do-not-disrupt").is_some()
             || is_tenant(pod) && (is_protected(pod) || is_guarded() || has_nowhere())
     };
-    view.api.node(node).is_none_or(|node| node.protection().is_some()) || view.api.pods_on(node).any(|pod| holds(pod))
+    let is_awaited =
+        view.api.launches.values().any(|it| it.in_flight() && it.status.nodes.iter().any(|own| own == node));
+    is_awaited
+        || view.api.node(node).is_none_or(|node| node.protection().is_some())
+        || view.api.pods_on(node).any(|pod| holds(pod))
 }
 
 /// An offering that is to be had, within every limit, and on whose node the scheduler would put such a pod.

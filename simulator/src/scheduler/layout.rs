@@ -50,7 +50,7 @@ impl Host {
         self.ports.extend(shape.host_ports.iter().cloned());
     }
 
-    fn unseat(&mut self, shape: &Shape) {
+    pub(crate) fn unseat(&mut self, shape: &Shape) {
         add_resources(&mut self.requested, &shape.requests, -1);
         for port in &shape.host_ports {
             self.ports

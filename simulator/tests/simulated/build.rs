@@ -2,7 +2,7 @@
 
 use bayplan_contract::Duration;
 use bayplan_objects::{Cluster, Kind, Object, Options};
-use bayplan_simulator::{Action, Offerings, Scenario, Step};
+use bayplan_simulator::{Action, Offerings, Outcome, Sample, Scenario, Step};
 use serde_json::{Value, json};
 
 pub(crate) const SECOND: Duration = 1000;
@@ -96,4 +96,41 @@ pub(crate) fn system_node(name: &str) -> Value {
         "spec": {"taints": [{"key": "CriticalAddonsOnly", "effect": "NoExecute"}]},
         "status": {"allocatable": {"cpu": "2", "memory": "8Gi", "pods": "20"}, "conditions": [{"type": "Ready", "status": "True"}]},
     })
+}
+
+pub(crate) fn deployment(name: &str, replicas: u32, millicores: u32) -> Value {
+    workload("Deployment", name, replicas, millicores)
+}
+
+/// `c2`, `c4` and `c8` in zones `a`, `b` and `c`, a pool of them, and `more`. A larger type costs more a CPU.
+pub(crate) fn cluster(more: &[Value]) -> Vec<Value> {
+    let types = [(2, 0.1), (4, 0.21), (8, 0.44)]
+        .map(|(cpus, price)| instance_type(&format!("c{cpus}"), cpus, price, &["a", "b", "c"]));
+    [&types[..], &[pool("default")], more].concat()
+}
+
+/// After this, no node of the pool matches it.
+pub(crate) fn drift(mut pool: Value) -> Action {
+    pool["spec"]["template"]["metadata"]["labels"]["example.com/revision"] = json!("2");
+    Action::Apply(object(&pool))
+}
+
+pub(crate) fn evictions(outcome: &Outcome) -> u32 {
+    outcome.evictions.values().sum()
+}
+
+pub(crate) fn longest_wait(outcome: &Outcome) -> Duration {
+    outcome.waits.last().copied().unwrap_or(0)
+}
+
+/// The instance types of the nodes at the end, in order.
+pub(crate) fn types(outcome: &Outcome) -> Vec<&str> {
+    let mut types: Vec<_> = outcome.fleet.values().map(|(_, choice)| choice.instance_type.as_str()).collect();
+    types.sort_unstable();
+    types
+}
+
+/// The world as it last was by `time`.
+pub(crate) fn at(outcome: &Outcome, time: Duration) -> Sample {
+    *outcome.samples.iter().rfind(|sample| sample.at <= time).unwrap()
 }

@@ -49,3 +49,13 @@ pub(crate) fn run_under<P: Policy>(scenario: &Scenario) -> Outcome {
 pub(crate) fn run(scenario: &Scenario) -> Outcome {
     run_under::<DefaultPolicy>(scenario)
 }
+
+/// Runs it, and fails if it breaks an invariant.
+#[track_caller]
+pub(crate) fn run_soundly(scenario: &Scenario) -> Outcome {
+    let outcome = run(scenario);
+    if let Some(violation) = outcome.violations.first() {
+        panic!("{violation}\n{}", violation.trace.join("\n"));
+    }
+    outcome
+}

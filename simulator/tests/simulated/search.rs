@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use bayplan_simulator::{Invariant, Outcome, Violation};
+use bayplan_simulator::{Invariant, Outcome, Scenario, Violation};
 
 use crate::build::HOUR;
 use crate::native::run;
@@ -47,11 +47,18 @@ fn random_runs_hold_the_invariants() {
         outcome.violations.iter().for_each(|each| broken.entry(each.invariant).or_default().push((*seed, each)));
     }
     for (invariant, violations) in &broken {
-        println!("\n{}: {} seeds", invariant.name(), violations.len());
-        violations.iter().take(12).for_each(|(seed, violation)| println!("  seed {seed}: {violation}"));
-        if outcomes.len() == 1 {
-            violations[0].1.trace.iter().for_each(|line| println!("    {line}"));
-        }
+        println!("\n{} seeds break this: {}", violations.len(), invariant.promise());
+        violations.iter().take(10).for_each(|(seed, violation)| println!("  seed {seed}: {violation}"));
+        println!("  The first came after:\n    {}", violations[0].1.trace.join("\n    "));
     }
-    assert!(broken.is_empty());
+    assert!(broken.is_empty(), "replay one with BAYPLAN_SEEDS");
+}
+
+#[test]
+fn a_seed_replays_its_run_exactly() {
+    for seed in 0..5 {
+        assert_eq!(run(&draw(seed)), run(&draw(seed)), "seed {seed}");
+    }
+    let other_chances = Scenario { seed: 1, ..draw(0) };
+    assert_ne!(run(&draw(0)), run(&other_chances));
 }

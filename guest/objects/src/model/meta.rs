@@ -69,9 +69,9 @@ impl Meta {
         [self.label(key), self.annotation(key)].into_iter().flatten().find(|value| !value.is_empty())
     }
 
-    /// Whether it has Karpenter's annotation. Any value but `false` counts, such as a duration.
-    pub(crate) fn forbids_disruption(&self) -> bool {
-        self.annotation("karpenter.sh/do-not-disrupt").is_some_and(|value| value != "false")
+    /// The value of Karpenter's annotation, unless that is `false`.
+    pub(crate) fn do_not_disrupt(&self) -> Option<&str> {
+        self.annotation("karpenter.sh/do-not-disrupt").filter(|value| *value != "false")
     }
 
     /// The name of its controller, if that is of this kind.

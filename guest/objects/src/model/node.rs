@@ -2,6 +2,7 @@
 
 use bayplan_contract::{Condition, NodeState, Resources, Taint};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use super::common::{Time, conditions, true_condition};
 use super::plain_views;
@@ -27,6 +28,8 @@ pub struct Node {
     pub allocatable: Resources,
     /// Its conditions.
     pub conditions: Vec<Condition>,
+    /// How many volumes are attached to it.
+    pub attached_volumes: usize,
 }
 
 plain_views!(Node);
@@ -37,9 +40,15 @@ impl Node {
         true_condition(&self.conditions, "Ready").is_some()
     }
 
+    /// Its `...Ready` conditions that do not hold. Only the kubelet's own counts when it is unknown.
+    pub fn failing_conditions(&self) -> impl Iterator<Item = &Condition> {
+        let fails = |it: &&Condition| it.status == "False" || it.kind == "Ready" && it.status == "Unknown";
+        self.conditions.iter().filter(|condition| condition.kind.ends_with("Ready")).filter(fails)
+    }
+
     /// Why the node itself forbids its removal, as a phrase that follows "it".
     pub fn protection(&self) -> Option<&'static str> {
-        if self.meta.forbids_disruption() {
+        if self.meta.do_not_disrupt().is_some() {
             return Some("is marked do-not-disrupt");
         }
         let disabled = self.meta.annotation("cluster-autoscaler.kubernetes.io/scale-down-disabled");
@@ -93,6 +102,8 @@ struct Status {
     allocatable: Quantities,
     #[serde(deserialize_with = "conditions")]
     conditions: Vec<Condition>,
+    #[serde(rename = "volumesAttached")]
+    volumes_attached: Vec<IgnoredAny>,
 }
 
 impl From<Written> for Node {
@@ -112,6 +123,7 @@ impl From<Written> for Node {
             capacity: either(&status.capacity, &status.allocatable),
             allocatable: either(&status.allocatable, &status.capacity),
             conditions: status.conditions,
+            attached_volumes: status.volumes_attached.len(),
         }
     }
 }

@@ -9,11 +9,11 @@ use bayplan_contract::{Condition, ContainerState, JobRole, PodState, Resources, 
 use serde::Deserialize;
 use sha1::{Digest, Sha1};
 
-use super::common::{compact, conditions, true_condition};
+use super::common::{Time, compact, conditions, true_condition};
 use super::job_set::{COMPLETION_INDEX, JOB_KEY, JOB_NAME, JOB_SET_NAME, job_key};
 use super::plain_views;
 use super::pod_spec::{Amounts, PodSpec, ResourceRequirements, raise};
-use crate::Meta;
+use crate::{Meta, parse_duration};
 
 const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
 
@@ -41,6 +41,8 @@ pub struct PodStatus {
     pub(crate) message: String,
     /// Its address.
     pub(crate) ip: String,
+    /// When its kubelet took it on.
+    pub started_at: Option<Timestamp>,
     /// The node that it is nominated to; empty if none.
     pub nominated_node: String,
     /// Its conditions without their times, so that pods can share them.
@@ -100,16 +102,34 @@ impl Pod {
 
     /// Why the pod itself forbids eviction, as a phrase that follows "a pod that". A snapshot adds
     /// what depends on other objects: disruption budgets, volumes and the scope.
-    pub fn protection(&self) -> Option<&'static str> {
+    pub fn protection(&self, now: Timestamp) -> Option<&'static str> {
         let safe_to_evict = self.meta.annotation(SAFE_TO_EVICT);
-        if self.meta.owner.is_none() && !self.is_node_bound() && safe_to_evict != Some("true") {
+        // A duration counts from the pod's start. Any other value protects it for good.
+        let has_run_out = |value: &str| {
+            let period = parse_duration(value).ok().zip(self.status.started_at);
+            period.is_some_and(|(period, start)| start.saturating_add(period) <= now)
+        };
+        let is_bare = self.meta.owner.is_none() && !self.is_node_bound() && safe_to_evict != Some("true");
+        if self.meta.deleted_at.is_some_and(|grace_end| grace_end <= now) {
+            None
+        } else if is_bare && self.meta.deleted_at.is_none() {
             // First, because it also tells a policy that the pod will not come back.
             Some(protection::NO_CONTROLLER)
-        } else if self.meta.forbids_disruption() {
+        } else if self.meta.do_not_disrupt().is_some_and(|value| !has_run_out(value)) {
             Some("is marked do-not-disrupt")
         } else {
             (safe_to_evict == Some("false") && !self.is_node_bound()).then_some("is marked not safe to evict")
         }
+    }
+
+    /// How many seconds it may take to shut down.
+    pub fn grace_seconds(&self) -> u32 {
+        self.spec.termination_grace_period_seconds.0.unwrap_or(30).try_into().unwrap_or(u32::MAX)
+    }
+
+    /// How many of its volumes may be attached to its node.
+    pub fn volume_count(&self) -> usize {
+        self.spec.volumes.len()
     }
 
     /// Whether a scheduling gate holds it back.
@@ -213,6 +233,7 @@ struct WrittenStatus {
     #[serde(rename = "podIP")]
     pod_ip: String,
     nominated_node_name: String,
+    start_time: Option<Time>,
     #[serde(deserialize_with = "conditions")]
     conditions: Vec<Condition>,
     init_container_statuses: Vec<ContainerStatus>,
@@ -303,6 +324,7 @@ impl From<Written> for Pod {
             phase: status.phase,
             message: status.message,
             ip: status.pod_ip,
+            started_at: status.start_time.map(|time| time.0),
             nominated_node: status.nominated_node_name,
             containers: Arc::new(compact(containers)),
             ..PodStatus::default()

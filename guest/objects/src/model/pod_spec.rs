@@ -1,6 +1,7 @@
 //! A pod's spec, and the requests that follow from it.
 
 use std::collections::BTreeSet;
+use std::hash::{Hash, Hasher};
 use std::mem::take;
 
 use bayplan_contract::{HostPort, Resources, Toleration, keys};
@@ -35,6 +36,16 @@ pub(crate) struct PodSpec {
     pub(crate) volumes: Vec<PodVolume>,
     pub(crate) resource_claims: Vec<Named>,
     pub(crate) scheduling_gates: Vec<Named>,
+    pub(crate) termination_grace_period_seconds: Unhashed<Option<i64>>,
+}
+
+/// A field that is no part of a pod's likeness. Launches store that digest, so what goes into it cannot change.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(transparent)]
+pub(crate) struct Unhashed<T>(pub(crate) T);
+
+impl<T> Hash for Unhashed<T> {
+    fn hash<H: Hasher>(&self, _: &mut H) {}
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]

@@ -100,7 +100,7 @@ pub struct NodeSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(pattern(DURATION_OR_NEVER))]
     pub(crate) expire_after: Option<String>,
-    /// Passed on to Karpenter NodeClaims: how long Karpenter may take to drain a node that it terminates.
+    /// The longest that pods may hold up the replacement of a drifted, expired or unhealthy node. Then they are deleted.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(pattern(DURATION))]
     pub termination_grace_period: Option<String>,
@@ -192,6 +192,11 @@ impl Pool {
     /// A pool that is not read from an object.
     pub(crate) fn new(name: &str, spec: PoolSpec) -> Self {
         Self { meta: Meta { name: name.to_owned(), ..Meta::default() }, spec }
+    }
+
+    /// The longest that pods may hold up the replacement of one of its nodes. None is for ever.
+    pub fn termination_grace_period(&self) -> Option<Duration> {
+        parse_duration(self.spec.template.spec.termination_grace_period.as_ref()?).ok()
     }
 
     /// The most that its nodes' capacities may add up to.

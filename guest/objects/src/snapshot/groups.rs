@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use bayplan_contract::{DaemonSet, JobRole, Pairs, PodGroup, Shape, Snapshot, lookup};
+use bayplan_contract::{DaemonSet, JobRole, Pairs, PodGroup, Shape, Snapshot, Timestamp, lookup};
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
@@ -33,10 +33,10 @@ struct GroupKey<'a> {
 /// The selectors and the disruption budgets that match a pod.
 type Matches = (Vec<u32>, Vec<u32>);
 
-fn protection(pod: &Pod, shape: &Shape, budgets: usize, in_scope: bool) -> Option<Cow<'static, str>> {
-    if let Some(own) = pod.protection() {
+fn protection(pod: &Pod, shape: &Shape, budgets: usize, in_scope: bool, now: Timestamp) -> Option<Cow<'static, str>> {
+    if let Some(own) = pod.protection(now) {
         Some(own.into())
-    } else if pod.is_node_bound() {
+    } else if pod.is_node_bound() || pod.meta.deleted_at.is_some() {
         None
     } else if let Some(unmodelled) = shape.unmodelled.first() {
         Some(format!("has {unmodelled}").into())
@@ -50,14 +50,14 @@ fn protection(pod: &Pod, shape: &Shape, budgets: usize, in_scope: bool) -> Optio
 
 impl Cluster {
     /// Why a pod must not be evicted, as its group's `protected` would say if the pod is in scope.
-    pub fn protection(&self, pod: &Pod) -> Option<String> {
+    pub fn protection(&self, pod: &Pod, now: Timestamp) -> Option<String> {
         // The controller asks this often, and only volumes and claims can make a shape matter.
         let (mut shapes, plain) = (Shapes::new(self), Shape::default());
         let may_be_unmodelled = !(pod.spec.volumes.is_empty() && pod.spec.resource_claims.is_empty());
         let shape = may_be_unmodelled.then(|| shapes.of_pod(pod)).map_or(&plain, |index| &shapes.distinct[index]);
         let selectors = self.budgets.in_namespace(&pod.meta.namespace).flat_map(|budget| &budget.spec.selector);
         let budgets = selectors.filter(|selector| selector.matches(&pod.meta.labels)).count();
-        protection(pod, shape, budgets, true).map(Cow::into_owned)
+        protection(pod, shape, budgets, true, now).map(Cow::into_owned)
     }
 }
 
@@ -108,7 +108,13 @@ impl Sources<'_> {
                 namespace,
                 shape,
                 matches,
-                protected: protection(pod, &shapes.distinct[shape], budgets.len(), self.history.scope.admits(pod)),
+                protected: protection(
+                    pod,
+                    &shapes.distinct[shape],
+                    budgets.len(),
+                    self.history.scope.admits(pod),
+                    self.options.now,
+                ),
                 node_bound: pod.is_node_bound(),
                 daemon_set: daemon_set.copied(),
                 job: pod.job_role(),

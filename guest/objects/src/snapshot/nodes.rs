@@ -133,7 +133,7 @@ impl Sources<'_> {
             taints.retain(|taint| !will_be_shed(taint));
         }
 
-        Node {
+        let mut record = Node {
             name: name.clone(),
             price: instance_type.and_then(|instance_type| price(instance_type, &labels)),
             taints,
@@ -153,7 +153,12 @@ impl Sources<'_> {
             slice: history.slice.clone(),
             labels,
             extensions: Vec::new(),
+        };
+        for condition in node.failing_conditions().filter(|_| !is_starting) {
+            record.set_failing(&condition.kind, condition.since);
         }
+        history.launched_with.iter().for_each(|(labels, taints)| record.set_launched_with(labels, taints));
+        record
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use bayplan_contract::internal::KARPENTER_POOL;
-use bayplan_contract::words::{capacity, consolidation, phase};
+use bayplan_contract::words::{capacity, cause, consolidation, phase};
 use bayplan_contract::{
     InstanceType, NodeBudget, Pairs, Pool, Requirement, Snapshot, Timestamp, keys, lookup, set_pair,
 };
@@ -16,6 +16,14 @@ use crate::{TaintSpec, Warning, aliases};
 
 /// Labels that every launch has, whatever its type.
 const IMPLIED: [&str; 4] = [keys::ZONE, keys::CAPACITY_TYPE, keys::INSTANCE_TYPE, keys::POOL];
+
+/// A pool's registered nodes.
+#[derive(Clone, Copy, Default)]
+struct Census {
+    total: u32,
+    leaving: u32,
+    down: u32,
+}
 
 /// Whether a label describes the machine, so that a launch cannot make it true by choosing a value.
 fn describes_machine(key: &str) -> bool {
@@ -100,7 +108,7 @@ impl Sources<'_> {
             self.history.closed_pools.get(name).map(String::as_str),
         ];
         let policy = spec.disruption.consolidation_policy.as_deref();
-        Pool {
+        let mut record = Pool {
             name: name.clone(),
             weight: spec.weight.unwrap_or(0),
             labels,
@@ -114,21 +122,24 @@ impl Sources<'_> {
             expire_after: duration(&node.expire_after, "Never"),
             closed: closed.into_iter().flatten().next().map(str::to_owned),
             ..Pool::default()
-        }
+        };
+        pool.termination_grace_period().into_iter().for_each(|period| record.set_termination_grace_period(period));
+        record
     }
 
     /// Adds to each pool what depends on the rest of the snapshot: its budgets and label choices.
     pub(super) fn finish_pools(&self, snapshot: &mut Snapshot, warnings: &mut Vec<Warning>) {
-        let mut sizes: BTreeMap<&str, (u32, u32)> = BTreeMap::new();
+        let mut sizes: BTreeMap<&str, Census> = BTreeMap::new();
         for node in snapshot.nodes.iter().filter(|node| node.phase != phase::LAUNCHING) {
             if let Some(pool) = &node.pool {
-                let (total, leaving) = sizes.entry(pool).or_default();
-                (*total, *leaving) = (*total + 1, *leaving + u32::from(node.phase == phase::LEAVING));
+                let (census, is_leaving) = (sizes.entry(pool).or_default(), node.phase == phase::LEAVING);
+                census.total += 1;
+                census.leaving += u32::from(is_leaving);
+                census.down += u32::from(!is_leaving && node.is_down());
             }
         }
         for (record, pool) in snapshot.pools.iter_mut().zip(self.pools.values()) {
-            let (total, leaving) = sizes.get(record.name.as_str()).copied().unwrap_or_default();
-            record.budgets = self.node_budgets(pool, total, leaving);
+            record.budgets = self.node_budgets(pool, sizes.get(record.name.as_str()).copied().unwrap_or_default());
             let mut choices = Vec::new();
             for (key, is_needed) in unset_labels(record, &snapshot.instance_types) {
                 // A slice takes its topology from its leader.
@@ -151,7 +162,7 @@ impl Sources<'_> {
         warnings.extend(shadowed.map(|(name, _)| Warning::ShadowedNodePool(name.to_owned())));
     }
 
-    fn node_budgets(&self, pool: &crate::Pool, total: u32, leaving: u32) -> Vec<NodeBudget> {
+    fn node_budgets(&self, pool: &crate::Pool, Census { total, leaving, down }: Census) -> Vec<NodeBudget> {
         if self.history.frozen_pools.contains(&pool.meta.name) {
             return vec![NodeBudget { causes: Vec::new(), allowed: 0 }];
         }
@@ -161,7 +172,17 @@ impl Sources<'_> {
             causes: budget.reasons.clone(),
             allowed: budget.share().map_or(0, |share| share.of(total)).saturating_sub(leaving),
         });
-        budgets.collect()
+        let mut budgets: Vec<_> = budgets.collect();
+        // A node that is down is one fewer that may be drained. It can itself still be given back or repaired.
+        for budget in budgets.clone().into_iter().filter(|_| down > 0) {
+            let draining = [cause::UNDERUTILIZED, cause::DRIFTED, cause::EXPIRED].map(str::to_owned).into_iter();
+            let causes: Vec<_> =
+                draining.filter(|each| budget.causes.is_empty() || budget.causes.contains(each)).collect();
+            budgets.extend(
+                (!causes.is_empty()).then(|| NodeBudget { causes, allowed: budget.allowed.saturating_sub(down) }),
+            );
+        }
+        budgets
     }
 }
 

@@ -58,7 +58,7 @@ fn each_protection_has_its_reason() {
             &format!("Pod p: metadata: {{{metadata}}}, spec: {{nodeName: one, {spec}}}"),
         ]);
         assert_eq!(built(&cluster, &History::default()).group("p").protected.as_deref(), reason, "{metadata}");
-        assert_eq!(cluster.protection(cluster.pods().get("default/p").unwrap()).as_deref(), reason, "{metadata}");
+        assert_eq!(cluster.protection(cluster.pods().get("default/p").unwrap(), 0).as_deref(), reason, "{metadata}");
     }
 }
 

@@ -4,7 +4,7 @@ use std::iter;
 
 use bayplan_contract::internal::{count_node, exceeded_limit};
 use bayplan_contract::{
-    Choice, Launch, Move, OfferedLabels, Pool, Resources, Shape, add_resources, format_amount, lookup, shortfall,
+    Choice, Launch, Move, OfferedLabels, Pool, Resources, Shape, add_resources, format_amount, keys, lookup, shortfall,
 };
 use rustc_hash::FxHashSet;
 
@@ -36,6 +36,15 @@ impl<'a> Usage<'a> {
             let role = if rank == 0 { "a new" } else { "the alternative" };
             if let Some(lack) = lack(&needed, self.daemon_overhead(launch, offer), &instance_type.allocatable) {
                 refuse!(Capacity, "the pods for {role} {} {lack} after DaemonSets", instance_type.name);
+            }
+            let label =
+                |key: &str| offer.labels.get(key).or(matches!(key, keys::HOSTNAME | keys::NODE_NAME).then_some("new"));
+            if let Some(group) = self.moved_groups(&launch.pods).find(|it| !it.shape.may_run_on(label, &pool.taints)) {
+                let (namespace, kind) = (&group.namespace, &instance_type.name);
+                refuse!(
+                    Requirements,
+                    "a pod in {namespace} is moved to {role} {kind}, whose labels or taints keep it off"
+                );
             }
             // A replacement may stand beside the nodes that it replaces for a while.
             let entry = &self.pools[pool_index];

@@ -1,11 +1,11 @@
 //! Which pods may be given a destination, and whether an existing node has room for them.
 
-use bayplan_contract::{Placement, Resources, add_resources, amount, format_amount, offered};
+use bayplan_contract::{Placement, PodGroup, Resources, add_resources, amount, format_amount, offered};
 
 use super::refusal::{Checked, refuse};
 use super::usage::{Usage, is_leaving};
 
-impl Usage<'_> {
+impl<'a> Usage<'a> {
     /// Gives the pod a destination, if it needs one and has none yet.
     pub(super) fn claim(&mut self, id: u32) -> Checked {
         let (pod, group) = self.pod(id)?;
@@ -40,6 +40,16 @@ impl Usage<'_> {
                 refuse!(Unjustified, "a pod that has to leave {0} is placed on {0}", node.name);
             }
         }
+        if let Some(group) =
+            self.moved_groups(&placement.pods).find(|it| !it.shape.may_run_on(|key| node.label(key), &node.taints))
+        {
+            refuse!(
+                Requirements,
+                "a pod in {} is moved to {}, whose labels or taints keep it off",
+                group.namespace,
+                node.name
+            );
+        }
         if placement.pods.is_empty() {
             return Ok(());
         }
@@ -52,6 +62,13 @@ impl Usage<'_> {
         add_resources(&mut requested, &needed, 1);
         self.nodes.edit(index).requested = Some(requested);
         Ok(())
+    }
+
+    /// The groups of those of `pods` that run now, and so have something to lose. A run of equals comes once.
+    pub(super) fn moved_groups(&self, pods: &[u32]) -> impl Iterator<Item = &'a PodGroup> {
+        let moved = pods.iter().filter_map(|&id| self.pod(id).ok()).filter(|(pod, _)| pod.node.is_some());
+        let mut last = None;
+        moved.filter(move |(pod, _)| last.replace(pod.group) != Some(pod.group)).map(|(_, group)| group)
     }
 
     /// On a nominated node the terminating pods are making way, so their room counts as free.

@@ -7,7 +7,8 @@ use bayplan_contract::{Node, Removal, amount, keys};
 use super::refusal::{Checked, refuse};
 use super::usage::{Usage, is_leaving};
 
-const CAUSES: [&str; 5] = [cause::EMPTY, cause::UNDERUTILIZED, cause::DRIFTED, cause::EXPIRED, cause::RELEASED];
+const CAUSES: [&str; 6] =
+    [cause::EMPTY, cause::UNDERUTILIZED, cause::DRIFTED, cause::EXPIRED, cause::UNHEALTHY, cause::RELEASED];
 
 impl Usage<'_> {
     /// Checks and enters a removal, before the rest of its move.
@@ -27,6 +28,9 @@ impl Usage<'_> {
         if let Some(why) = &node.protected {
             refuse!(Protected, "node {name} must stay: it {why}");
         }
+        if removal.cause == cause::UNHEALTHY && node.failing_conditions().next().is_none() {
+            refuse!(Unjustified, "node {name} is removed as unhealthy, but has no failing condition");
+        }
         match &node.slice {
             Some(slice) if !released => refuse!(Slice, "node {name} is a host of slice {slice}, which only goes whole"),
             None if released => refuse!(Slice, "node {name} is released, but is no host of a slice"),
@@ -35,7 +39,9 @@ impl Usage<'_> {
 
         let pool = self.pool_indexes.get(pool_name.as_str()).copied();
         if !self.job_is_over(node) {
-            self.check_residents(index, node)?;
+            if !self.overrides_pods(node, removal) {
+                self.check_residents(index, node)?;
+            }
             let busy = self.movable_pods(index).next().is_some();
             if busy && removal.cause == cause::EMPTY {
                 refuse!(Unjustified, "node {name} is removed as empty, but has pods that would have to move");
@@ -63,7 +69,10 @@ impl Usage<'_> {
     /// Checks what a removal leaves behind, once its move's launches and placements are entered.
     pub(super) fn check_aftermath(&self, removal: &Removal) -> Checked {
         let (index, node) = self.node(&removal.node)?;
-        let stranded = self.movable_pods(index).filter(|&id| !self.claimed[id as usize]).count();
+        // Where protection does not hold, neither a pod that will not come back nor one that cannot be placed does.
+        let is_lost =
+            |id: u32| self.overrides_pods(node, removal) && self.pod(id).is_ok_and(|(_, it)| !it.can_be_planned());
+        let stranded = self.movable_pods(index).filter(|&id| !self.claimed[id as usize] && !is_lost(id)).count();
         if stranded > 0 && removal.cause != cause::RELEASED {
             refuse!(Stranded, "node {} is removed, but {stranded} of its pods would have nowhere to go", node.name);
         }
@@ -75,6 +84,11 @@ impl Usage<'_> {
             }
         }
         Ok(())
+    }
+
+    fn overrides_pods(&self, node: &Node, removal: &Removal) -> bool {
+        let pool = node.pool.as_deref().and_then(|name| self.pool_indexes.get(name));
+        node.overrides_pods(&removal.cause, pool.map(|&pool| &self.snapshot.pools[pool]))
     }
 
     /// Whether the node hosts a slice whose JobSet no longer runs, so that its pods have nothing to lose.
@@ -93,13 +107,10 @@ impl Usage<'_> {
         for &id in &self.residents[index] {
             let (pod, group) = self.pod(id)?;
             let namespace = &group.namespace;
-            if pod.terminating {
-                continue;
-            }
             if let Some(why) = &group.protected {
                 refuse!(Protected, "node {name} must stay: it has a pod in {namespace} that {why}");
             }
-            if group.node_bound {
+            if pod.terminating || group.node_bound {
                 continue;
             }
             if let Some(constraint) = group.shape.unmodelled.first() {

@@ -1,5 +1,7 @@
 //! What else a planned node could be: for stock-outs, and for a pool's `minValues`.
 
+use std::collections::BTreeSet;
+
 use bayplan_contract::Pool;
 use bayplan_contract::words::capacity;
 
@@ -11,6 +13,9 @@ use crate::Offer;
 
 /// An alternative may cost this many times the first choice. Beyond that, planning again is the better answer.
 const DEAREST_ALTERNATIVE: f64 = 3.0;
+/// How many other zones the alternatives reach, looking among this many of the cheapest.
+const OTHER_ZONES: usize = 2;
+const ZONE_SEARCH: usize = 64;
 
 /// The offers, of any size, on which a planned host's arrivals keep their domains and the preferences that they got.
 pub(super) fn offers_for_arrivals(fleet: &Fleet<'_, '_>, host: usize) -> Bits {
@@ -67,14 +72,16 @@ impl ReplacementCriteria {
     }
 
     /// What to buy if the first choice is out of stock, best first.
-    pub(super) fn alternatives(&self, fleet: &Fleet<'_, '_>) -> Vec<usize> {
+    pub(super) fn alternatives(&self, fleet: &Fleet<'_, '_>, allowance: f64) -> Vec<usize> {
         let (world, chosen) = (fleet.world, self.chosen);
         let (first, wanted) = (&world.sites.offers[chosen], world.settings.alternatives as usize);
         let mut taken = Diversity::of(first).complete(world, self.stand_ins(fleet)).unwrap_or_default();
 
         // Other types in the same zone are likeliest to be in stock and change least; failing that, anything goes.
-        let (ceiling, mut others) = (world.facts[chosen].cost * DEAREST_ALTERNATIVE, Vec::new());
-        let mut affordable = self.stand_ins(fleet).take_while(|&offer| world.facts[offer].cost <= ceiling);
+        let (cost, mut others) = (world.facts[chosen].cost, Vec::new());
+        let up_to = |ceiling: f64| self.stand_ins(fleet).take_while(move |&offer| world.facts[offer].cost <= ceiling);
+        let ceiling = (cost * DEAREST_ALTERNATIVE).min(cost + allowance);
+        let mut affordable = up_to(ceiling);
         while taken.len() < wanted
             && let Some(offer) = affordable.next()
         {
@@ -87,9 +94,19 @@ impl ReplacementCriteria {
             }
         }
         taken.extend(others.into_iter().take(wanted.saturating_sub(taken.len())));
+        // A whole zone can fail, or the whole spot market.
+        let zone = |offer: usize| &world.sites.offers[offer].offering.zone;
+        for _ in 0..OTHER_ZONES.min(wanted) {
+            let zones: BTreeSet<_> = taken.iter().chain([&chosen]).map(|&offer| zone(offer)).collect();
+            taken.extend(
+                up_to(ceiling)
+                    .take(ZONE_SEARCH)
+                    .find(|&offer| zones.len() <= OTHER_ZONES && !zones.contains(zone(offer))),
+            );
+        }
         let on_demand = |&offer: &usize| world.sites.offers[offer].offering.capacity_type == capacity::ON_DEMAND;
         if wanted > 0 && first.offering.capacity_type == capacity::SPOT && !taken.iter().any(on_demand) {
-            taken.extend(self.stand_ins(fleet).find(on_demand));
+            taken.extend(up_to(cost + allowance).find(on_demand));
         }
         taken.sort_unstable();
         taken
@@ -133,6 +150,15 @@ impl<'a> Diversity<'a> {
         }
         Some(taken)
     }
+}
+
+/// The most that a planned host may come to cost through the alternatives that its pool's `minValues` need.
+pub(super) fn dearest_needed(fleet: &Fleet<'_, '_>, host: usize) -> f64 {
+    let (world, site) = (fleet.world, fleet.hosts[host].site);
+    let mut diversity = Diversity::of(&world.sites.offers[site]);
+    let needed =
+        (!diversity.is_met()).then(|| diversity.complete(world, ReplacementCriteria::of(fleet, host).stand_ins(fleet)));
+    needed.flatten().into_iter().flatten().map(|offer| world.facts[offer].cost).fold(world.facts[site].cost, f64::max)
 }
 
 pub(super) fn meets_min_values(fleet: &Fleet<'_, '_>, host: usize) -> bool {

@@ -16,8 +16,9 @@ pub(super) fn choice(world: &World<'_>, offer: usize) -> Choice {
     }
 }
 
-/// The launches and placements for the seats taken since `start`.
-pub(super) fn since(fleet: &Fleet<'_, '_>, start: Mark) -> (Vec<Launch>, Vec<Placement>) {
+/// The launches and placements for the seats taken since `start`. No alternative costs more than
+/// `allowance` over its launch's first choice, unless the pool's `minValues` need it.
+pub(super) fn since(fleet: &Fleet<'_, '_>, start: Mark, allowance: f64) -> (Vec<Launch>, Vec<Placement>) {
     let (mut launches, mut placements) = (Vec::<Launch>::new(), Vec::new());
     let mut previous = None;
     for seats in fleet.seats_since(start).chunk_by(|a, b| a.0 == b.0) {
@@ -30,19 +31,19 @@ pub(super) fn since(fleet: &Fleet<'_, '_>, start: Mark) -> (Vec<Launch>, Vec<Pla
         let criteria = ReplacementCriteria::of(fleet, host);
         let twin =
             launches.last().filter(|twin| twin.pods.len() == seats.len() && previous.as_ref() == Some(&criteria));
-        let described = twin.map_or_else(|| describe(fleet, host, &criteria), Launch::clone);
+        let described = twin.map_or_else(|| describe(fleet, host, &criteria, allowance), Launch::clone);
         launches.push(Launch { pods, ..described });
         previous = Some(criteria);
     }
     (launches, placements)
 }
 
-fn describe(fleet: &Fleet<'_, '_>, host: usize, criteria: &ReplacementCriteria) -> Launch {
+fn describe(fleet: &Fleet<'_, '_>, host: usize, criteria: &ReplacementCriteria, allowance: f64) -> Launch {
     let (world, site) = (fleet.world, fleet.hosts[host].site);
     Launch {
         pool: world.sites.offers[site].pool.name.clone(),
         choice: choice(world, site),
-        alternatives: criteria.alternatives(fleet).into_iter().map(|offer| choice(world, offer)).collect(),
+        alternatives: criteria.alternatives(fleet, allowance).into_iter().map(|offer| choice(world, offer)).collect(),
         labels: world.sites.offers[site].extra.to_vec(),
         pods: Vec::new(),
         reason: format!("holds {}{}", counted(fleet.hosts[host].arrivals.len(), "pod"), fullest(fleet, host)),

@@ -1,6 +1,6 @@
 //! Finds room for the pods that wait, and for those that are about to lose their node.
 
-use bayplan_contract::words::{phase, protection};
+use bayplan_contract::words::phase;
 use bayplan_contract::{Move, Pod, PodNote};
 
 use super::fleet::Fleet;
@@ -42,7 +42,7 @@ pub(super) fn plan(fleet: &mut Fleet<'_, '_>, withheld: &[PodNote], outcome: &mu
         );
     }
 
-    let (launches, placements) = moves::since(fleet, start);
+    let (launches, placements) = moves::since(fleet, start, f64::INFINITY);
     outcome.moves.extend(placements.into_iter().map(|each| Move { placements: vec![each], ..Move::default() }));
     outcome.moves.extend(launches.into_iter().map(|each| Move { launches: vec![each], ..Move::default() }));
     busy.iter_mut().zip(&fleet.hosts).for_each(|(busy, host)| *busy |= !host.arrivals.is_empty());
@@ -76,12 +76,10 @@ fn triage(fleet: &Fleet<'_, '_>, withheld: &[PodNote], outcome: &mut Outcome) ->
         let group = world.group(index as usize);
         let important = group.shape.priority >= world.settings.priority_cutoff;
         if let Some(node) = node {
-            let returns = || !group.node_bound && group.protected.as_deref() != Some(protection::NO_CONTROLLER);
-            let plannable =
-                || important && !terminating && !sliced[index as usize] && group.shape.unmodelled.is_empty();
+            let plannable = || important && !terminating && !sliced[index as usize] && group.can_be_planned();
             let mut due =
                 || leaving[node as usize] || evicted_at.is_some_and(|at| outcome.has_come(at.saturating_sub(lead)));
-            if (leaving[node as usize] || evicted_at.is_some()) && returns() && plannable() && due() {
+            if (leaving[node as usize] || evicted_at.is_some()) && plannable() && due() {
                 triage.displaced.push(id);
             }
         } else if let Some(reason) = held[id as usize] {

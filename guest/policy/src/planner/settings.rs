@@ -21,6 +21,8 @@ pub struct PlannerSettings {
     pub min_saving_ratio: f64,
     /// The least that a consolidation must save an hour for each pod that it moves.
     pub min_saving_per_pod: f64,
+    /// Whether to replace nodes that are down or faulty.
+    pub repair: bool,
     /// How long a JobSet may stay suspended before its slices go.
     pub slice_suspended_seconds: u32,
     /// How long a slice may lack a host before it is replaced.
@@ -37,6 +39,7 @@ impl Default for PlannerSettings {
             eviction_lead_seconds: 180,
             min_saving_ratio: 0.05,
             min_saving_per_pod: 0.0001,
+            repair: true,
             slice_suspended_seconds: 300,
             slice_broken_seconds: 600,
         }

@@ -24,7 +24,7 @@ pub(super) struct Args {
     controller: LoopArgs,
     #[command(flatten)]
     policy: PolicyArgs,
-    /// What to use when the policy fails and no earlier one is good [default: hold, and do nothing]
+    /// What to use when no policy loads and no earlier one is good [default: hold, and do nothing]
     #[arg(long, value_enum, value_name = "POLICY", help_heading = "Policy")]
     fallback: Option<Fallback>,
     #[command(flatten)]

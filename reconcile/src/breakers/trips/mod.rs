@@ -1,17 +1,21 @@
 //! What the breakers have counted, and which have tripped. This is the `breakers` key of the stored state.
 
+mod caps;
+mod churn;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeMap;
 use std::fmt;
 
-use bayplan_contract::{Choice, Launch, Move, Snapshot};
+use bayplan_contract::{Move, Snapshot};
 use bayplan_objects::Pod;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::stored::ALL;
+pub use caps::Caps;
+pub(super) use churn::CHURN;
 
 const RATE_WINDOW: SignedDuration = SignedDuration::from_mins(1);
 /// How long a cap shows as tripped after it last held a launch back.
@@ -21,8 +25,6 @@ const STRIKES: u32 = 3;
 const WORKLOAD_TIME: SignedDuration = SignedDuration::from_mins(30);
 /// A strike is often found by the pass that decides the next launch, which is then this much older at most.
 const PASS_TIME: SignedDuration = SignedDuration::from_secs(10);
-/// What adding prices can leave in the last digits.
-const PRICE_NOISE: f64 = 5e-7;
 /// Keeps the state well inside a ConfigMap.
 const MOST_WORKLOADS: usize = 500;
 
@@ -37,11 +39,13 @@ pub enum Breaker {
     Rate,
     /// That of a workload whose pods do not land.
     Workload,
+    /// That of a workload or a pool that is moved too often.
+    Churn,
 }
 
 impl Breaker {
     /// Every kind.
-    pub const ALL: [Self; 4] = [Self::Nodes, Self::Cost, Self::Rate, Self::Workload];
+    pub const ALL: [Self; 5] = [Self::Nodes, Self::Cost, Self::Rate, Self::Workload, Self::Churn];
     const CAPS: [Self; 3] = [Self::Nodes, Self::Cost, Self::Rate];
 
     /// Its label in metrics, which for a cap is also its breaker's name.
@@ -51,31 +55,14 @@ impl Breaker {
             Self::Cost => "cost",
             Self::Rate => "rate",
             Self::Workload => "workload",
+            Self::Churn => "churn",
         }
     }
 
     /// The kind of the breaker with this name.
     pub fn of(name: &str) -> Self {
-        Self::CAPS.into_iter().find(|cap| cap.as_str() == name).unwrap_or(Self::Workload)
-    }
-}
-
-/// Limits on the whole fleet. The flags of `bayplan run` document them.
-#[derive(Clone, Debug)]
-pub struct Caps {
-    /// `--max-nodes`.
-    pub max_nodes: usize,
-    /// `--max-hourly-cost`.
-    pub max_hourly_cost: Option<f64>,
-    /// `--unpriced-cost`.
-    pub unpriced_cost: Option<f64>,
-    /// `--max-launches-per-minute`.
-    pub max_launches_per_minute: u32,
-}
-
-impl Default for Caps {
-    fn default() -> Self {
-        Self { max_nodes: 1000, max_hourly_cost: None, unpriced_cost: None, max_launches_per_minute: 300 }
+        let other = if name.starts_with(CHURN) { Self::Churn } else { Self::Workload };
+        Self::CAPS.into_iter().find(|cap| cap.as_str() == name).unwrap_or(other)
     }
 }
 
@@ -111,6 +98,9 @@ pub struct Trips {
     launches: Vec<Admitted>,
     /// By workload.
     strikes: BTreeMap<String, Strikes>,
+    /// By breaker: when the moves so far will have been paid off.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    churn: BTreeMap<String, Timestamp>,
 }
 
 /// The nodes that one pass was allowed to launch.
@@ -118,6 +108,9 @@ pub struct Trips {
 struct Admitted {
     time: Timestamp,
     nodes: usize,
+    /// How many of them have failed.
+    #[serde(default)]
+    failed: usize,
 }
 
 /// How often a workload has failed to land.
@@ -141,52 +134,78 @@ pub struct Trip {
     pub reason: String,
 }
 
+/// A move, with what the breakers need to know of it.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Proposal {
+    pub(crate) step: Move,
+    /// Whether it is for a workload whose launches have lately failed.
+    pub(crate) is_retry: bool,
+    /// The share that it disturbs of each workload and pool.
+    pub(crate) disturbs: Vec<(String, f64)>,
+}
+
 #[derive(Debug, Default)]
-pub(super) struct Admission {
-    pub(super) moves: Vec<Move>,
-    /// The breaker that stopped each of the others.
-    pub(super) held_back: Vec<Breaker>,
+pub(crate) struct Admission {
+    pub(crate) moves: Vec<Move>,
+    /// The others, each with the breaker that stopped it and why.
+    pub(crate) held_back: Vec<(Move, Breaker, String)>,
 }
 
 impl Trips {
     /// Lets through, in order, the moves that fit under the caps. A move goes whole or not at all.
     ///
     /// Nodes that a move removes still count: they run, and are paid for, beside their replacements.
-    pub(super) fn admit(&mut self, caps: &Caps, snapshot: &Snapshot, moves: Vec<Move>, now: Timestamp) -> Admission {
+    pub(super) fn admit(
+        &mut self,
+        caps: &Caps,
+        snapshot: &Snapshot,
+        proposals: Vec<Proposal>,
+        now: Timestamp,
+    ) -> Admission {
         self.expire(now);
-        let ours = || snapshot.nodes.iter().filter(|node| node.pool.is_some());
-        let mut nodes = ours().count();
-        let mut cost: f64 = ours().filter_map(|node| node.price.or(caps.unpriced_cost)).sum();
-        let earlier = self.launches.iter().fold(0, |sum: usize, each| sum.saturating_add(each.nodes));
-        let (mut launched, mut reasons, mut admission) = (0, BTreeMap::new(), Admission::default());
-        for mut step in moves {
+        let mut nodes = snapshot.nodes.iter().filter(|node| node.pool.is_some()).count();
+        let mut cost = caps.cost_of(snapshot);
+        let sum = |count: fn(&Admitted) -> usize| self.launches.iter().map(count).fold(0, usize::saturating_add);
+        let (earlier, failed) = (sum(|each| each.nodes), sum(|each| each.failed));
+        let (mut launched, mut admission) = (0, Admission::default());
+        for Proposal { step, is_retry, disturbs } in proposals {
             let count = step.launches.len();
             let price: Option<f64> = step.launches.iter().map(|launch| caps.price(snapshot, &launch.choice)).sum();
-            let recent = earlier.saturating_add(launched);
-            match caps.objection(count, nodes, price.map(|price| cost + price), recent) {
-                Some((breaker, reason)) => {
-                    admission.held_back.push(breaker);
-                    reasons.entry(breaker).or_insert(reason);
-                }
-                None => {
-                    (nodes, launched, cost) = (nodes + count, launched + count, cost + price.unwrap_or(0.0));
-                    step.launches.iter_mut().for_each(|launch| caps.trim_alternatives(snapshot, launch));
-                    admission.moves.push(step);
-                }
+            // Launches that have failed hold back only those that are likely to fail too.
+            let recent = earlier.saturating_add(launched).saturating_sub(if is_retry { 0 } else { failed });
+            if let Some((breaker, reason)) = caps.objection(count, nodes, price.map(|price| cost + price), recent) {
+                admission.held_back.push((step, breaker, reason));
+            } else if !self.can_bear(caps, &disturbs, now) {
+                admission.held_back.push((step, Breaker::Churn, "more moves would exceed --max-churn".to_owned()));
+            } else {
+                self.bear(caps, &disturbs, now);
+                (nodes, launched, cost) = (nodes + count, launched + count, cost + price.unwrap_or(0.0));
+                admission.moves.push(step);
             }
         }
+        for launch in admission.moves.iter_mut().flat_map(|step| &mut step.launches) {
+            cost += caps.trim_alternatives(snapshot, launch, cost);
+        }
         if launched > 0 {
-            self.launches.push(Admitted { time: now, nodes: launched });
+            self.launches.push(Admitted { time: now, nodes: launched, failed: 0 });
         }
         for breaker in Breaker::CAPS {
             let oldest = self.launches.first().filter(|_| breaker == Breaker::Rate);
             let until = oldest.map_or(after(now, CAP_TIME), |oldest| after(oldest.time, RATE_WINDOW));
-            match reasons.remove(&breaker) {
-                Some(reason) => self.trip(breaker.as_str(), reason, now, until),
+            match admission.held_back.iter().find(|(_, by, _)| *by == breaker) {
+                Some((.., reason)) => self.trip(breaker.as_str(), reason.clone(), now, until),
                 None => drop(self.tripped.remove(breaker.as_str())),
             }
         }
         admission
+    }
+
+    /// Notes that this many of the nodes that were admitted at or after `decided_at` will not come.
+    pub(super) fn launch_failed(&mut self, nodes: usize, decided_at: Timestamp) {
+        let admitted = self.launches.iter_mut().find(|each| each.time >= decided_at);
+        if let Some(admitted) = admitted.filter(|each| each.time < after(decided_at, PASS_TIME)) {
+            admitted.failed = admitted.nodes.min(admitted.failed.saturating_add(nodes));
+        }
     }
 
     /// Counts a strike, unless the launch was already under way at the last one: a batch fails only once.
@@ -217,6 +236,7 @@ impl Trips {
         self.tripped.retain(|_, trip| now < trip.until);
         self.launches.retain(|each| now < after(each.time, RATE_WINDOW));
         self.strikes.retain(|_, strikes| now < after(strikes.last, WORKLOAD_TIME));
+        self.expire_churn(now);
     }
 
     /// Forgets what `name` has counted. A cap trips again if it is still reached.
@@ -228,6 +248,7 @@ impl Trips {
         }
         self.tripped.remove(name);
         self.strikes.remove(name);
+        self.churn.remove(name);
     }
 
     fn trip(&mut self, name: &str, reason: String, now: Timestamp, until: Timestamp) {
@@ -238,42 +259,4 @@ impl Trips {
 
 fn after(time: Timestamp, wait: SignedDuration) -> Timestamp {
     time.checked_add(wait).unwrap_or(Timestamp::MAX)
-}
-
-impl Caps {
-    fn price(&self, snapshot: &Snapshot, choice: &Choice) -> Option<f64> {
-        snapshot.offering(choice).and_then(|(_, offering)| offering.price).or(self.unpriced_cost)
-    }
-
-    /// Why `count` more nodes may not be launched. `cost` includes them, and is none if one has no price.
-    fn objection(&self, count: usize, nodes: usize, cost: Option<f64>, recent: usize) -> Option<(Breaker, String)> {
-        if count == 0 {
-            return None;
-        }
-        if nodes + count > self.max_nodes {
-            return Some((Breaker::Nodes, format!("more nodes would exceed --max-nodes {}", self.max_nodes)));
-        }
-        match (self.max_hourly_cost, cost) {
-            (Some(_), None) => {
-                let reason = "a node of unknown price cannot be launched under a cost cap without --unpriced-cost";
-                return Some((Breaker::Cost, reason.to_owned()));
-            }
-            (Some(cap), Some(cost)) if cost > cap + PRICE_NOISE => {
-                return Some((Breaker::Cost, format!("more nodes would exceed --max-hourly-cost {cap}")));
-            }
-            _ => {}
-        }
-        // A slice that is larger than the rate could otherwise never start; it gets a minute to itself.
-        let rate = self.max_launches_per_minute;
-        (recent > 0 && recent.saturating_add(count) > rate as usize)
-            .then(|| (Breaker::Rate, format!("more launches would exceed --max-launches-per-minute {rate}")))
-    }
-
-    /// A stock-out must not carry the fleet over the cost cap. A dearer offering gets its turn in a later pass.
-    fn trim_alternatives(&self, snapshot: &Snapshot, launch: &mut Launch) {
-        if self.max_hourly_cost.is_some() {
-            let admitted = self.price(snapshot, &launch.choice);
-            launch.alternatives.retain(|choice| self.price(snapshot, choice).is_some_and(|it| Some(it) <= admitted));
-        }
-    }
 }

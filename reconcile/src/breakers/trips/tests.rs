@@ -1,9 +1,9 @@
-use bayplan_contract::{InstanceType, Node, Offering, Removal};
+use bayplan_contract::{Choice, InstanceType, Launch, Node, Offering, Removal};
 
 use super::*;
 
 fn caps() -> Caps {
-    Caps { max_nodes: 1000, max_hourly_cost: None, unpriced_cost: None, max_launches_per_minute: 1000 }
+    Caps { max_nodes: 1000, max_hourly_cost: None, unpriced_cost: None, max_launches_per_minute: 1000, max_churn: 3 }
 }
 
 fn at(second: i64) -> Timestamp {
@@ -31,8 +31,12 @@ fn launch(instance_type: &str, hosts: usize) -> Move {
     Move { launches: vec![Launch { choice: choice(instance_type), ..Launch::default() }; hosts], ..Move::default() }
 }
 
+fn proposals(moves: Vec<Move>) -> Vec<Proposal> {
+    moves.into_iter().map(|step| Proposal { step, ..Proposal::default() }).collect()
+}
+
 fn admitted(breakers: &mut Trips, caps: &Caps, ours: usize, moves: Vec<Move>, second: i64) -> usize {
-    breakers.admit(caps, &fleet(ours), moves, at(second)).moves.iter().map(|step| step.launches.len()).sum()
+    breakers.admit(caps, &fleet(ours), proposals(moves), at(second)).moves.iter().map(|step| step.launches.len()).sum()
 }
 
 fn web() -> Workload {
@@ -64,7 +68,7 @@ fn a_slice_goes_whole_or_not_at_all() {
 fn a_fleet_over_its_cap_may_still_shrink() {
     let removal = Move { removals: vec![Removal::default()], ..Move::default() };
     let caps = Caps { max_nodes: 1, max_hourly_cost: Some(0.0), ..caps() };
-    assert_eq!(Trips::default().admit(&caps, &fleet(5), vec![removal], at(0)).moves.len(), 1);
+    assert_eq!(Trips::default().admit(&caps, &fleet(5), proposals(vec![removal]), at(0)).moves.len(), 1);
 }
 
 #[test]
@@ -77,12 +81,13 @@ fn under_a_cost_cap_an_unpriced_launch_needs_an_allowance() {
 }
 
 #[test]
-fn under_a_cost_cap_no_alternative_is_dearer_than_what_was_admitted() {
+fn a_cost_cap_strips_only_the_alternatives_that_would_exceed_it() {
     let mut step = launch("small", 1);
     step.launches[0].alternatives = vec![choice("twin"), choice("gpu"), choice("unpriced")];
-    let caps = Caps { max_hourly_cost: Some(1.0), ..caps() };
-    let admission = Trips::default().admit(&caps, &fleet(0), vec![step], at(0));
-    assert_eq!(admission.moves[0].launches[0].alternatives, [choice("twin")]);
+    let caps = Caps { max_hourly_cost: Some(4.0), ..caps() };
+    let admission = Trips::default().admit(&caps, &fleet(0), proposals(vec![step; 2]), at(0));
+    assert_eq!(admission.moves[0].launches[0].alternatives, [choice("twin"), choice("gpu")]);
+    assert_eq!(admission.moves[1].launches[0].alternatives, [choice("twin")]);
 }
 
 #[test]

@@ -39,6 +39,8 @@ fn protection_holds_a_node() {
     snapshot.groups[0].protected = Some("has no controller".into());
     refuses(&snapshot, &shrink, Protected, "a pod in shop that has no controller");
     snapshot.pods[0].terminating = true;
+    refuses(&snapshot, &[remove("old", cause::EMPTY)], Protected, "has no controller");
+    snapshot.groups[0].protected = None;
     accepts(&snapshot, &[remove("old", cause::EMPTY)]);
     snapshot.nodes[0].protected = Some("is marked do-not-disrupt".into());
     refuses(&snapshot, &[remove("old", cause::EMPTY)], Protected, "it is marked do-not-disrupt");

@@ -42,7 +42,7 @@ impl Budgets {
 
     /// The disruption budgets that evicting a candidate's pods draws on, once for each pod.
     fn drawn_on(world: &World<'_>, candidate: &Candidate) -> impl Iterator<Item = usize> {
-        candidate.pods.iter().flat_map(|&pod| {
+        candidate.pods.iter().filter(|_| !candidate.overrides_pods).flat_map(|&pod| {
             let pod = &world.snapshot.pods[pod as usize];
             let budgets = world.group(pod.group as usize).disruption_budgets.iter().map(|&budget| budget as usize);
             budgets.filter(|&budget| pod.ready || !world.snapshot.disruption_budgets[budget].unready_evictable)

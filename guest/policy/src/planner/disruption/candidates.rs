@@ -1,9 +1,9 @@
 //! Which nodes could go, for what cause, and how well each earns its price.
 
-use bayplan_contract::internal::KARPENTER_POOL;
 use bayplan_contract::words::{cause, consolidation, phase};
-use bayplan_contract::{Node, Pool, Taint, keys, lookup};
+use bayplan_contract::{Node, Pool};
 
+use super::causes::{self, Occupancy};
 use crate::planner::fleet::Fleet;
 use crate::planner::model::{World, resource_cost};
 use crate::planner::outcome::Outcome;
@@ -18,15 +18,17 @@ pub(super) struct Candidate {
     pub(super) cause: &'static str,
     /// For a node that must go whatever it costs, why.
     pub(super) compulsion: Option<String>,
+    /// Whether it goes whatever protects its pods.
+    pub(super) overrides_pods: bool,
     pub(super) cost: f64,
     pub(super) priced: bool,
 }
 
-/// By node, the pods on it that are not being deleted.
+/// By node, the pods on it.
 pub(super) fn residents(world: &World<'_>) -> Vec<Vec<u32>> {
     let mut pods = vec![Vec::new(); world.snapshot.nodes.len()];
     for (id, pod) in (0..).zip(&world.snapshot.pods) {
-        if let Some(node) = pod.node.filter(|_| !pod.terminating) {
+        if let Some(node) = pod.node {
             pods[node as usize].push(id);
         }
     }
@@ -46,39 +48,39 @@ pub(super) fn assess(
         return Err(format!("is {}", node.phase));
     }
     node.protected.clone().map_or(Ok(()), Err)?;
-    let protected = pods.iter().find_map(|&pod| world.group(world.group_of(pod)).protected.as_ref());
-    protected.map_or(Ok(()), |why| Err(format!("runs a pod that {why}")))?;
-    pods.retain(|&pod| !world.group(world.group_of(pod)).node_bound);
-    world.hooks.allow_removal(node).map_err(|why| format!("is kept by the policy: {why}"))?;
+    let group = |pod: u32| world.group(world.group_of(pod));
+    let protected = pods.iter().find_map(|&pod| group(pod).protected.as_ref());
+    let protected = protected.map(|why| format!("runs a pod that {why}"));
+    pods.retain(|&pod| !group(pod).node_bound);
+    let if_unneeded = if pods.is_empty() { Occupancy::Empty } else { Occupancy::Emptying };
+    pods.retain(|&pod| !world.snapshot.pods[pod as usize].terminating);
+    let occupancy = if pods.is_empty() { if_unneeded } else { Occupancy::Busy };
 
     let pool = world.snapshot.pools.iter().position(|pool| pool.name == *name);
-    let (cause, compulsion) = match pool {
-        Some(pool) => cause_in(world, &world.snapshot.pools[pool], node, pods.is_empty(), outcome)?,
-        None if pods.is_empty() => (cause::EMPTY, None),
-        None => return Err(format!("runs pods, and its pool {name} is gone")),
+    let terms = pool.map(|pool| &world.snapshot.pools[pool]);
+    let wanted = match terms {
+        Some(pool) => causes::compulsion(world, pool, node, occupancy, outcome).and_then(|compelled| match compelled {
+            Some((cause, why)) => Ok((cause, Some(why))),
+            None => Ok((consolidation_cause(pool, node, pods.is_empty(), outcome)?, None)),
+        }),
+        None if pods.is_empty() => Ok((cause::EMPTY, None)),
+        None => Err(format!("runs pods, and its pool {name} is gone")),
     };
+    let overrides_pods = wanted.as_ref().is_ok_and(|(cause, _)| node.overrides_pods(cause, terms));
+    protected.filter(|_| !overrides_pods).map_or(Ok(()), Err)?;
+    world.hooks.allow_removal(node).map_err(|why| format!("is kept by the policy: {why}"))?;
+    let (cause, compulsion) = wanted?;
+    pods.retain(|&pod| !overrides_pods || group(pod).can_be_planned());
     let offer = world.offer_of_node[index].map(|offer| &world.facts[offer]).filter(|facts| facts.priced);
     let price = offer.map(|facts| facts.cost).or(node.price);
     let cost = price
         .or(world.offer_of_node[index].map(|offer| world.facts[offer].cost))
         .unwrap_or_else(|| resource_cost(&node.capacity));
-    Ok(Candidate { node: index, pool, pods, cause, compulsion, cost, priced: price.is_some() })
+    Ok(Candidate { node: index, pool, pods, cause, compulsion, overrides_pods, cost, priced: price.is_some() })
 }
 
-fn cause_in(
-    world: &World<'_>,
-    pool: &Pool,
-    node: &Node,
-    empty: bool,
-    outcome: &mut Outcome,
-) -> Result<(&'static str, Option<String>), String> {
-    if let Some(drift) = drift(world, pool, node) {
-        return Ok((cause::DRIFTED, Some(format!("it no longer matches pool {}: {drift}", pool.name))));
-    }
-    let expiry = node.created_at.zip(pool.expire_after).map(|(created, after)| created.saturating_add(after));
-    if expiry.is_some_and(|expiry| outcome.has_come(expiry)) {
-        return Ok((cause::EXPIRED, Some(format!("it is older than the expireAfter of pool {}", pool.name))));
-    }
+/// The cause for which a node may go to save money, or why it stays.
+fn consolidation_cause(pool: &Pool, node: &Node, empty: bool, outcome: &mut Outcome) -> Result<&'static str, String> {
     let busy_nodes_too =
         [consolidation::WHEN_EMPTY_OR_UNDERUTILIZED, consolidation::BALANCED].contains(&pool.consolidation.as_str());
     match pool.consolidate_after {
@@ -89,31 +91,8 @@ fn cause_in(
         Some(after) if node.pods_changed_at.is_some_and(|at| !outcome.has_come(at.saturating_add(after))) => {
             Err("has had pods come or go within its pool's consolidateAfter".into())
         }
-        Some(_) => Ok((if empty { cause::EMPTY } else { cause::UNDERUTILIZED }, None)),
+        Some(_) => Ok(if empty { cause::EMPTY } else { cause::UNDERUTILIZED }),
     }
-}
-
-fn drift(world: &World<'_>, pool: &Pool, node: &Node) -> Option<String> {
-    // A node need not repeat every label that the catalog knows of its type.
-    let of_type = |key: &str| {
-        let name = node.label(keys::INSTANCE_TYPE)?;
-        lookup(&world.snapshot.instance_types.iter().find(|each| each.name == name)?.labels, key)
-    };
-    let label = |key: &str| node.label(key).or_else(|| of_type(key));
-    let unmet =
-        || pool.requirements.iter().find(|each| !each.admits(label(&each.key))).map(|each| format!("it fails {each}"));
-    let unlabelled = || {
-        let mut own = pool.labels.iter().filter(|(key, _)| key != keys::POOL && key != KARPENTER_POOL);
-        own.find(|(key, value)| label(key) != Some(value) && of_type(key).is_none())
-            .map(|(key, value)| format!("it lacks the label {key}={value}"))
-    };
-    let has = |taint: &Taint| {
-        node.taints
-            .iter()
-            .any(|each| (&each.key, &each.value, &each.effect) == (&taint.key, &taint.value, &taint.effect))
-    };
-    let untainted = || pool.taints.iter().find(|taint| !has(taint)).map(|taint| format!("it lacks the taint {taint}"));
-    node.drift.clone().or_else(unmet).or_else(unlabelled).or_else(untainted)
 }
 
 /// Estimates what a node's pods would cost at best: as a fraction of the type that suits their mix.

@@ -5,11 +5,12 @@
 
 mod budgets;
 mod candidates;
+mod causes;
 mod trial;
 
 use std::collections::VecDeque;
 
-use bayplan_contract::words::phase;
+use bayplan_contract::words::{cause, phase};
 
 use super::fleet::Fleet;
 use super::outcome::Outcome;
@@ -41,7 +42,9 @@ pub(super) fn plan(fleet: &mut Fleet<'_, '_>, busy: &[bool], outcome: &mut Outco
         candidates::residents(world).into_iter().enumerate().filter(|(index, _)| nodes[*index].slice.is_none())
     {
         match candidates::assess(world, index, pods, outcome) {
-            Ok(candidate) if !busy[index] => found.push(candidate),
+            Ok(candidate) if !busy[index] || candidate.cause == cause::UNHEALTHY && candidate.pods.is_empty() => {
+                found.push(candidate)
+            }
             Ok(_) => outcome.explain_node(&nodes[index].name, || {
                 "It stays: pods are about to come to it or be evicted from it.".into()
             }),
@@ -52,7 +55,7 @@ pub(super) fn plan(fleet: &mut Fleet<'_, '_>, busy: &[bool], outcome: &mut Outco
         return;
     }
     let (mut compelled, optional): (Vec<_>, Vec<_>) = found.into_iter().partition(|each| each.compulsion.is_some());
-    compelled.sort_by_key(|candidate| nodes[candidate.node].created_at);
+    compelled.sort_by_key(|candidate| (candidate.cause != cause::UNHEALTHY, nodes[candidate.node].created_at));
     let optional = rank(fleet, &compelled, optional);
     let limit = fleet.steps + STEPS_PER_EFFORT * u64::from(world.settings.effort.max(1));
     let mut shrinker = Shrinker { fleet, outcome, budgets: Budgets::new(world), limit };

@@ -6,6 +6,7 @@ use bayplan_contract::{Move, Removal, keys};
 
 use super::Shrinker;
 use super::candidates::Candidate;
+use crate::planner::alternatives::dearest_needed;
 use crate::planner::fleet::Mark;
 use crate::planner::moves;
 use crate::planner::phrases::counted;
@@ -148,15 +149,21 @@ impl Shrinker<'_, '_, '_> {
         batch.iter().copied().filter(stays_changed).collect()
     }
 
+    /// What moving the pods of these nodes must save an hour.
+    fn least_saving(&self, batch: &[&Candidate]) -> f64 {
+        let (settings, now) = (self.fleet.world.settings, batch.iter().map(|candidate| candidate.cost).sum::<f64>());
+        let pods: usize = batch.iter().map(|candidate| candidate.pods.len()).sum();
+        (now * settings.min_saving_ratio).max(pods as f64 * settings.min_saving_per_pod).max(1e-9)
+    }
+
     /// What the move planned since `start` saves an hour, if it should be made.
     fn weigh(&self, batch: &[&Candidate], start: Mark) -> Result<f64, Failure> {
         let world = self.fleet.world;
         let now: f64 = batch.iter().map(|candidate| candidate.cost).sum();
-        let then: f64 = self.bought(start).map(|offer| world.facts[offer].cost).sum();
-        let (priced, pods) = (batch[0].priced, batch.iter().map(|candidate| candidate.pods.len()).sum::<usize>());
-        let least =
-            (now * world.settings.min_saving_ratio).max(pods as f64 * world.settings.min_saving_per_pod).max(1e-9);
-        if batch[0].compulsion.is_some() || pods == 0 {
+        let hosts = (start.hosts..self.fleet.hosts.len()).filter(|&host| !self.fleet.hosts[host].arrivals.is_empty());
+        let then: f64 = hosts.map(|host| dearest_needed(self.fleet, host)).sum();
+        let (priced, least) = (batch[0].priced, self.least_saving(batch));
+        if batch[0].compulsion.is_some() || batch.iter().all(|candidate| candidate.pods.is_empty()) {
             Ok(now - then)
         } else if self.bought(start).any(|offer| world.facts[offer].priced != priced) {
             Err(Failure::Incomparable)
@@ -169,7 +176,10 @@ impl Shrinker<'_, '_, '_> {
 
     fn commit(&mut self, batch: &[&Candidate], start: Mark, saving: f64) {
         let world = self.fleet.world;
-        let (launches, placements) = moves::since(self.fleet, start);
+        // The move must be worth making even if every launch falls back on its dearest alternative.
+        let spare = (saving - self.least_saving(batch)) / self.bought(start).count().max(1) as f64;
+        let allowance = if batch[0].compulsion.is_some() { f64::INFINITY } else { spare };
+        let (launches, placements) = moves::since(self.fleet, start, allowance);
         self.fleet.hosts[start.hosts..].iter_mut().for_each(|host| host.open = false);
         let receivers = match placements.as_slice() {
             [only] => only.node.clone(),

@@ -2,6 +2,9 @@
 
 use std::rc::Rc;
 
+use bayplan_contract::words::capacity;
+
+use super::spread::Spread;
 use crate::planner::alternatives::{diverse_offers, meets_min_values};
 use crate::planner::bits::Bits;
 use crate::planner::fleet::Fleet;
@@ -34,7 +37,7 @@ pub(super) fn buy<'w>(fleet: &mut Fleet<'w, '_>, bookings: &mut [Booking<'w>], s
     }
     let terms: Vec<Terms<'w>> = bookings.iter().map(|each| Terms::new(fleet, each.group, each.variant)).collect();
     let mut items: Vec<Item<'w>> = bookings.iter().map(|booking| item(world, booking)).collect();
-    let mut buyer = Buyer { launched: vec![0; world.facts.len()], terms, bookings };
+    let mut buyer = Buyer { spread: Spread::of(fleet), terms, bookings };
     let mut limited = false;
     for tier in &world.tiers {
         let mut usable = tier.and(diverse_offers(world));
@@ -86,14 +89,13 @@ fn item<'w>(world: &'w World<'_>, booking: &Booking<'w>) -> Item<'w> {
 struct Buyer<'w, 'b> {
     bookings: &'b mut [Booking<'w>],
     terms: Vec<Terms<'w>>,
-    /// By offer: how many were launched.
-    launched: Vec<u32>,
+    spread: Spread<'w>,
 }
 
-impl Buyer<'_, '_> {
+impl<'w> Buyer<'w, '_> {
     /// Plans the bin's node. The packer's word is checked: a pod that does not belong stays in its booking.
-    fn launch(&mut self, fleet: &mut Fleet<'_, '_>, bin: &Bin, items: &[Item<'_>]) {
-        let (offer, start) = (self.least_used_zone(fleet.world, bin, items), fleet.mark());
+    fn launch(&mut self, fleet: &mut Fleet<'w, '_>, bin: &Bin, items: &[Item<'_>]) {
+        let (offer, start) = (self.least_used(fleet.world, bin, items), fleet.mark());
         let host = fleet.open(offer);
         let mut seated = Vec::new();
         for &(item, copies) in &bin.load {
@@ -110,22 +112,26 @@ impl Buyer<'_, '_> {
             fleet.roll_back(start);
             seated.into_iter().for_each(|(item, pod)| self.bookings[item].pods.push(pod));
         } else {
-            self.launched[offer] += 1;
+            self.spread.add(&fleet.world.sites.offers[offer]);
         }
     }
 
-    /// Among offers that differ only in zone, the one launched least, so that a fleet does not gather in one.
-    fn least_used_zone(&self, world: &World<'_>, bin: &Bin, items: &[Item<'_>]) -> usize {
+    /// Among offers that differ only in zone, or on spot in type, the one that the fleet has least of.
+    fn least_used(&self, world: &World<'_>, bin: &Bin, items: &[Item<'_>]) -> usize {
         let (chosen, facts) = (bin.machine, &world.facts);
+        let offers = &world.sites.offers;
+        let is_spot = |offer: usize| offers[offer].offering.capacity_type == capacity::SPOT;
+        let same_cost = |&offer: &usize| facts[offer].cost == facts[chosen].cost;
         let alike = |&offer: &usize| {
-            (facts[offer].pool, facts[offer].instance_type, facts[offer].cost)
-                == (facts[chosen].pool, facts[chosen].instance_type, facts[chosen].cost)
+            let may_vary = is_spot(chosen) && is_spot(offer) && facts[offer].accelerated == facts[chosen].accelerated;
+            facts[offer].pool == facts[chosen].pool
+                && (facts[offer].instance_type == facts[chosen].instance_type || may_vary)
         };
         let interchangeable = |&offer: &usize| {
             world.machines[offer].room == world.machines[chosen].room
                 && bin.load.iter().all(|&(item, _)| items[item].machines.has(offer))
         };
-        let twins = (chosen..facts.len()).take_while(alike).filter(interchangeable);
-        twins.min_by_key(|&offer| self.launched[offer]).unwrap_or(chosen)
+        let twins = (chosen..facts.len()).take_while(same_cost).filter(alike).filter(interchangeable);
+        twins.min_by_key(|&offer| self.spread.crowding(&offers[offer])).unwrap_or(chosen)
     }
 }

@@ -8,6 +8,7 @@ mod buying;
 mod repair;
 mod seating;
 mod singly;
+mod spread;
 
 use std::cmp::Reverse;
 

@@ -1,0 +1,85 @@
+//! Facts about nodes and pools that travel in their `extensions`, and what follows from them for a removal.
+
+use crate::words::{cause, protection};
+use crate::{Duration, Node, Pairs, PodGroup, Pool, Taint, Timestamp, lookup, set_pair};
+
+/// With a condition's type: it is failing, since the time in the value if that is known.
+const FAILING: &str = "failing/";
+/// The node's Launch is known. With `/label/KEY` or `/taint/KEY:EFFECT`: what it was launched with.
+const LAUNCHED: &str = "launched";
+const LAUNCHED_LABEL: &str = "launched/label/";
+const LAUNCHED_TAINT: &str = "launched/taint/";
+const GRACE_PERIOD: &str = "termination-grace-period";
+
+fn under<'a>(extensions: &'a Pairs, prefix: &'a str) -> impl Iterator<Item = (&'a str, &'a str)> {
+    extensions.iter().filter_map(move |(key, value)| Some((key.strip_prefix(prefix)?, value.as_str())))
+}
+
+impl Node {
+    /// Each of its `...Ready` conditions that does not hold, with since when if that is known.
+    pub fn failing_conditions(&self) -> impl Iterator<Item = (&str, Option<Timestamp>)> {
+        under(&self.extensions, FAILING).map(|(kind, since)| (kind, since.parse().ok()))
+    }
+
+    /// Whether it has been up, and its kubelet is not Ready now.
+    pub fn is_down(&self) -> bool {
+        self.failing_conditions().any(|(kind, _)| kind == "Ready")
+    }
+
+    /// The labels and taints that its pool gave it at its launch, if that is known. Others may have edited them since.
+    pub fn launched_with(&self) -> Option<(Pairs, Vec<Taint>)> {
+        lookup(&self.extensions, LAUNCHED)?;
+        let labels = under(&self.extensions, LAUNCHED_LABEL).map(|(key, value)| (key.to_owned(), value.to_owned()));
+        let taints = under(&self.extensions, LAUNCHED_TAINT).filter_map(|(name, value)| {
+            let (key, effect) = name.rsplit_once(':')?;
+            Some(Taint { key: key.to_owned(), value: value.to_owned(), effect: effect.to_owned(), added_at: None })
+        });
+        Some((labels.collect(), taints.collect()))
+    }
+
+    /// Whether a removal for this cause passes over what protects the node's pods: they are lost already, or
+    /// its pool limits how long they may hold up a replacement.
+    pub fn overrides_pods(&self, cause: &str, pool: Option<&Pool>) -> bool {
+        let is_compulsory = matches!(cause, cause::DRIFTED | cause::EXPIRED | cause::UNHEALTHY);
+        self.is_down() && matches!(cause, cause::UNHEALTHY | cause::EMPTY)
+            || is_compulsory && pool.is_some_and(|pool| pool.termination_grace_period().is_some())
+    }
+
+    #[doc(hidden)]
+    pub fn set_failing(&mut self, condition: &str, since: Option<Timestamp>) {
+        let since = since.map(|since| since.to_string()).unwrap_or_default();
+        set_pair(&mut self.extensions, &[FAILING, condition].concat(), &since);
+    }
+
+    #[doc(hidden)]
+    pub fn set_launched_with(&mut self, labels: &Pairs, taints: &[Taint]) {
+        set_pair(&mut self.extensions, LAUNCHED, "");
+        for (key, value) in labels {
+            set_pair(&mut self.extensions, &[LAUNCHED_LABEL, key].concat(), value);
+        }
+        for Taint { key, value, effect, .. } in taints {
+            set_pair(&mut self.extensions, &[LAUNCHED_TAINT, key, ":", effect].concat(), value);
+        }
+    }
+}
+
+impl PodGroup {
+    /// Whether its pods would come back after an eviction, and these records say where they could run.
+    pub fn can_be_planned(&self) -> bool {
+        !self.node_bound
+            && self.shape.unmodelled.is_empty()
+            && self.protected.as_deref() != Some(protection::NO_CONTROLLER)
+    }
+}
+
+impl Pool {
+    /// The longest that pods may hold up the replacement of a drifted, expired or unhealthy node. None is for ever.
+    pub fn termination_grace_period(&self) -> Option<Duration> {
+        lookup(&self.extensions, GRACE_PERIOD)?.parse().ok()
+    }
+
+    #[doc(hidden)]
+    pub fn set_termination_grace_period(&mut self, period: Duration) {
+        set_pair(&mut self.extensions, GRACE_PERIOD, &period.to_string());
+    }
+}

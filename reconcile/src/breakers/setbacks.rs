@@ -1,0 +1,103 @@
+//! The offerings that have lately failed us, and what that says of their neighbours.
+
+use bayplan_contract::{Choice, Duration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+/// How long an offering is avoided after its first failure, its second, and any more.
+const AVOIDED_FOR: [Duration; 3] = [180_000, 360_000, 480_000];
+/// Finding that a machine does not join takes long, so after a second such failure the wait is longer too.
+const DEAD_FOR: Duration = 900_000;
+/// How long a failure counts towards the next.
+const REMEMBERED_FOR: Duration = 3_600_000;
+/// How long a stock-out casts doubt on the other types of its zone and capacity type.
+const DOUBTED_FOR: Duration = 600_000;
+/// Keeps the state well inside a ConfigMap.
+const MOST_REMEMBERED: usize = 1000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Setback {
+    SoldOut,
+    NeverJoined,
+    Interrupted,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Entry {
+    choice: Choice,
+    setback: Setback,
+    at: Timestamp,
+    times: usize,
+    /// Whether a node has since come up beside it.
+    is_alone: bool,
+}
+
+impl Entry {
+    fn avoided_until(&self) -> Timestamp {
+        let is_dead = self.setback == Setback::NeverJoined && self.times > 1;
+        self.at.saturating_add(if is_dead { DEAD_FOR } else { AVOIDED_FOR[self.times.clamp(1, AVOIDED_FOR.len()) - 1] })
+    }
+
+    /// A machine that does not join speaks against its zone, and a stock-out against one market in that.
+    fn is_beside(&self, other: &Choice) -> bool {
+        self.choice.zone == other.zone
+            && (self.setback == Setback::NeverJoined || self.choice.capacity_type == other.capacity_type)
+    }
+}
+
+/// Oldest first. This is the `setbacks` key of the stored state.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Setbacks(Vec<Entry>);
+
+impl Setbacks {
+    pub(crate) fn note(&mut self, choice: Choice, setback: Setback, now: Timestamp) {
+        self.0.retain(|entry| now < entry.at.saturating_add(REMEMBERED_FOR));
+        let former = self.0.iter().position(|entry| entry.choice == choice).map(|index| self.0.remove(index));
+        // The launches of one batch fail together, which is one failure.
+        let times = former.map_or(1, |former| former.times.saturating_add(usize::from(now >= former.avoided_until())));
+        let is_dead = |it: &Entry| it.setback == Setback::NeverJoined && !it.is_alone && it.is_beside(&choice);
+        let times = if setback == Setback::NeverJoined && self.0.iter().any(is_dead) { times.max(2) } else { times };
+        self.0.push(Entry { choice, setback, at: now, times, is_alone: false });
+        self.0.drain(..self.0.len().saturating_sub(MOST_REMEMBERED));
+    }
+
+    /// A node of this offering has come up. Returns whether that changes anything.
+    pub(crate) fn succeeded(&mut self, choice: &Choice) -> bool {
+        let doubted = self.0.iter_mut().filter(|entry| !entry.is_alone && entry.is_beside(choice));
+        doubted.map(|entry| entry.is_alone = true).count() > 0
+    }
+
+    /// Each offering that is avoided, and until when. With no type, it stands for all of its zone and capacity
+    /// type, where two types have failed to join and none has joined since.
+    pub(crate) fn avoided(&self, now: Timestamp) -> impl Iterator<Item = (Option<&String>, &Choice, Timestamp)> {
+        let is_dead = |entry: &&Entry| entry.setback == Setback::NeverJoined && !entry.is_alone;
+        self.0.iter().filter(move |entry| now < entry.avoided_until()).map(move |entry| {
+            let is_general = is_dead(&entry)
+                && self.0.iter().filter(is_dead).filter(|it| in_one_market(&it.choice, &entry.choice)).count() > 1;
+            let until = entry.avoided_until();
+            (Some(&entry.choice.instance_type).filter(|_| !is_general), &entry.choice, until)
+        })
+    }
+
+    pub(crate) fn is_avoided(&self, choice: &Choice, now: Timestamp) -> bool {
+        self.avoided(now)
+            .any(|(only, near, _)| in_one_market(near, choice) && only.is_none_or(|it| *it == choice.instance_type))
+    }
+
+    /// How far its neighbours' failures make it a poor bet; 0 if they do not. That only orders a launch's
+    /// alternatives, so a pod that can go nowhere else loses nothing.
+    pub(crate) fn doubt(&self, choice: &Choice, now: Timestamp) -> u32 {
+        let weight = |entry: &Entry| match entry.setback {
+            Setback::NeverJoined if now - entry.at < REMEMBERED_FOR => {
+                2 + 2 * u32::from(in_one_market(&entry.choice, choice))
+            }
+            Setback::SoldOut if now - entry.at < DOUBTED_FOR => 1,
+            _ => 0,
+        };
+        self.0.iter().filter(|entry| !entry.is_alone && entry.is_beside(choice)).map(weight).sum::<u32>() / 2
+    }
+}
+
+fn in_one_market(one: &Choice, other: &Choice) -> bool {
+    (&one.zone, &one.capacity_type) == (&other.zone, &other.capacity_type)
+}

@@ -1,0 +1,80 @@
+//! How many replicas each workload has, and how many of them are Ready.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use bayplan_contract::Timestamp;
+use bayplan_objects::Pod;
+
+use super::is_live;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Census {
+    pub(crate) size: u32,
+    pub(crate) ready: u32,
+    /// When one of its pods was last bound.
+    pub(crate) bound_at: Timestamp,
+}
+
+impl Census {
+    /// How many replicas a move may have down at once.
+    pub(crate) fn share(self) -> u32 {
+        (self.size / 4).max(1)
+    }
+
+    /// Whether one more Ready replica may go.
+    pub(crate) fn can_spare_one(self) -> bool {
+        self.size.saturating_sub(self.ready) < self.share()
+    }
+}
+
+/// `NAMESPACE/KIND/NAME` of what the pod is a replica of. The ReplicaSets of a Deployment count as one.
+pub(crate) fn workload_of(pod: &Pod) -> Option<String> {
+    let owner = pod.meta.owner.as_ref().filter(|_| !pod.is_node_bound())?;
+    let hash = pod.meta.label("pod-template-hash").filter(|_| owner.kind == "ReplicaSet");
+    let deployment = hash.and_then(|hash| owner.name.strip_suffix(hash)?.strip_suffix('-'));
+    let (kind, name) = deployment.map_or((owner.kind.as_str(), owner.name.as_str()), |name| ("Deployment", name));
+    Some([&pod.meta.namespace, "/", kind, "/", name].concat())
+}
+
+#[derive(Default)]
+pub(crate) struct Replicas {
+    by_workload: BTreeMap<String, Census>,
+    /// The workloads that can spare no replica.
+    short: BTreeSet<String>,
+}
+
+impl Replicas {
+    pub(crate) fn of(&self, workload: &str) -> Census {
+        self.by_workload.get(workload).copied().unwrap_or_default()
+    }
+
+    pub(crate) fn short(&self) -> &BTreeSet<String> {
+        &self.short
+    }
+
+    pub(super) fn track(&mut self, before: Option<&Pod>, after: Option<&Pod>, now: Timestamp) {
+        let is_bound = before.zip(after).is_some_and(|(before, after)| before.node != after.node);
+        for (pod, sign) in [(after, 1), (before, -1)] {
+            // A StatefulSet makes a pod's successor only once it has gone.
+            let counts = |pod: &&Pod| {
+                is_live(pod) || !pod.is_done() && pod.meta.owner.as_ref().is_some_and(|it| it.kind == "StatefulSet")
+            };
+            let Some((pod, workload)) = pod.filter(counts).and_then(|pod| Some((pod, workload_of(pod)?))) else {
+                continue;
+            };
+            let mut census = self.of(&workload);
+            census.size = census.size.saturating_add_signed(sign);
+            census.ready = census.ready.saturating_add_signed(sign * i32::from(is_live(pod) && pod.is_ready()));
+            census.bound_at = if is_bound { now } else { census.bound_at };
+            if census.can_spare_one() {
+                self.short.remove(&workload);
+            } else {
+                self.short.insert(workload.clone());
+            }
+            match census.size {
+                0 => self.by_workload.remove(&workload),
+                _ => self.by_workload.insert(workload, census),
+            };
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! There is a way round every outage.
+
+use bayplan_simulator::Action;
+use serde_json::{Value, json};
+
+use crate::build::*;
+use crate::native::run_soundly;
+
+/// More types than a launch has alternatives, on demand and on spot, and a pool of them.
+fn wide_cluster(more: &[Value]) -> Vec<Value> {
+    let priced = |index: u32| {
+        with_spot(instance_type(&format!("t{index}"), 2, 0.1 + 0.001 * f64::from(index), &["a", "b", "c"]))
+    };
+    (0..60).map(priced).chain([pool("default")]).chain(more.iter().cloned()).collect()
+}
+
+fn only(capacity_type: &str, mut workload: Value) -> Value {
+    pod_spec(&mut workload)["nodeSelector"] = json!({CAPACITY_TYPE: capacity_type});
+    workload
+}
+
+#[test]
+fn a_fleet_that_grows_a_node_at_a_time_spreads_over_the_zones() {
+    let steps =
+        (2..=6).map(|replicas| (i64::from(replicas) * 5 * MINUTE, Action::Scale("default/web".into(), replicas)));
+    let outcome = run_soundly(&scenario(&cluster(&[deployment("web", 1, 1900)]), steps.collect(), HOUR));
+    let in_zone = |zone| outcome.fleet.values().filter(|(_, choice)| choice.zone == zone).count();
+    assert_eq!(["a", "b", "c"].map(in_zone), [2, 2, 2]);
+}
+
+#[test]
+fn a_dead_zone_costs_one_timeout_and_is_remembered_across_a_crash() {
+    let steps = vec![
+        (0, Action::NeverJoin(offerings("*/a"), 9 * HOUR)),
+        (20 * MINUTE, Action::CrashController(MINUTE)),
+        (30 * MINUTE, Action::Scale("default/web".into(), 9)),
+    ];
+    let outcome = run_soundly(&scenario(&wide_cluster(&[one_to_a_node(deployment("web", 3, 1500))]), steps, HOUR));
+    assert_eq!([17, 32].map(|minute| at(&outcome, minute * MINUTE).waiting), [0, 0]);
+    assert_eq!((outcome.fleet.len(), outcome.launches), (9, 10));
+}
+
+#[test]
+fn a_spot_drought_reaches_on_demand_under_a_cost_cap() {
+    let drought = vec![(0, Action::StockOut(offerings("*/*/spot"), 9 * HOUR))];
+    let mut scenario = scenario(&wide_cluster(&[deployment("web", 2, 1500)]), drought, 30 * MINUTE);
+    scenario.settings.caps.max_hourly_cost = Some(50.0);
+    let outcome = run_soundly(&scenario);
+    assert!(longest_wait(&outcome) < 90 * SECOND, "{:?}", outcome.waits);
+    assert_eq!((outcome.launches, evictions(&outcome)), (2, 0));
+}
+
+#[test]
+fn launches_that_fail_do_not_use_up_the_rate_of_other_workloads() {
+    let apps =
+        [only("spot", one_to_a_node(deployment("batch", 30, 1500))), only("on-demand", deployment("web", 0, 1000))];
+    let steps =
+        vec![(0, Action::StockOut(offerings("*/*/spot"), HOUR)), (15 * SECOND, Action::Scale("default/web".into(), 1))];
+    let mut scenario = scenario(&wide_cluster(&apps), steps, 5 * MINUTE);
+    (scenario.settings.caps.max_launches_per_minute, scenario.timing.boot) = (20, 2 * SECOND);
+    let outcome = run_soundly(&scenario);
+    assert!(outcome.waits[0] < 10 * SECOND, "{:?}", outcome.waits);
+    assert!(outcome.pending.values().any(|why| why.contains("--max-launches-per-minute 20")), "{:?}", outcome.pending);
+}
+
+#[test]
+fn a_cost_cap_that_refuses_one_large_node_still_allows_small_ones() {
+    let catalog = [instance_type("small", 2, 0.2, &["a"]), instance_type("large", 16, 1.0, &["a"])];
+    let mut scenario =
+        scenario(&[&catalog[..], &[pool("default"), deployment("web", 8, 1900)]].concat(), Vec::new(), HOUR);
+    scenario.settings.caps.max_hourly_cost = Some(0.9);
+    assert_eq!(types(&run_soundly(&scenario)), ["small"; 4]);
+}
+
+#[test]
+fn an_offering_that_was_just_interrupted_is_not_bought_again() {
+    let manifests = [with_spot(instance_type("c2", 2, 0.1, &["a"])), pool("default"), deployment("web", 1, 1500)];
+    let steps = vec![(5 * MINUTE, Action::Interrupt(offerings("*/*/spot"), None))];
+    let outcome = run_soundly(&scenario(&manifests, steps, 8 * MINUTE));
+    assert_eq!(Vec::from_iter(outcome.fleet.values().map(|(_, choice)| &choice.capacity_type)), ["on-demand"]);
+}
+
+#[test]
+fn the_spare_for_a_node_that_is_being_taken_back_is_kept_for_its_pods() {
+    let steps = vec![(5 * MINUTE, Action::Interrupt(offerings("*"), None))];
+    let outcome = run_soundly(&scenario(&cluster(&[deployment("web", 2, 900)]), steps, 15 * MINUTE));
+    assert_eq!((outcome.launches, outcome.lost_pods), (2, 2));
+    assert!(outcome.waits[1] < 5 * SECOND, "{:?}", outcome.waits);
+}
