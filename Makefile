@@ -14,11 +14,12 @@ SCRIPTS = $(shell git grep -lE '^.!/(usr/)?bin/(env )?(ba)?sh' -- ':!*.md' ':!*.
 
 POLICY = host/assets/default.wasm
 
-.PHONY: test test-components test-karpenter tools lint policies components python-policy gateway demo tutorial
+.PHONY: test test-components test-karpenter soak calibrate tools lint policies components python-policy gateway demo tutorial
 
 # Installs what is missing, then runs every check.
 test: lint test-components
-	cargo test --workspace --exclude bayplan
+	cargo test --workspace --exclude bayplan --exclude bayplan-simulator
+	cargo test --package bayplan-simulator --profile simulation
 	cargo test --package bayplan --lib --test cli
 	cargo test --package bayplan --doc
 	cargo test --package bayplan --test system -- --test-threads 2
@@ -30,6 +31,16 @@ test-components: components python-policy
 # Runs the Karpenter provider against the real Karpenter. Needs Go.
 test-karpenter: tools
 	tests/karpenter/run
+
+# Searches random clusters, timelines and faults for a broken invariant.
+SEEDS = 0..10000
+soak:
+	BAYPLAN_SEEDS=$(SEEDS) cargo test --package bayplan-simulator --profile simulation random_runs -- --nocapture
+
+# Plays one timeline in the simulator and on a real control plane.
+calibrate:
+	scripts/install-tools tools
+	cargo test --release --test system calibration -- --ignored --nocapture
 
 tools:
 	scripts/install-tools linters tools python node
@@ -79,6 +90,8 @@ bench:
 	scripts/install-tools python
 	$(if $(HAS_GO),go build -C tests/peer -o $(CURDIR)/target/peer .,@echo "Go is missing, so Karpenter is not measured" >&2)
 	cargo bench --package bayplan --bench planner -- $(if $(HAS_GO),--peer target/peer) $(BENCH)
+	cargo bench --package bayplan --bench planner -- --day
+	cargo bench --package bayplan-reconcile --bench scale
 	scripts/install-tools tools
 	PATH="$(BIN):$$PATH" cargo test --release --test system controller::services -- --ignored --nocapture
 	PATH="$(BIN):$$PATH" cargo test --release --test system controller_benchmark -- --ignored --nocapture
