@@ -12,6 +12,8 @@ pub(crate) struct Outbox {
     pub(crate) effects: Vec<Effect>,
     /// Something has changed that the policy should look at.
     pub(crate) replan: bool,
+    /// Something has gone as planned, which the policy can hear of later.
+    pub(crate) review: bool,
     /// A planned pod has come a step closer to its node.
     pub(crate) landing: bool,
     /// The provider's list is out of date.

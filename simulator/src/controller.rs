@@ -183,8 +183,14 @@ impl Controller {
         let inputs = match message {
             Message::Inputs(inputs) => inputs,
             Message::Wake => Vec::from_iter(process.wake_at.take_if(|at| *at <= agenda.now).map(|_| Input::Wake)),
-            Message::List(source) => return Ok(self.list(source, api, agenda)),
-            Message::Stop => return Ok(self.stop(agenda)),
+            Message::List(source) => {
+                self.list(source, api, agenda);
+                return Ok(());
+            }
+            Message::Stop => {
+                self.stop(agenda);
+                return Ok(());
+            }
         };
         for input in inputs {
             let effects = self.process.as_mut().map(|process| process.state.step(agenda.now, input));

@@ -23,6 +23,8 @@ pub struct History {
     pub closed_pools: BTreeMap<String, String>,
     /// Pools of which no node may be removed.
     pub frozen_pools: BTreeSet<String>,
+    /// Pools of which no node may be removed as underutilized.
+    pub resting_pools: BTreeSet<String>,
     /// What nodes of an instance type really offered, by type name. Replaces the listed resources only.
     pub corrections: BTreeMap<String, Resources>,
     /// What is known of each slice, by name. A slice that only nodes or launches name has their count as its size.

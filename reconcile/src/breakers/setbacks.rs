@@ -68,14 +68,17 @@ impl Setbacks {
     }
 
     /// Each offering that is avoided, and until when. With no type, it stands for all of its zone and capacity
-    /// type, where two types have failed to join and none has joined since.
+    /// type: two types have failed to join in that zone, and none has joined since.
     pub(crate) fn avoided(&self, now: Timestamp) -> impl Iterator<Item = (Option<&String>, &Choice, Timestamp)> {
         let is_dead = |entry: &&Entry| entry.setback == Setback::NeverJoined && !entry.is_alone;
-        self.0.iter().filter(move |entry| now < entry.avoided_until()).map(move |entry| {
-            let is_general = is_dead(&entry)
-                && self.0.iter().filter(is_dead).filter(|it| in_one_market(&it.choice, &entry.choice)).count() > 1;
-            let until = entry.avoided_until();
-            (Some(&entry.choice.instance_type).filter(|_| !is_general), &entry.choice, until)
+        self.0.iter().filter(move |entry| now < entry.avoided_until()).flat_map(move |entry| {
+            let Choice { zone, instance_type, capacity_type } = &entry.choice;
+            let candidates = if is_dead(&entry) { &self.0[..] } else { &[] };
+            let mut fellows = (candidates.iter().filter(is_dead).map(|it| &it.choice))
+                .filter(move |it| it.zone == *zone && it.instance_type != *instance_type);
+            let own = (Some(instance_type).filter(|_| fellows.clone().next().is_none()), &entry.choice);
+            let other_market = fellows.find(|it| it.capacity_type != *capacity_type).map(|it| (None, it));
+            [own].into_iter().chain(other_market).map(|(only, near)| (only, near, entry.avoided_until()))
         })
     }
 
@@ -89,7 +92,8 @@ impl Setbacks {
     pub(crate) fn doubt(&self, choice: &Choice, now: Timestamp) -> u32 {
         let weight = |entry: &Entry| match entry.setback {
             Setback::NeverJoined if now - entry.at < REMEMBERED_FOR => {
-                2 + 2 * u32::from(in_one_market(&entry.choice, choice))
+                let is_same_type = entry.choice.instance_type == choice.instance_type;
+                2 + 2 * u32::from(in_one_market(&entry.choice, choice)) + 2 * u32::from(is_same_type)
             }
             Setback::SoldOut if now - entry.at < DOUBTED_FOR => 1,
             _ => 0,

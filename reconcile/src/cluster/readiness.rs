@@ -24,7 +24,7 @@ pub(crate) struct Readiness {
 }
 
 impl Readiness {
-    /// Devices are not waited for, as their plugin may wait for our taint.
+    /// Devices aside, which its batch does not wait for.
     pub(crate) fn may_open(self) -> bool {
         !self.down && !self.startup_taint
     }

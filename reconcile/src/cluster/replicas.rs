@@ -2,20 +2,32 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use bayplan_contract::Timestamp;
+use bayplan_contract::{Duration, Timestamp};
 use bayplan_objects::Pod;
 
 use super::is_live;
+
+/// How long after a pod has gone we take it that a successor is coming.
+const REPLACED_WITHIN: Duration = 5000;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Census {
     pub(crate) size: u32,
     pub(crate) ready: u32,
+    pub(crate) unbound: u32,
     /// When one of its pods was last bound.
     pub(crate) bound_at: Timestamp,
+    /// Its size before it last lost pods, and until when that is expected of it.
+    former: (u32, Timestamp),
 }
 
 impl Census {
+    /// With the successors that we may not have seen yet.
+    pub(crate) fn expected(self, now: Timestamp) -> Self {
+        let (size, until) = self.former;
+        Self { size: if now < until { self.size.max(size) } else { self.size }, ..self }
+    }
+
     /// How many replicas a move may have down at once.
     pub(crate) fn share(self) -> u32 {
         (self.size / 4).max(1)
@@ -63,8 +75,12 @@ impl Replicas {
                 continue;
             };
             let mut census = self.of(&workload);
+            if sign < 0 && after.filter(counts).is_none() {
+                census.former = (census.expected(now).size, now + REPLACED_WITHIN);
+            }
             census.size = census.size.saturating_add_signed(sign);
             census.ready = census.ready.saturating_add_signed(sign * i32::from(is_live(pod) && pod.is_ready()));
+            census.unbound = census.unbound.saturating_add_signed(sign * i32::from(pod.node.is_empty()));
             census.bound_at = if is_bound { now } else { census.bound_at };
             if census.can_spare_one() {
                 self.short.remove(&workload);

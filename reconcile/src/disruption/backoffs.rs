@@ -1,4 +1,4 @@
-//! Spares the busy nodes of a pool whose consolidation made pods need a node that it had not planned.
+//! Rests the consolidation of a pool in which that made pods need a node that it had not planned.
 
 use std::collections::BTreeMap;
 
@@ -12,7 +12,7 @@ impl Backoffs {
     const FIRST: Timestamp = 30_000;
     const LONGEST: Timestamp = 3_600_000;
 
-    /// Spares the pool's busy nodes, for twice as long as last time. Returns for how long, unless they are spared.
+    /// Spares the pool for twice as long as last time. Returns for how long, unless it is spared already.
     pub(super) fn back_off(&mut self, pool: &str, now: Timestamp) -> Option<Timestamp> {
         self.0.retain(|_, (until, _)| now < *until + Self::LONGEST);
         let period = match self.0.get(pool) {

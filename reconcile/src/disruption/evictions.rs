@@ -82,10 +82,11 @@ impl Pace {
 
     /// The workload as it will be once our evictions have shown, other than that of `pod`.
     fn census(&self, workload: &str, pod: &str, cx: &Turn) -> Census {
-        let seen = cx.cluster.cache.replicas.of(workload);
+        let mut census = cx.cluster.cache.replicas.of(workload).expected(cx.now);
         let going = self.asked.iter().filter(|(key, (_, each, _))| each == workload && *key != pod).count() as u32;
-        let size = self.sizes.get(workload).map_or(seen.size, |(size, _)| seen.size.max(*size));
-        Census { size, ready: seen.ready.saturating_sub(going), ..seen }
+        census.size = self.sizes.get(workload).map_or(census.size, |(size, _)| census.size.max(*size));
+        census.ready = census.ready.saturating_sub(going);
+        census
     }
 
     /// Starts the evictions that may start, and returns why each other pod waits.
@@ -123,10 +124,12 @@ impl Pace {
                     cx.calls.rest(subject, cx.now + SEARCH_GAP);
                     Wait::NoDestination
                 } else {
-                    if let Some((census, workload)) = paced {
-                        self.sizes.insert(workload.clone(), (census.size, cx.now + SUCCESSOR_LAG));
-                        self.asked.insert(key, (pod.meta.uid.clone(), workload, cx.now));
+                    // A pod that is not Ready is one that its workload lacks, even once it has gone.
+                    if let Some(workload) = workload_of(pod) {
+                        let size = self.census(&workload, &key, cx).size;
+                        self.sizes.insert(workload, (size, cx.now + SUCCESSOR_LAG));
                     }
+                    self.asked.extend(paced.map(|(_, workload)| (key, (pod.meta.uid.clone(), workload, cx.now))));
                     owners.insert(&pod.meta.owner);
                     cx.call(subject, purpose(drain, pod), Call::Evict(Arc::clone(pod)));
                     continue;

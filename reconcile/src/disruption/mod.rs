@@ -15,7 +15,7 @@ use bayplan_objects::Pod;
 
 use crate::breakers::Breakers;
 use crate::calls::{Purpose, Subject};
-use crate::launch::{GiveBack, Launch, Launches, Transition};
+use crate::launch::{GiveBack, Launches, Transition};
 use crate::nomination::{Reservations, Target};
 use crate::turn::Turn;
 use crate::{Call, Eviction, Reason, Regarding};
@@ -160,16 +160,22 @@ impl Disruption {
         }
     }
 
-    /// Why a node of `launch` is left alone for now, as a phrase that follows "it".
-    pub(crate) fn spares(&self, node: &str, launch: &Launch, cx: &Turn) -> Option<String> {
-        if let Some(until) = launch.status.spared_until.filter(|until| cx.now < until.as_millisecond()) {
-            return Some(format!("is left alone until {until:.0}, after a removal that was undone"));
+    /// The nodes that are to take the pods of the removals under way.
+    pub(crate) fn receivers(launches: &Launches) -> BTreeSet<String> {
+        let mut nodes = BTreeSet::new();
+        for drain in launches.removals().map(|id| Drain::of(id, launches)) {
+            let replacements = drain.removal.replacements.iter().filter_map(|name| launches.get(name));
+            nodes.extend(replacements.flat_map(|launch| &launch.status.nodes).chain(drain.destinations()).cloned());
         }
-        let is_backing_off = self.backoffs.until(&launch.spec.pool, cx.now).is_some() && cx.cluster.cache.is_busy(node);
-        is_backing_off.then(|| "is in a pool whose last consolidation caused an unplanned launch".to_owned())
+        nodes
     }
 
-    /// The times at which [`Self::spares`] changes by itself.
+    /// Whether the pool is not to be consolidated for now.
+    pub(crate) fn is_backing_off(&self, pool: &str, now: Timestamp) -> bool {
+        self.backoffs.until(pool, now).is_some()
+    }
+
+    /// The times at which a node is no longer spared, or a back-off ends.
     pub(crate) fn expiries(&self, launches: &Launches) -> impl Iterator<Item = Timestamp> {
         let spared = launches.all().filter_map(|launch| launch.status.spared_until);
         spared.map(jiff::Timestamp::as_millisecond).chain(self.backoffs.ends())

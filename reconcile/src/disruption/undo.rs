@@ -8,6 +8,7 @@ use bayplan_contract::words::cause;
 
 use super::Progress;
 use super::drain::{Drain, Resident};
+use super::evictions::Wait;
 use crate::breakers::{Action, Breakers, Hold};
 use crate::cluster::{is_movable, workload_of};
 use crate::launch::{GiveBack, Launches, Removal, Transition};
@@ -19,6 +20,10 @@ const SPARED_AFTER_FAILURE: Duration = 600_000;
 const SPARED_AFTER_CHANGE: Duration = 15_000;
 /// The same, when another try would end in the same way.
 const SPARED_AFTER_RETURN: Duration = 6 * 3_600_000;
+
+/// How long a drain may wait for what no amount of waiting is likely to bring. Its pods count as moved meanwhile,
+/// which can mislead the plans for their siblings.
+const LONGEST_STALL: Duration = 180_000;
 
 /// Why a removal is off.
 #[derive(Clone, Debug, PartialEq)]
@@ -147,9 +152,26 @@ fn timeout(drain: &Drain, progress: &Progress, cx: &Turn) -> Option<Undo> {
     let replaced_by = started.saturating_add(cx.settings.join_timeout);
     let since = drain.removal.evicting_since.map_or(replaced_by, jiff::Timestamp::as_millisecond);
     let since = progress.evicted_at.map_or(since, |evicted_at| evicted_at.max(since));
-    let mut waits = progress.waits.iter().filter(|(pod, _)| cx.cluster.cache.pod(pod).is_some());
-    let mut refusal = || waits.next().map(|(pod, why)| (pod.clone(), why.to_string()));
-    (cx.now >= since.saturating_add(cx.settings.drain_timeout)).then(|| Undo::TimedOut(refusal()))
+    let waits = || progress.waits.iter().filter(|(pod, _)| cx.cluster.cache.pod(pod).is_some());
+    let is_stalled = |wait: &Wait| match wait {
+        Wait::NoDestination => true,
+        Wait::Paced(workload) => {
+            let census = cx.cluster.cache.replicas.of(workload);
+            census.unbound > 0 && cx.now >= census.bound_at + LONGEST_STALL
+        }
+        Wait::Refused(_) | Wait::Protected(_) | Wait::Critical => false,
+    };
+    let timed_out =
+        |wait: Option<(&String, &Wait)>| Undo::TimedOut(wait.map(|(pod, why)| (pod.clone(), why.to_string())));
+    if cx.now >= since.saturating_add(cx.settings.drain_timeout) {
+        Some(timed_out(waits().next()))
+    } else if cx.now >= since.saturating_add(LONGEST_STALL)
+        && waits().all(|(_, it)| is_stalled(it) || *it == Wait::Critical)
+    {
+        waits().find(|(_, wait)| is_stalled(wait)).map(|wait| timed_out(Some(wait)))
+    } else {
+        None
+    }
 }
 
 pub(super) fn undo(drain: &Drain, cause: &Undo, launches: &mut Launches, cx: &mut Turn) {

@@ -132,6 +132,7 @@ impl Launches {
         }
         tracing::debug!(launch = launch.name, ?transition);
         cx.want_round();
+        let is_planned = matches!(transition, Transition::Opened | Transition::GiveBack(GiveBack::Drained(_)));
         match transition {
             Transition::Requested | Transition::Registered | Transition::Evict => return,
             Transition::Retry { .. } => {}
@@ -160,7 +161,8 @@ impl Launches {
             }
             Transition::Keep => report(launch, Reason::Kept, "a pod arrived before it was given back".to_owned(), cx),
         }
-        cx.out.replan = true;
+        cx.out.review = true;
+        cx.out.replan |= !is_planned;
     }
 
     /// Takes in what the watch shows. Returns whether the Launch is new to us.

@@ -99,7 +99,7 @@ fn send(pod: &Arc<Pod>, node: Option<String>, times: u32, cx: &mut Turn) {
 
 /// Whether the pod spreads, and a sibling is planned for the same node. The scheduler counts a node's
 /// other nominees towards the skew, so such pods would keep each other off it. They go without a nomination.
-fn spreads_beside_sibling(pod: &Arc<Pod>, neighbours: &[Arc<Pod>]) -> bool {
+pub(super) fn spreads_beside_sibling(pod: &Arc<Pod>, neighbours: &[Arc<Pod>]) -> bool {
     let is_sibling = |other: &Pod| {
         other.meta.namespace == pod.meta.namespace
             && (other.meta.labels == pod.meta.labels || pod.meta.owner.is_some() && other.meta.owner == pod.meta.owner)

@@ -6,7 +6,7 @@ use bayplan_contract::Duration;
 
 use super::{Nominations, Reservation, Target};
 use crate::breakers::{Breakers, Workload};
-use crate::cluster::{is_movable, is_waiting, workload_of};
+use crate::cluster::{is_waiting, workload_of};
 use crate::launch::{Launch, Launches, Phase};
 use crate::turn::Turn;
 
@@ -75,17 +75,20 @@ impl Reservation {
         let cache = &cx.cluster.cache;
         let launch = self.target.launch(launches, cx).filter(|launch| launch.phase() == Phase::Ready);
         let Some((pod, launch)) = cache.pod(key).filter(|pod| is_waiting(pod)).zip(launch) else { return };
-        let mut residents = launch.status.nodes.iter().flat_map(|node| cache.pods_on(node));
+        let has_sibling = |launch: &Launch| {
+            let mut residents = launch.status.nodes.iter().flat_map(|node| cache.pods_on(node));
+            residents.any(|it| pod.meta.owner.is_some() && it.meta.owner == pod.meta.owner)
+        };
         let tried_at = match self.target {
-            Target::Launch(..) if residents.any(|it| pod.meta.owner.is_some() && it.meta.owner == pod.meta.owner) => {
-                return;
-            }
+            Target::Launch(..) if has_sibling(launch) => return,
             Target::Launch(..) => launch.decided_at(),
             // Room on a node that is needed anyway costs nothing.
-            Target::Node(_) if residents.any(|other| is_movable(other)) => return,
+            Target::Node(_) if launch.status.nodes.iter().any(|node| cache.is_busy(node)) => return,
             Target::Node(_) => self.renewed_at,
         };
-        if workload_of(pod).is_none_or(|workload| cache.replicas.of(&workload).bound_at < tried_at) {
+        // The plan took a sibling for moved, and the scheduler does not yet.
+        let is_misled = launches.removals().flat_map(|id| launches.drained_by(id)).any(|launch| has_sibling(launch));
+        if !is_misled && workload_of(pod).is_none_or(|workload| cache.replicas.of(&workload).bound_at < tried_at) {
             breakers.did_not_land(&Workload::of(pod), tried_at, cx);
         }
     }

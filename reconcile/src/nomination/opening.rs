@@ -3,16 +3,17 @@
 //! When any node opens, kube-scheduler tries every waiting pod again, and clears the nomination of each
 //! whose own node is still closed. So nodes open in steps: wait for the scheduler to fall quiet, nominate
 //! the step's pods, lift its taints. Pods that spread cannot all be nominated, and their room would go
-//! to any pod that still waits. So their nodes open last, and together.
+//! to any pod that still waits. So the nodes of those open last, and together.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use bayplan_contract::{Duration, Timestamp, keys, lookup};
-use bayplan_objects::Node;
+use bayplan_contract::{Duration, Timestamp, add_resources, amount, keys, lookup};
+use bayplan_objects::{Node, Pod};
 
-use super::hints::Awaited;
-use crate::cluster::is_closed;
+use super::hints::{Awaited, spreads_beside_sibling};
+use crate::cluster::{Spreads, is_closed};
 use crate::launch::{Launch, Launches, Phase};
 use crate::turn::Turn;
 
@@ -25,6 +26,9 @@ const LONGEST_PAUSE: Duration = 1500;
 const LONGEST_LAST_PAUSE: Duration = 15_000;
 /// The scheduler watches pods and nodes apart, and must hear of the nominations first.
 const NOMINATION_LAG: Duration = 150;
+/// A node that opened before it had its devices would lose its room to pods that need none. Their plugin, being a
+/// DaemonSet's, runs while it is closed; this bounds the wait in case it is not.
+const LONGEST_DEVICE_WAIT: Duration = 180_000;
 /// The time between rounds while nodes are due to open.
 const STEP_TICK: Duration = 100;
 
@@ -37,7 +41,7 @@ pub(super) struct Opening {
     step_size: usize,
     /// Since when every nomination of the step has stood.
     prepared_at: Option<Timestamp>,
-    /// When the last step ended.
+    /// When the last step ended, or no node was due.
     stepped_at: Timestamp,
     /// When the scheduler last bound or refused a planned pod, or was given cause to.
     pub(super) scheduler_active_at: Timestamp,
@@ -77,7 +81,7 @@ impl Opening {
         let names: BTreeSet<&String> = due.iter().map(|launch| &launch.name).collect();
         self.step.retain(|name| names.contains(name));
         if due.is_empty() {
-            self.step_size = 0;
+            (self.step_size, self.stepped_at) = (0, cx.now);
         } else {
             cx.out.round_by(cx.now + STEP_TICK);
             if self.step.is_empty() {
@@ -99,16 +103,28 @@ impl Opening {
     }
 
     fn choose_step(&mut self, due: &[Arc<Launch>], awaited: &Awaited, cx: &Turn) {
-        let is_exact = |launch: &&Arc<Launch>| {
-            let mut pods = launch.status.nodes.iter().filter_map(|node| awaited.get(node)).flatten().peekable();
-            let closed = cx.cluster.count_hosts(launch, |readiness| !readiness.closed) == 0;
-            closed && pods.peek().is_some() && pods.all(|pod| !pod.has_hard_spread())
+        let will_bind = |pod: &Arc<Pod>, node: &str, neighbours: &[Arc<Pod>]| {
+            // Counting a spread takes a walk through the namespace, so it is left until few nodes remain.
+            let is_allowed = |node: &Arc<Node>| Spreads::without(pod, &cx.cluster.cache.objects).allow(node);
+            !pod.has_hard_spread()
+                || due.len() <= MOST_STEPS
+                    && !spreads_beside_sibling(pod, neighbours)
+                    && cx.cluster.cache.node(node).is_some_and(is_allowed)
         };
-        let exact: Vec<_> = due.iter().filter(is_exact).collect();
+        let is_exact = |launch: &&Arc<Launch>| {
+            let mut pods = launch.status.nodes.iter().filter_map(|node| awaited.get_key_value(node)).peekable();
+            let closed = cx.cluster.count_hosts(launch, |readiness| !readiness.closed) == 0;
+            closed
+                && pods.peek().is_some()
+                && pods.all(|(node, pods)| pods.iter().all(|pod| will_bind(pod, node, pods)))
+        };
+        let mut exact: Vec<_> = due.iter().filter(is_exact).collect();
         let longest = if exact.is_empty() && due.len() > 1 { LONGEST_LAST_PAUSE } else { LONGEST_PAUSE };
         if cx.now < self.scheduler_active_at + QUIET && cx.now < self.stepped_at + longest {
             return;
         }
+        // A pod that took the spare room of an early node would leave its own to others, and so on down the line.
+        exact.sort_by_cached_key(|launch| Reverse(planned_fill(launch, awaited, cx)));
         self.step_size = self.step_size.max(exact.len().div_ceil(MOST_STEPS));
         let step =
             if exact.is_empty() { due.iter().collect() } else { exact[..self.step_size.min(exact.len())].to_vec() };
@@ -123,6 +139,10 @@ impl Opening {
         for launch in launches.in_flight() {
             batches.entry(Batch::of(launch)).or_default().push(launch);
             if launch.phase() == Phase::Registered && cluster.is_up(launch) {
+                if !earlier.contains_key(&launch.name) {
+                    // A node that comes up has the scheduler try every waiting pod, as one that opens does.
+                    self.scheduler_active_at = now;
+                }
                 self.up_since.insert(launch.name.clone(), earlier.get(&launch.name).copied().unwrap_or(now));
             }
         }
@@ -133,15 +153,29 @@ impl Opening {
                 |node: &Arc<Node>| cluster.readiness(node, launch).may_open() && has_daemons(node, launches, cx);
             up_for(launch).is_some() && cluster.hosts(&launch.machine_id()).all(is_clear)
         };
+        let awaits_devices = |launch: &Launch| {
+            up_for(launch) < Some(LONGEST_DEVICE_WAIT) && cluster.count_hosts(launch, |it| it.lacks_devices) > 0
+        };
         let mut due = Vec::new();
         for (batch, members) in batches {
             let begun = members.iter().all(|launch| clear(launch)) || members.iter().any(|launch| waited(launch));
             if begun && !matches!(batch, Batch::Replacements(id) if held_back.contains(id)) {
-                due.extend(members.into_iter().filter(|launch| clear(launch) || waited(launch)).cloned());
+                let is_due = |launch: &&Arc<Launch>| (clear(launch) || waited(launch)) && !awaits_devices(launch);
+                due.extend(members.into_iter().filter(is_due).cloned());
             }
         }
         due
     }
+}
+
+/// How full its first node will be, in thousandths of the resource that runs out first.
+fn planned_fill(launch: &Launch, awaited: &Awaited, cx: &Turn) -> i64 {
+    let Some(node) = cx.cluster.hosts(&launch.machine_id()).next() else { return 0 };
+    let (name, mut load) = (&node.meta.name, Vec::new());
+    let pods = awaited.get(name).into_iter().flatten().chain(cx.cluster.cache.pods_on(name));
+    pods.for_each(|pod| add_resources(&mut load, &pod.requests(), 1));
+    let fill = |(name, used): &(String, i64)| used.saturating_mul(1000) / amount(&node.allocatable, name).max(1);
+    load.iter().map(fill).max().unwrap_or(0)
 }
 
 /// Whether each DaemonSet that will run on the node has its pod bound there, so that no other can take its room.

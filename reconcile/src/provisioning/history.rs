@@ -8,6 +8,7 @@ use bayplan_objects::{History, Kind, LaunchInFlight, Node, NodeHistory, SliceHis
 use super::Actors;
 use crate::Source;
 use crate::breakers::{Action, Hold};
+use crate::disruption::Disruption;
 use crate::launch::{Launch, Launches, PricedOffering};
 use crate::nomination::Target;
 use crate::turn::Turn;
@@ -34,11 +35,12 @@ pub(super) fn history(actors: &Actors, cx: &Turn) -> (History, BTreeMap<String, 
         let hold = |action| actors.breakers.hold(action, pool, cx);
         history.closed_pools.extend(hold(Action::Launches).map(|hold| (pool.clone(), hold.to_string())));
         history.frozen_pools.extend(hold(Action::Removals).map(|_| pool.clone()));
+        history.resting_pools.extend(actors.disruption.is_backing_off(pool, cx.now).then(|| pool.clone()));
     }
     let targets = describe_launches(launches, &mut history);
     history.launches.extend(cluster.provider.incoming.iter().map(incoming));
 
-    let mut awaited = BTreeSet::new();
+    let mut awaited = Disruption::receivers(launches);
     for (pod, reservation) in actors.nominations.reservations.held() {
         let name = match (reservation.target.node(launches), &reservation.target) {
             (None, Target::Launch(name, host)) => launches.get(name).map(|it| name_in_flight(it, *host)),
@@ -98,8 +100,11 @@ fn protection(node: &str, launch: &Launch, is_awaited: bool, actors: &Actors, cx
     });
     let awaits = is_awaited && launch.spec.slice.is_none();
     let is_down = cx.cluster.cache.node(node).is_some_and(|node| !node.is_ready());
-    held.or_else(|| actors.disruption.spares(node, launch, cx).filter(|_| !is_down))
-        .or_else(|| awaits.then(|| "is waiting for pods that were planned onto it".to_owned()))
+    let spared_until = launch.status.spared_until.filter(|until| cx.now < until.as_millisecond() && !is_down);
+    held.or_else(|| {
+        spared_until.map(|until| format!("is left alone until {until:.0}, after a removal that was undone"))
+    })
+    .or_else(|| awaits.then(|| "is waiting for pods that were planned onto it".to_owned()))
 }
 
 fn describe_launches(launches: &Launches, history: &mut History) -> BTreeMap<String, Target> {

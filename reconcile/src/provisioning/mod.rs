@@ -70,6 +70,9 @@ impl Provisioning {
         if std::mem::take(&mut cx.out.replan) {
             self.schedule.change(cx.now);
         }
+        if std::mem::take(&mut cx.out.review) {
+            self.schedule.review(cx.now);
+        }
         if std::mem::take(&mut cx.out.landing) {
             self.schedule.landing(cx.now);
         }

@@ -6,6 +6,8 @@ use bayplan_contract::{Duration, Timestamp};
 /// about to land. So it waits for this much quiet, but no longer than `LONGEST_LANDING`.
 const LANDING_QUIET: Duration = 3000;
 const LONGEST_LANDING: Duration = 45_000;
+/// A busy cluster changes all the time. What leaves no pod without a node starts a pass once in this many windows.
+const WINDOWS_BETWEEN_REVIEWS: i64 = 10;
 
 pub(super) struct Schedule {
     window: Duration,
@@ -16,6 +18,8 @@ pub(super) struct Schedule {
     /// When something else first changed.
     changed: Option<Timestamp>,
     landed: Option<Timestamp>,
+    /// The earliest time for a pass that only [`Self::review`] calls for.
+    next_review: Timestamp,
     /// The periodic pass, or an earlier time that was asked for.
     alarm: Timestamp,
 }
@@ -23,7 +27,16 @@ pub(super) struct Schedule {
 impl Schedule {
     pub(super) fn new(window: Duration, longest_batch: Duration, period: Duration, now: Timestamp) -> Self {
         let longest_batch = longest_batch.max(window);
-        Self { window, longest_batch, period, batch: None, changed: None, landed: None, alarm: now + period }
+        Self {
+            window,
+            longest_batch,
+            period,
+            batch: None,
+            changed: None,
+            landed: None,
+            next_review: now,
+            alarm: now + period,
+        }
     }
 
     /// A pod that nothing is planned for may need a node. More may follow, so the batch stays open.
@@ -33,7 +46,12 @@ impl Schedule {
 
     /// Something else has changed that may matter.
     pub(super) fn change(&mut self, at: Timestamp) {
-        self.changed.get_or_insert(at);
+        self.changed = Some(self.changed.map_or(at, |earlier| earlier.min(at)));
+    }
+
+    /// A pod that needs no node has come, changed or gone, or a launch or removal has gone as planned.
+    pub(super) fn review(&mut self, at: Timestamp) {
+        self.change(at.max(self.next_review - self.window));
     }
 
     /// A planned pod has come a step closer to its node.
@@ -56,6 +74,7 @@ impl Schedule {
 
     pub(super) fn pass_started(&mut self, now: Timestamp) {
         (self.batch, self.changed, self.alarm) = (None, None, now + self.period);
+        self.next_review = now + WINDOWS_BETWEEN_REVIEWS * self.window;
     }
 }
 
@@ -93,6 +112,19 @@ mod tests {
         assert_eq!(schedule.due(), at(7));
         schedule.landing(at(100));
         assert_eq!(schedule.due(), at(47));
+    }
+
+    #[test]
+    fn routine_changes_start_a_pass_once_in_ten_windows_and_delay_nothing_else() {
+        let (mut schedule, at) = schedule();
+        schedule.pass_started(at(5));
+        schedule.review(at(6));
+        assert_eq!(schedule.due(), at(25));
+        schedule.change(at(7));
+        assert_eq!(schedule.due(), at(9));
+        schedule.pass_started(at(9));
+        schedule.review(at(40));
+        assert_eq!(schedule.due(), at(42));
     }
 
     #[test]

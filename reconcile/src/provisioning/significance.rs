@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use bayplan_contract::{Duration, Timestamp};
+use bayplan_contract::{Duration, Timestamp, keys};
 use bayplan_objects::{Kind, Node, Object, Pod};
 
 use super::request::Change;
 use super::{JudgeRequest, Judged, Provisioning};
-use crate::cluster::{Changed, is_waiting};
+use crate::cluster::{Changed, has_taint, is_closed, is_waiting};
 use crate::nomination::Reservations;
 use crate::turn::Turn;
 use crate::{Count, Effect};
@@ -41,19 +41,23 @@ impl Provisioning {
             {
                 unjudged.nodes.push((before, after, cx.now));
             }
+            (Some(Object::Pod(_)), None) => self.schedule.review(cx.now),
+            (Some(Object::Node(node)), None) | (None, Some(Object::Node(node))) if is_in_transit(&node) => {
+                self.schedule.review(cx.now);
+            }
             _ => self.schedule.change(cx.now),
         }
     }
 
     fn schedule_for_pod(&mut self, pod: &Pod, heard: Timestamp, reservations: &Reservations, cx: &Turn) {
         let key = pod.key();
-        let unplanned = cx.cluster.cache.pod(&key).is_some_and(|pod| is_waiting(pod) && !pod.is_node_bound())
+        let needs_node = cx.cluster.cache.pod(&key).is_some_and(|pod| is_waiting(pod) && !pod.is_node_bound())
             && reservations.of(&key).is_none()
-            && !self.told.contains_key(&key);
-        if unplanned && cx.settings.scope.admits(pod) {
-            self.schedule.demand(heard);
-        } else {
-            self.schedule.change(heard);
+            && cx.settings.scope.admits(pod);
+        match (needs_node, self.told.contains_key(&key)) {
+            (true, false) => self.schedule.demand(heard),
+            (true, true) => self.schedule.change(heard),
+            (false, _) => self.schedule.review(heard),
         }
     }
 
@@ -82,12 +86,21 @@ impl Provisioning {
                 self.schedule_for_pod(&pod, heard, reservations, cx);
             }
         }
-        for ((_, node, heard), field) in nodes {
+        for ((before, node, heard), field) in nodes {
             cx.count(Count::Change(Kind::Node, field.is_some()));
             if let Some(field) = field {
                 tracing::trace!(node = node.meta.name, field, "a significant change");
-                self.schedule.change(heard);
+                if is_in_transit(&before) || is_in_transit(&node) {
+                    self.schedule.review(heard);
+                } else {
+                    self.schedule.change(heard);
+                }
             }
         }
     }
+}
+
+/// Whether we are opening or removing the node. Should that go wrong, its Launch asks for a pass.
+fn is_in_transit(node: &Node) -> bool {
+    is_closed(node) || has_taint(node, keys::LEAVING)
 }

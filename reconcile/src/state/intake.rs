@@ -65,7 +65,7 @@ impl State {
             }
             Source::Launches => {
                 self.actors.launches.forget(&key);
-                self.out.replan = true;
+                self.out.review = true;
                 self.out.round_by(now);
             }
         }

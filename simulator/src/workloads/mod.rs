@@ -178,7 +178,7 @@ impl Workloads {
         for id in std::mem::take(&mut self.unsynced) {
             match self.all.get_mut(&id).and_then(|workload| workload.next_write(api, agenda)) {
                 Some(Write::Create(pod)) if api.pod(&pod.key()).is_some() => {}
-                Some(Write::Create(pod)) => api.create(Object::Pod(Arc::new(pod)), agenda.now),
+                Some(Write::Create(pod)) => api.create(Object::Pod(pod), agenda.now),
                 Some(Write::Delete(key)) => api.delete_pod(&key, agenda.now),
                 None => {}
             }

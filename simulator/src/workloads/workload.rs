@@ -18,7 +18,7 @@ const REVISION: &str = "controller-revision-hash";
 
 /// The one thing that a controller does next.
 pub(super) enum Write {
-    Create(Pod),
+    Create(Arc<Pod>),
     Delete(String),
 }
 
@@ -116,7 +116,7 @@ impl Workload {
         if new.len() < wanted && has_room {
             let pod = self.lost.pop_first().map_or_else(|| self.template.clone(), |(_, lost)| Pod::clone(&lost));
             let stem = pod.meta.owner.as_ref().map_or(&self.name, |owner| &owner.name).clone();
-            return Some(Write::Create(named(pod, format!("{stem}-{}", suffix(5, agenda)))));
+            return Some(Write::Create(Arc::new(named(pod, format!("{stem}-{}", suffix(5, agenda))))));
         }
         let staying: Vec<&Pod> = new.iter().copied().filter(|pod| is_live(pod)).collect();
         if staying.len() > wanted {
@@ -139,7 +139,7 @@ impl Workload {
             match by_ordinal.get(&index) {
                 Some(pod) if is_ordered && !is_up(pod) => return None,
                 Some(_) => {}
-                None => return Some(Write::Create(self.member(index))),
+                None => return Some(Write::Create(Arc::new(self.member(index)))),
             }
         }
         let mut surplus = by_ordinal.iter().rev().filter(|(index, _)| !wanted.contains(index)).map(|(_, pod)| *pod);

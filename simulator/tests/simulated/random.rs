@@ -174,7 +174,7 @@ impl Draw {
     fn fault(&mut self) -> Action {
         let (zone, listed) = (self.pick(&self.zones.clone()), self.pick(&self.types.clone()));
         let spot = if self.has_spot { "*/*/spot" } else { "*" };
-        let some = offerings(&self.pick(&[listed["metadata"]["name"].as_str().unwrap(), &format!("*/{zone}"), spot]));
+        let some = offerings(self.pick(&[listed["metadata"]["name"].as_str().unwrap(), &format!("*/{zone}"), spot]));
         let (short, any) = (self.rng.i64(5 * SECOND..4 * MINUTE), self.pick(&[2 * MINUTE, 15 * MINUTE, 10 * HOUR]));
         match self.rng.u8(..20) {
             0..=2 => Action::StockOut(some, any),

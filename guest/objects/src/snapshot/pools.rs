@@ -182,6 +182,9 @@ impl Sources<'_> {
                 (!causes.is_empty()).then(|| NodeBudget { causes, allowed: budget.allowed.saturating_sub(down) }),
             );
         }
+        if self.history.resting_pools.contains(&pool.meta.name) {
+            budgets.push(NodeBudget { causes: vec![cause::UNDERUTILIZED.to_owned()], allowed: 0 });
+        }
         budgets
     }
 }

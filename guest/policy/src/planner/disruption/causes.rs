@@ -60,6 +60,13 @@ pub(super) fn compulsion(
     Ok(has_expired.then(|| (cause::EXPIRED, format!("it is older than the expireAfter of pool {}", pool.name))))
 }
 
+/// Whether the node must go, and stays only because the host holds it back.
+pub(super) fn is_only_deferred(world: &World<'_>, node: &Node, outcome: &mut Outcome) -> bool {
+    let pool = world.snapshot.pools.iter().find(|pool| node.pool.as_ref() == Some(&pool.name));
+    let is_due = |pool| matches!(compulsion(world, pool, node, Occupancy::Busy, outcome), Ok(Some(_)));
+    node.protected.is_some() && pool.is_some_and(is_due)
+}
+
 /// The node's failing conditions that call for repair, each with its patience and since when it has failed.
 fn watched(node: &Node) -> impl Iterator<Item = (&str, Duration, Option<i64>)> {
     let patience = |kind: &str| PATIENCE.iter().find(|(watched, _)| *watched == kind).map(|(_, minutes)| *minutes);

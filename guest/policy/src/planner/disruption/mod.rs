@@ -48,7 +48,11 @@ pub(super) fn plan(fleet: &mut Fleet<'_, '_>, busy: &[bool], outcome: &mut Outco
             Ok(_) => outcome.explain_node(&nodes[index].name, || {
                 "It stays: pods are about to come to it or be evicted from it.".into()
             }),
-            Err(why) => outcome.explain_node(&nodes[index].name, || format!("It stays: it {why}.")),
+            Err(why) => {
+                // Pods that were moved to it would soon be moved again.
+                fleet.hosts[index].open &= !causes::is_only_deferred(world, &nodes[index], outcome);
+                outcome.explain_node(&nodes[index].name, || format!("It stays: it {why}."));
+            }
         }
     }
     if found.is_empty() {
