@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::View;
 use super::own_kind::{OwnObject, check_resource_names};
+use crate::aliases;
 use crate::lenient::unknown;
 use crate::quantity::to_resources;
 use crate::{Kind, Meta, ParseError, Quantities};
@@ -26,6 +27,8 @@ pub struct InstanceType {
     pub(crate) meta: Meta,
     /// Its spec.
     pub(crate) spec: InstanceTypeSpec,
+    /// Worked out once, as every pass takes the whole catalog.
+    record: bayplan_contract::InstanceType,
 }
 
 /// A kind of machine that may be launched. The object's labels become its nodes' labels.
@@ -64,17 +67,22 @@ fn on_demand() -> String {
 
 impl From<OwnObject<InstanceTypeSpec>> for InstanceType {
     fn from(own: OwnObject<InstanceTypeSpec>) -> Self {
-        Self { meta: own.metadata, spec: own.spec }
+        Self { meta: own.metadata, spec: own.spec, record: Default::default() }
     }
 }
 
 impl InstanceType {
     /// The type as a snapshot has it.
     pub fn record(&self) -> bayplan_contract::InstanceType {
+        self.record.clone()
+    }
+
+    fn work_out_record(&self) -> bayplan_contract::InstanceType {
         let mut labels = self.meta.labels.to_vec();
         if self.meta.label(keys::INSTANCE_TYPE).is_none() {
             set_pair(&mut labels, keys::INSTANCE_TYPE, &self.meta.name);
         }
+        aliases::complete(&mut labels);
         let mut capacity = to_resources(&self.spec.capacity);
         if !self.spec.capacity.contains_key(keys::PODS) {
             add_resources(&mut capacity, &[(keys::PODS.to_owned(), DEFAULT_POD_SLOTS)], 1);
@@ -121,6 +129,7 @@ impl View for InstanceType {
                 return fault("", "an earlier offering has the same zone and capacity type; keep one");
             }
         }
+        self.record = self.work_out_record();
         Ok(())
     }
 }

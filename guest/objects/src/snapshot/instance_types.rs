@@ -31,10 +31,16 @@ impl Cluster {
 
 impl Sources<'_> {
     pub(super) fn instance_types(&self, warnings: &mut Vec<Warning>) -> (Vec<InstanceType>, Prices) {
-        let objects = self.cluster.instance_types.values().map(|object| object.record());
-        let mut supplied = BTreeMap::new();
-        supplied
-            .extend(self.history.instance_types.iter().cloned().chain(objects).map(|each| (each.name.clone(), each)));
+        let mut supplied: Vec<_> = self.cluster.instance_types.values().map(|object| object.record()).collect();
+        let providers = self.history.instance_types.iter().rev();
+        for mut each in providers.filter(|each| self.cluster.instance_types.get(&each.name).is_none()).cloned() {
+            aliases::complete(&mut each.labels);
+            supplied.push(each);
+        }
+        if !self.history.instance_types.is_empty() {
+            supplied.sort_by(|one, other| one.name.cmp(&other.name));
+            supplied.dedup_by(|one, other| one.name == other.name);
+        }
         let (mut types, prices) = if supplied.is_empty() {
             let zones = named_zones(self.cluster, &self.pools.values().copied().collect::<Vec<_>>());
             let abroad = zones.iter().find(|zone| region_of(zone).is_some_and(|region| region != PRICED_REGION));
@@ -45,8 +51,7 @@ impl Sources<'_> {
                 Prices { list: Some(PRICE_LIST), spot_discount: Some(discount) },
             )
         } else {
-            supplied.values_mut().for_each(|each| aliases::complete(&mut each.labels));
-            (supplied.into_values().collect(), Prices::default())
+            (supplied, Prices::default())
         };
         self.learn_attach_limits(&mut types);
         for (name, corrected) in &self.history.corrections {
