@@ -144,6 +144,11 @@ fn a_drain_is_undone_when_it_cannot_finish_and_resumed_after_a_crash() {
     cluster.apply_objects([build::instance_type("c4", 4, 16, 0.21)]);
     dear.wait_until_stalled(5);
     assert!(wait_for_event(&cluster, "web-", "Evicted").contains(&dear.launch));
+    let is_out_of_service = || {
+        let node = cluster.get("nodes", &dear.launch).unwrap();
+        node["metadata"]["labels"]["node.kubernetes.io/exclude-from-external-load-balancers"].is_string()
+    };
+    assert!(is_out_of_service());
     let protect = |value: Value| json!({"metadata": {"annotations": {"karpenter.sh/do-not-disrupt": value}}});
     // Otherwise the moved pod may be sent back whenever the drain is undone.
     let replacement = names(&cluster, "nodes").into_iter().find(|node| *node != dear.launch).unwrap();
@@ -153,6 +158,7 @@ fn a_drain_is_undone_when_it_cannot_finish_and_resumed_after_a_crash() {
     assert!(dear.wait_until_undone().contains("did not finish in time"));
     assert!(wait_for_event(&cluster, &dear.launch, "DrainUndone").contains("did not finish in time"));
     assert_eq!((dear.pods().len(), ready_pods(&cluster, "web")), (5, 5));
+    wait_until("load balancers may use it again", || !is_out_of_service());
 
     controller.kill();
     dear.heal();
@@ -184,4 +190,24 @@ fn a_drain_is_undone_when_it_cannot_finish_and_resumed_after_a_crash() {
     });
     wait_until_settled(&cluster, 6);
     assert_eq!(cost(&cluster), 0.21);
+}
+
+#[test]
+fn a_drifted_node_goes_past_a_budget_at_the_end_of_its_pools_grace_period() {
+    let cluster = ControlPlane::start();
+    let mut pool = lasting_pool("default");
+    pool["spec"]["template"]["spec"]["terminationGracePeriod"] = "8s".into();
+    let mut web = build::deployment("web", 1, "1", "1Gi");
+    web["spec"]["template"]["spec"]["terminationGracePeriodSeconds"] = 2.into();
+    cluster.apply_objects([build::instance_type("c2", 2, 8, 0.1), pool, web, budget("web", 1)]);
+    let _controller = run(&cluster, &[]);
+    wait_until_settled(&cluster, 1);
+    let (old, pod) = (name(&cluster.list("launches")[0]), name(&cluster.running_pods()[0]));
+
+    let revised = json!({"spec": {"template": {"metadata": {"labels": {"example.com/revision": "2"}}}}});
+    cluster.patch("pools", "default", &revised);
+    assert!(wait_for_event(&cluster, &pod, "Evicted").contains(&old));
+    wait_until("the old node has gone", || cluster.get("launches", &old).is_none());
+    wait_until_settled(&cluster, 1);
+    assert_eq!(cluster.list("launches").len(), 1);
 }

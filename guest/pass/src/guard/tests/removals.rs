@@ -90,3 +90,37 @@ fn a_disruption_budget_must_allow_one_eviction_however_many_pods_it_covers() {
     snapshot.disruption_budgets[0].unready_evictable = false;
     refuses(&snapshot, &shrink, Budget, "shop/web");
 }
+
+#[test]
+fn a_running_pod_moves_only_where_its_tolerations_let_it() {
+    let (mut snapshot, shrink) = shrinkable();
+    let taint = Taint { key: "dedicated".into(), effect: "NoSchedule".into(), ..Taint::default() };
+    let replace = [Move { launches: vec![launch("c2", &[0])], ..drain("old", &[]) }];
+    accepts(&snapshot, &replace);
+    (snapshot.nodes[1].taints, snapshot.pools[0].taints) = (vec![taint.clone()], vec![taint]);
+    refuses(&snapshot, &shrink, Requirements, "is moved to roomy, whose labels or taints keep it off");
+    refuses(&snapshot, &replace, Requirements, "c2, whose labels or taints keep it off");
+    snapshot.groups[0].shape.tolerations = vec![Toleration { operator: "Exists".into(), ..Toleration::default() }];
+    accepts(&snapshot, &shrink);
+    accepts(&snapshot, &replace);
+}
+
+#[test]
+fn protection_gives_way_only_on_a_node_that_is_down_or_under_a_deadline() {
+    let (mut snapshot, [shrink]) = shrinkable();
+    let because = |cause: &str| [Move { removals: remove("old", cause).removals, ..shrink.clone() }];
+    refuses(&snapshot, &because(cause::UNHEALTHY), Unjustified, "has no failing condition");
+    snapshot.groups[0].protected = Some("is marked do-not-disrupt".into());
+    snapshot.nodes[0].set_failing("KernelReady", Some(0));
+    refuses(&snapshot, &because(cause::UNHEALTHY), Protected, "do-not-disrupt");
+
+    let mut with_deadline = snapshot.clone();
+    with_deadline.pools[0].set_termination_grace_period(60_000);
+    accepts(&with_deadline, &because(cause::EXPIRED));
+    refuses(&with_deadline, &because(cause::UNDERUTILIZED), Protected, "do-not-disrupt");
+
+    snapshot.nodes[0].set_failing("Ready", Some(0));
+    accepts(&snapshot, &because(cause::UNHEALTHY));
+    refuses(&snapshot, &because(cause::EXPIRED), Protected, "do-not-disrupt");
+    refuses(&snapshot, &[remove("old", cause::UNHEALTHY)], Stranded, "nowhere to go");
+}
