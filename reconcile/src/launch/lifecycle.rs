@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use bayplan_contract::Duration;
+use bayplan_contract::words::capacity::SPOT;
 
 use super::{GiveBack, Launch, Launches, Phase, PricedOffering, Transition, orphans, report};
 use crate::breakers::{Breakers, Setback, Workload};
@@ -122,7 +123,8 @@ impl Launches {
             Step::Take(transition) => {
                 match (&transition, launch.offering().map(PricedOffering::choice)) {
                     (Transition::Registered, Some(choice)) => breakers.came_up(&choice),
-                    (Transition::GiveBack(GiveBack::TakenBack), Some(choice)) => {
+                    // Only on spot does that tell of a shortage.
+                    (Transition::GiveBack(GiveBack::TakenBack), Some(choice)) if choice.capacity_type == SPOT => {
                         breakers.set_back(choice, Setback::Interrupted, cx.now)
                     }
                     _ => {}

@@ -87,3 +87,11 @@ fn the_spare_for_a_node_that_is_being_taken_back_is_kept_for_its_pods() {
     assert_eq!((outcome.launches, outcome.lost_pods), (2, 2));
     assert!(outcome.waits[1] < 5 * SECOND, "{:?}", outcome.waits);
 }
+
+#[test]
+fn an_on_demand_machine_that_is_taken_back_is_bought_again_at_once() {
+    let manifests = [instance_type("c2", 2, 0.1, &["a"]), pool("default"), deployment("web", 1, 1500)];
+    let outcome =
+        run_soundly(&scenario(&manifests, vec![(5 * MINUTE, Action::Interrupt(offerings("*"), None))], 15 * MINUTE));
+    assert!(outcome.waits[0] < 5 * SECOND, "{:?}", outcome.waits);
+}
