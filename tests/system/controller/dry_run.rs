@@ -58,9 +58,10 @@ fn a_dry_run_needs_no_crd_and_a_scoped_run_serves_only_its_own_pods() {
     let scoped = run(&cluster, &["--namespace", "default", "--selector", "app in (web, api)"]);
     scoped.wait_for_log("bayplan crds");
     cluster.install_crds();
-    // The CRD cannot check a cron expression.
+    // The CRD cannot check that a range runs forwards.
     let mut malformed = build::pool("malformed");
-    malformed["spec"]["disruption"] = json!({"budgets": [{"nodes": "1", "schedule": "99 * * * *", "duration": "1h"}]});
+    malformed["spec"]["disruption"] =
+        json!({"budgets": [{"nodes": "1", "schedule": "0 0 * * fri-1", "duration": "1h"}]});
     cluster.apply_objects(offered.into_iter().chain([malformed]));
     assert!(wait_for_event(&cluster, "malformed", "Malformed").contains("schedule"));
     wait_until_settled(&cluster, 1);

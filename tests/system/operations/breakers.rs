@@ -108,7 +108,8 @@ fn pauses_and_stops_outlive_a_restart_and_show_in_status_and_dump() {
     wait_until("the pods are gone", || cluster.list("pods").is_empty());
     let dry_run = cluster.run(&["--dry-run"]);
     dry_run.wait_for_log("as is and repacked");
-    assert_eq!(dry_run.metric("bayplan_pool_hourly_cost{pool=\"default\"}"), 0.34);
+    // The third node is on spot too, as the stock-out has outlived the restart.
+    assert_eq!(dry_run.metric("bayplan_pool_hourly_cost{pool=\"default\"}"), 0.36);
     assert!(dry_run.http_get("/metrics").unwrap().1.contains("bayplan_pool_repacked_hourly_cost{pool=\"default\"} 0"));
     assert_eq!(dry_run.metric("bayplan_pool_repacked_hourly_cost"), 0.0);
     assert_stays("the empty nodes stay", QUIET, || fleet(&cluster) == [3; 3]);
