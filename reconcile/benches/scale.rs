@@ -114,10 +114,11 @@ fn synced(nodes: usize) -> State {
 }
 
 /// Microseconds an event, rounds included: pods that change, go and come, and nodes that change, 100 a second.
-fn cost_of_an_event(state: &mut State, nodes: usize) -> f64 {
+/// They happen to the first `pods` pods. `series` counts the calls on one state, whose time must not run backwards.
+fn cost_of_an_event(state: &mut State, nodes: usize, pods: usize, series: usize) -> f64 {
     let (mut rng, mut spent) = (fastrand::Rng::with_seed(1), 0.0);
-    for turn in 0..EVENTS / 4 {
-        let (index, version) = (rng.usize(..nodes * PODS_A_NODE), 2 * turn + 2);
+    for turn in series * EVENTS / 4..(series + 1) * EVENTS / 4 {
+        let (index, version) = (rng.usize(..pods), 2 * turn + 2);
         let deleted = Update::Deleted(format!("production/{}", pod_name(index)));
         let gone = Input::Watch(Source::Objects(Kind::Pod), deleted);
         let inputs = [pod(index, nodes, version), gone, pod(index, nodes, version + 1), node(index % nodes, version)];
@@ -139,15 +140,20 @@ fn resident_mib() -> f64 {
 }
 
 fn main() {
-    println!("| Nodes | Pods | MiB held | Microseconds an event | Against the smallest |\n|---|---|---|---|---|");
+    println!("| Nodes | Pods | MiB held | An event, on the same few pods | On any pod |\n|---|---|---|---|---|");
     // All are kept, so that none gets the memory of the one before.
     let (mut kept, mut smallest) = (Vec::new(), None);
     for nodes in [50, 500, 5000] {
-        let before = resident_mib();
+        let (before, pods) = (resident_mib(), nodes * PODS_A_NODE);
         let mut state = synced(nodes);
-        let cost = cost_of_an_event(&mut state, nodes);
-        let (held, ratio) = (resident_mib() - before, cost / *smallest.get_or_insert(cost));
-        println!("| {nodes} | {} | {held:.0} | {cost:.1} | {ratio:.2} |", nodes * PODS_A_NODE);
+        // The first stays in the processor's caches, and so shows the work alone.
+        let on_few = cost_of_an_event(&mut state, nodes, PODS_A_NODE, 0);
+        let on_any = cost_of_an_event(&mut state, nodes, pods, 1);
+        let (held, (least_on_few, least_on_any)) = (resident_mib() - before, *smallest.get_or_insert((on_few, on_any)));
+        let (few_ratio, any_ratio) = (on_few / least_on_few, on_any / least_on_any);
+        println!(
+            "| {nodes} | {pods} | {held:.0} | {on_few:.1} µs ({few_ratio:.2}) | {on_any:.1} µs ({any_ratio:.2}) |"
+        );
         kept.push(state);
     }
 }
