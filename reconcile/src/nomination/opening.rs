@@ -103,6 +103,10 @@ impl Opening {
     }
 
     fn choose_step(&mut self, due: &[Arc<Launch>], awaited: &Awaited, cx: &Turn) {
+        let is_pausing = |longest| cx.now < self.scheduler_active_at + QUIET && cx.now < self.stepped_at + longest;
+        if is_pausing(LONGEST_PAUSE) {
+            return;
+        }
         let will_bind = |pod: &Arc<Pod>, node: &str, neighbours: &[Arc<Pod>]| {
             // Counting a spread takes a walk through the namespace, so it is left until few nodes remain.
             let is_allowed = |node: &Arc<Node>| Spreads::without(pod, &cx.cluster.cache.objects).allow(node);
@@ -119,8 +123,7 @@ impl Opening {
                 && pods.all(|(node, pods)| pods.iter().all(|pod| will_bind(pod, node, pods)))
         };
         let mut exact: Vec<_> = due.iter().filter(is_exact).collect();
-        let longest = if exact.is_empty() && due.len() > 1 { LONGEST_LAST_PAUSE } else { LONGEST_PAUSE };
-        if cx.now < self.scheduler_active_at + QUIET && cx.now < self.stepped_at + longest {
+        if exact.is_empty() && due.len() > 1 && is_pausing(LONGEST_LAST_PAUSE) {
             return;
         }
         // A pod that took the spare room of an early node would leave its own to others, and so on down the line.
