@@ -14,7 +14,7 @@ SCRIPTS = $(shell git grep -lE '^.!/(usr/)?bin/(env )?(ba)?sh' -- ':!*.md' ':!*.
 
 POLICY = host/assets/default.wasm
 
-.PHONY: test test-components test-karpenter soak calibrate tools lint policies components python-policy gateway demo tutorial
+.PHONY: test test-components test-karpenter duel soak calibrate tools lint policies components python-policy gateway demo tutorial
 
 # Installs what is missing, then runs every check.
 test: lint test-components
@@ -30,7 +30,12 @@ test-components: components python-policy
 
 # Runs the Karpenter provider against the real Karpenter. Needs Go.
 test-karpenter: tools
-	tests/karpenter/run
+	tests/karpenter/with test --test system the_real_karpenter -- --ignored --nocapture
+
+# Plays the same timelines under Bayplan and under Karpenter; see docs/benchmarks.md. Needs Go.
+duel:
+	scripts/install-tools tools
+	tests/karpenter/with test --release --test system against_karpenter -- --ignored --nocapture
 
 # Searches random clusters, timelines and faults for a broken invariant.
 SEEDS = 0..10000

@@ -13,7 +13,7 @@ use fastrand::Rng;
 use serde_json::{Map, Value, json};
 
 const API: &str = "bayplan.dev/v1alpha1";
-const GPU: &str = "nvidia.com/gpu";
+pub(crate) const GPU: &str = "nvidia.com/gpu";
 const CATEGORY: &str = "karpenter.k8s.aws/instance-category";
 const GENERATION: &str = "karpenter.k8s.aws/instance-generation";
 const CPU_CATEGORIES: [&str; 3] = ["c", "m", "r"];
@@ -199,6 +199,17 @@ pub(crate) fn inference(rng: &mut Rng, count: usize) -> Vec<Pod> {
         let cores = if gpus > 0 { pick(rng, &[2, 6, 8, 12]) } else { pick(rng, &[12, 24, 48, 64, 96]) };
         let size = Size { millicores: cores * 1000, mebibytes: cores * pick(rng, &[4, 5, 6, 7]) * 1024, gpus };
         (heavy_tailed(rng, 15, 600), size, Rule::Free)
+    })
+}
+
+/// Small models, each a few replicas with one to four GPUs.
+#[allow(dead_code, reason = "only the live comparison plays it")]
+pub(crate) fn models(rng: &mut Rng, count: usize) -> Vec<Pod> {
+    apps(count, || {
+        let gpus = pick(rng, &[1, 1, 1, 1, 2, 4]);
+        let millicores = gpus * pick(rng, &[1500, 3000, 6000, 10_000]);
+        let size = Size { millicores, mebibytes: millicores * pick(rng, &[2, 3, 3, 4]), gpus };
+        (heavy_tailed(rng, 3, 24), size, pick(rng, &[Rule::Free, Rule::Free, Rule::SpreadOver(ZONE)]))
     })
 }
 

@@ -1,10 +1,10 @@
 //! The whole system, on real etcd, kube-apiserver, kube-scheduler and kube-controller-manager.
 
-mod calibration;
 mod control_plane;
 mod controller;
 mod from_cluster;
 mod karmada;
+mod live;
 mod operations;
 mod providers;
 mod scheduler_agreement;

@@ -5,6 +5,7 @@
 pub(crate) mod account;
 mod api;
 pub(crate) mod build;
+pub(crate) mod kwok;
 mod running;
 
 use std::io::Write;

@@ -1,12 +1,10 @@
-use std::fs::File;
-use std::path::PathBuf;
-use std::process::{Child, Command};
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use super::stand_ins::{StandIn, karpenter, name};
 use super::{install, kubelet, names, wait_for_running_pods};
+use crate::control_plane::kwok::Karpenter;
 use crate::control_plane::{ControlPlane, assert_stays, build, has_condition, wait_until};
 
 const FLAGS: [&str; 2] = ["--provider", "karpenter"];
@@ -74,26 +72,10 @@ fn pods_get_node_claims_once_their_node_pool_is_shut_and_spot_falls_back_to_on_d
     scale_to_nothing(&cluster);
 }
 
-struct Process(Child);
-
-impl Drop for Process {
-    fn drop(&mut self) {
-        self.0.kill().ok();
-        self.0.wait().ok();
-    }
-}
-
 #[test]
 #[ignore = "needs Karpenter built from its Go module: run `make test-karpenter`"]
 fn the_real_karpenter_turns_our_claims_into_nodes_that_run_pods() {
-    let path =
-        |variable: &str| PathBuf::from(std::env::var_os(variable).unwrap_or_else(|| panic!("{variable} is not set")));
     let cluster = ControlPlane::start();
-    for folder in ["kwok/charts/crds", "kwok/apis/crds"] {
-        for file in std::fs::read_dir(path("KARPENTER_SOURCE").join(folder)).unwrap() {
-            cluster.apply_crds(&std::fs::read_to_string(file.unwrap().path()).unwrap());
-        }
-    }
     let offering = |capacity_type: &str, price: f64| {
         let pins = [(CAPACITY_TYPE, capacity_type), ("topology.kubernetes.io/zone", "a")];
         json!({"Price": price, "Requirements": pins.map(|(key, value)| json!({"key": key, "operator": "In", "values": [value]}))})
@@ -102,19 +84,7 @@ fn the_real_karpenter_turns_our_claims_into_nodes_that_run_pods() {
         "name": "c4", "architecture": "amd64", "operatingSystems": ["linux"], "resources": {"cpu": "4", "memory": "16Gi"},
         "offerings": [offering("on-demand", 0.2), offering("spot", 0.1)],
     }]);
-    std::fs::write(cluster.path("types.json"), types.to_string()).unwrap();
-    let mut command = Command::new(path("KARPENTER"));
-    command.args([
-        "--disable-leader-election",
-        "--metrics-port=0",
-        "--health-probe-port=0",
-        "--instance-types-file-path",
-    ]);
-    command
-        .arg(cluster.path("types.json"))
-        .env("KUBECONFIG", cluster.kubeconfig())
-        .env_remove("KUBERNETES_SERVICE_HOST");
-    let _karpenter = Process(command.stdout(File::create(cluster.path("karpenter.log")).unwrap()).spawn().unwrap());
+    let _karpenter = Karpenter::start(&cluster, &types, &cluster.path("karpenter.log"));
     let _kubelet = kubelet(&cluster);
 
     // Without its node class, this Karpenter treats every claim as a stock-out.

@@ -1,33 +1,22 @@
 //! How close `bayplan simulate` comes to the real control plane, on one timeline. Each seed takes ten minutes.
-//!
-//! | Variable | Chooses |
-//! |---|---|
-//! | `BAYPLAN_CALIBRATION_SEEDS` | The seeds, as `1,2,3` |
-//! | `BAYPLAN_CALIBRATION_BINARY` | The `bayplan` to measure, in place of the one that cargo built |
-//! | `BAYPLAN_CALIBRATION_KEEP` | A folder that keeps each seed's inputs, figures, journal and log |
 
-mod inputs;
-mod meter;
-mod real;
-mod watch;
-#[allow(dead_code, clippy::duplicate_mod, reason = "the benchmarks use the rest")]
-#[path = "../../bench/workloads.rs"]
-mod workloads;
-
-use std::env;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
-use self::inputs::Inputs;
+use super::inputs::{Inputs, Pacing};
+use super::play::{Side, play};
+use super::{binary, kept, seeds};
 use crate::control_plane::succeed;
 
+const PACING: Pacing = Pacing { wave_gap: 30, ends: [240, 390, 540] };
+const MOST_CPUS: i64 = 64;
 const COST_TOLERANCE: f64 = 0.05;
 const EVICTION_TOLERANCE: f64 = 0.3;
 
 /// The totals of one run, under the keys of `bayplan simulate -o json`.
-#[derive(Clone, Copy, Default, Deserialize, Serialize)]
+#[derive(Clone, Copy, Deserialize)]
 struct Figures {
     cost: f64,
     evictions: u32,
@@ -44,23 +33,20 @@ impl Figures {
 #[test]
 #[ignore = "takes half an hour"]
 fn the_simulator_is_within_5_percent_of_the_real_cost_and_30_percent_of_the_evictions() {
-    let seeds = env::var("BAYPLAN_CALIBRATION_SEEDS").unwrap_or_else(|_| "1,2,3".to_owned());
-    let seeds = seeds.split(',').map(|seed| seed.trim().parse().expect("seeds are numbers with commas between"));
-    let chosen = |variable| env::var_os(variable).map(PathBuf::from);
-    let binary = chosen("BAYPLAN_CALIBRATION_BINARY").unwrap_or_else(|| env!("CARGO_BIN_EXE_bayplan").into());
-    let scratch = tempfile::tempdir().unwrap();
-    let root = chosen("BAYPLAN_CALIBRATION_KEEP").unwrap_or_else(|| scratch.path().to_owned());
-
+    let binary = binary();
     // The slow half goes first, so that its figures are kept whatever becomes of the other.
     let play = |seed| {
-        let (folder, inputs) = (root.join(format!("seed-{seed}")), Inputs::draw(seed));
-        inputs.write(&folder.join("inputs"));
-        let real = real::play(&binary, &inputs, &folder);
-        std::fs::write(folder.join("real.json"), serde_json::to_string(&real).unwrap()).unwrap();
+        let folder = kept("calibration").join(format!("seed-{seed}"));
+        let phases = play(Side::Bayplan(&binary), &Inputs::draw("services", seed, MOST_CPUS, PACING), &folder);
+        let real = Figures {
+            cost: phases.iter().map(|phase| phase.cost).sum(),
+            evictions: phases.iter().map(|phase| phase.evictions).sum(),
+            launches: phases.iter().map(|phase| phase.launches).sum(),
+        };
         println!("{}", real.row(seed, "real"));
         (seed, folder, real)
     };
-    let played: Vec<_> = seeds.map(play).collect();
+    let played: Vec<_> = seeds().into_iter().map(play).collect();
     let (real, simulated): (Vec<_>, Vec<_>) =
         played.iter().map(|(seed, folder, real)| (*real, simulate(&binary, *seed, folder))).unzip();
 
@@ -77,7 +63,7 @@ fn the_simulator_is_within_5_percent_of_the_real_cost_and_30_percent_of_the_evic
 
 fn simulate(binary: &Path, seed: u64, folder: &Path) -> Figures {
     let mut command = Command::new(binary);
-    command.args(["simulate", "-o", "json", "--for", &format!("{}s", inputs::END_SECONDS)]);
+    command.args(["simulate", "-o", "json", "--for", &format!("{}s", PACING.ends[2])]);
     command.args(["--seed", &seed.to_string(), "--now", "2026-01-01T12:00:00Z", "-f"]).arg(folder.join("inputs"));
     let report = succeed(&mut command, "");
     std::fs::write(folder.join("simulated.json"), &report).unwrap();
