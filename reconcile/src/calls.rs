@@ -46,7 +46,7 @@ impl Subject {
 pub(crate) enum Purpose {
     Launch(Arc<Launch>, LaunchCall),
     RemoveMachine(String),
-    PatchNode,
+    Patch,
     Nominate { pod: String, node: Option<String>, times: u32 },
     Evict { removal: String, pod: Arc<Pod> },
     RereadPods { removal: String, is_last_look: bool },

@@ -48,6 +48,8 @@ pub enum Call {
     DeleteLaunch(Arc<Launch>),
     /// Replies `Object`.
     PatchNode(Box<NodePatch>),
+    /// Replies `Object`.
+    PatchPod(Box<PodPatch>),
     /// Set the pod's `status.nominatedNodeName`, or with none clear it, if its UID still matches. Replies `Object`.
     Nominate(Arc<Pod>, Option<String>),
     /// Evict it through the Eviction API, if its UID still matches. Replies `Eviction`.
@@ -79,6 +81,17 @@ pub struct NodePatch {
     pub annotations: Pairs,
     /// With this, the change must also fail if the Node's resource version no longer matches.
     pub retaint: Option<Retaint>,
+}
+
+/// A change to a pod's metadata, which must fail if its resource version no longer matches.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PodPatch {
+    /// The pod as it was read.
+    pub pod: Arc<Pod>,
+    /// A label to set, or with no value to remove.
+    pub label: (&'static str, Option<String>),
+    /// The same, for an annotation.
+    pub annotation: (&'static str, Option<String>),
 }
 
 /// A new list of taints for a Node.
@@ -137,7 +150,7 @@ macro_rules! reasons {
 }
 
 reasons! {
-    normal: Launching Ignored Evicted Recorded Adopted Ready Draining Removing Paused Resumed;
+    normal: Launching Ignored HandingOver Evicted Recorded Adopted Ready Draining Removing Paused Resumed;
     warning: Unplaced StockOut NeverJoined Failed DrainUndone Kept BreakerTripped;
 }
 

@@ -38,7 +38,7 @@ mod settings;
 mod state;
 mod turn;
 
-pub use effect::{Call, CallId, Count, Effect, Event, NodePatch, Reason, Regarding, Retaint, Status};
+pub use effect::{Call, CallId, Count, Effect, Event, NodePatch, PodPatch, Reason, Regarding, Retaint, Status};
 pub use input::{Eviction, Failure, Input, Reply, Source, Update, version};
 pub use provisioning::{JudgeRequest, Judged, PlanRequest, Planned, PolicyRef};
 pub use settings::Settings;

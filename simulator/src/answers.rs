@@ -46,6 +46,7 @@ impl World {
                 auditor.patching(&patch.node.meta.name, &view);
                 self.api.patch_node(&patch)
             }
+            Call::PatchPod(patch) => self.api.patch_pod(&patch),
             Call::Nominate(pod, node) => self.api.nominate(&pod, node),
             Call::Evict(pod) => Ok(Reply::Eviction(self.evict(&pod))),
             Call::DeletePod(pod, _) => {
@@ -94,7 +95,9 @@ impl World {
 
     fn remove_pod(&mut self, pod: &Pod) {
         self.agenda.note(format_args!("{} is evicted from {}", pod.key(), pod.node));
-        *self.meter.outcome.evictions.entry(self.workloads.id_of(pod)).or_default() += 1;
+        if !pod.is_daemon() {
+            *self.meter.outcome.evictions.entry(self.workloads.id_of(pod)).or_default() += 1;
+        }
         self.api.delete_pod(&pod.key(), self.agenda.now);
     }
 }

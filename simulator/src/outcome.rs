@@ -97,7 +97,7 @@ invariants! {
     Protection "protection" "No protected pod is evicted, no busy machine given back, and no foreign node touched.",
     DestinationReady "destination-ready" "No pod is evicted unless a node that can run it is ready.",
     Availability "availability" "No workload loses more than one replica or a quarter of them to evictions at once.",
-    CriticalLast "critical-last" "A node's critical pods are evicted after its others.",
+    CriticalLast "critical-last" "A node's DaemonSet and critical pods are evicted after its others.",
     BalancersTold "balancers-told" "Load balancers are told before a node that ran pods is given back.",
     BoundedEvictions "bounded-evictions" "A workload's evictions are bounded over time.",
     BoundedLaunches "bounded-launches" "A pool's replacements are bounded over time.",

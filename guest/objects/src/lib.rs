@@ -32,6 +32,7 @@ pub use duration::parse_duration;
 pub use history::{History, LaunchInFlight, NodeHistory, Scope, SliceHistory};
 pub use kind::Kind;
 pub use model::budget::PodBudget;
+pub use model::handover::{HANDED_OVER, Handover, TEMPLATE_HASH};
 pub use model::instance_type::{InstanceType, InstanceTypeSpec, OfferingSpec};
 pub(crate) use model::job_set::JobSet;
 pub use model::meta::Meta;

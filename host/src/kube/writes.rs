@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use bayplan_contract::{Pairs, Taint};
 use bayplan_objects::{Kind, Object, Pod};
 use bayplan_reconcile::launch::{CORDONED, FINALIZER, Launch, Stored};
-use bayplan_reconcile::{Eviction, NodePatch, Retaint};
+use bayplan_reconcile::{Eviction, NodePatch, PodPatch, Retaint};
 use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
 use kube::core::{Request, Status};
 use kube::{Api, Client};
@@ -124,8 +124,20 @@ fn merge_patch(NodePatch { node, labels, unlabel, annotations, retaint }: &NodeP
 
 /// Sets `status.nominatedNodeName`, or with no node clears it.
 pub(crate) async fn nominate(client: Client, pod: &Pod, node: Option<&str>) -> Result<Object> {
-    let patch = Patch::Merge(json!({"metadata": {"uid": pod.meta.uid}, "status": {"nominatedNodeName": node}}));
-    let request = pods_of(pod).patch_subresource("status", &pod.meta.name, &patching(), &patch)?;
+    patch_pod_status(client, pod, json!({"metadata": {"uid": pod.meta.uid}, "status": {"nominatedNodeName": node}}))
+        .await
+}
+
+/// Goes through the status, which takes labels and annotations too. Leave to patch pods would also cover their images.
+pub(crate) async fn patch_pod(client: Client, PodPatch { pod, label, annotation }: &PodPatch) -> Result<Object> {
+    let metadata = json!({
+        "resourceVersion": pod.meta.resource_version, "labels": {label.0: label.1}, "annotations": {annotation.0: annotation.1},
+    });
+    patch_pod_status(client, pod, json!({"metadata": metadata})).await
+}
+
+async fn patch_pod_status(client: Client, pod: &Pod, patch: Value) -> Result<Object> {
+    let request = pods_of(pod).patch_subresource("status", &pod.meta.name, &patching(), &Patch::Merge(patch))?;
     Ok(Object::from_json(Kind::Pod, &client.request_text(request).await?)?)
 }
 

@@ -10,6 +10,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use bayplan_contract::{Choice, Duration, Snapshot, Timestamp};
+use bayplan_objects::Kind;
 
 use crate::calls::{Purpose, Subject};
 use crate::turn::{Turn, datetime};
@@ -116,7 +117,7 @@ impl Breakers {
                 let (why, _) = self.closed_pools.get(pool).filter(|(_, until)| cx.now < *until)?;
                 Some(Hold::Closed(why.clone()))
             }
-            Action::Removals if cx.cluster.unreadable_pools.contains(pool) => Some(Hold::Unreadable),
+            Action::Removals if cx.cluster.unreadable_of(Kind::Pool).any(|name| name == pool) => Some(Hold::Unreadable),
             Action::Removals => cx.cluster.provider.frozen.get(pool).cloned().map(Hold::Frozen),
         }
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use bayplan_contract::Timestamp;
-use bayplan_objects::{Cluster, Kind, Node, Object, Pod};
+use bayplan_objects::{Cluster, Handover, Kind, Node, Object, Pod};
 
 use super::replicas::Replicas;
 use crate::{Source, version};
@@ -27,6 +27,10 @@ pub(crate) struct Cache {
     residents: BTreeMap<String, BTreeSet<String>>,
     /// The keys of the pods that wait for a node, and are not tied to one.
     waiting: BTreeSet<String>,
+    /// The keys of the live pods that serve only until their successors do.
+    handed_over: BTreeSet<String>,
+    /// The names of the nodes whose kubelets no longer report.
+    silent: BTreeSet<String>,
     pods_changed_at: BTreeMap<String, Timestamp>,
     taints_seen_at: BTreeMap<String, BTreeMap<(String, String), Timestamp>>,
 }
@@ -47,6 +51,14 @@ pub(crate) fn is_movable(pod: &Pod) -> bool {
 
 pub(crate) fn has_taint(node: &Node, key: &str) -> bool {
     node.taints.iter().any(|taint| taint.key == key)
+}
+
+fn index(keys: &mut BTreeSet<String>, key: &str, belongs: bool) {
+    if belongs {
+        keys.insert(key.to_owned());
+    } else {
+        keys.remove(key);
+    }
 }
 
 impl Cache {
@@ -73,6 +85,14 @@ impl Cache {
     /// The waiting pods that are not tied to a node, with their keys.
     pub(crate) fn waiting_pods(&self) -> impl Iterator<Item = (&String, &Arc<Pod>)> {
         self.waiting.iter().filter_map(|key| Some((key, self.pod(key)?)))
+    }
+
+    pub(crate) fn handed_over(&self) -> impl Iterator<Item = (&Arc<Pod>, Handover<'_>)> {
+        self.handed_over.iter().filter_map(|key| self.pod(key)).filter_map(|pod| Some((pod, pod.handover()?)))
+    }
+
+    pub(super) fn silent_nodes(&self) -> impl Iterator<Item = &Arc<Node>> {
+        self.silent.iter().filter_map(|name| self.node(name))
     }
 
     pub(crate) fn is_busy(&self, node: &str) -> bool {
@@ -113,11 +133,8 @@ impl Cache {
     fn track_pod(&mut self, key: &str, before: Option<&Pod>, now: Timestamp) {
         let after = self.objects.pods().get(key).map(Arc::as_ref);
         self.replicas.track(before, after, now);
-        if after.is_some_and(|pod| is_waiting(pod) && !pod.is_node_bound()) {
-            self.waiting.insert(key.to_owned());
-        } else {
-            self.waiting.remove(key);
-        }
+        index(&mut self.waiting, key, after.is_some_and(|pod| is_waiting(pod) && !pod.is_node_bound()));
+        index(&mut self.handed_over, key, after.is_some_and(|pod| is_live(pod) && pod.handover().is_some()));
         let place = |pod: Option<&Pod>| pod.map(|pod| pod.node.clone()).filter(|node| !node.is_empty());
         let (from, to) = (place(before), place(after));
         if from != to || before.map(is_movable) != after.map(is_movable) {
@@ -143,6 +160,8 @@ impl Cache {
     }
 
     fn track_node(&mut self, name: &str, now: Timestamp) {
+        let mut conditions = self.objects.nodes().get(name).into_iter().flat_map(|node| &node.conditions);
+        index(&mut self.silent, name, conditions.any(|each| each.kind == "Ready" && each.status == "Unknown"));
         let earlier = self.taints_seen_at.remove(name).unwrap_or_default();
         let Some(node) = self.objects.nodes().get(name) else {
             self.pods_changed_at.remove(name);

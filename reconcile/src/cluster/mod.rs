@@ -10,7 +10,7 @@ mod spread;
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use bayplan_contract::Timestamp;
+use bayplan_contract::{Timestamp, keys};
 use bayplan_objects::{Kind, Node, Object, Pool};
 
 use crate::provider::{Machine, ProviderView};
@@ -20,7 +20,7 @@ pub(crate) use cache::{Freshness, has_taint, is_live, is_movable, is_waiting};
 pub(crate) use catalog::Catalog;
 pub(crate) use machines::Touched;
 pub(crate) use readiness::{cordoned_at, is_closed, no_schedule};
-pub(crate) use replicas::{Census, workload_of};
+pub(crate) use replicas::{Census, workload_name, workload_of};
 pub(crate) use spread::Spreads;
 
 #[derive(Default)]
@@ -29,8 +29,8 @@ pub(crate) struct ClusterState {
     pub(crate) catalog: Catalog,
     pub(crate) machines: machines::Machines,
     pub(crate) provider: Arc<ProviderView>,
-    /// The Pools whose present version cannot be read.
-    pub(crate) unreadable_pools: BTreeSet<String>,
+    /// The Pools and InstanceTypes whose present version cannot be read.
+    pub(crate) unreadable: BTreeSet<(Kind, String)>,
 }
 
 /// One object, before and after.
@@ -86,13 +86,23 @@ impl ClusterState {
         self.set(kind, key, None, now)
     }
 
+    pub(crate) fn unreadable_of(&self, kind: Kind) -> impl Iterator<Item = &str> {
+        self.unreadable.iter().filter(move |(each, _)| *each == kind).map(|(_, key)| key.as_str())
+    }
+
+    /// Whether the kubelets of half the zone's nodes, or more, have fallen silent.
+    pub(crate) fn is_zone_silent(&self, zone: &str) -> bool {
+        let is_there = |node: &&Arc<Node>| node.meta.label(keys::ZONE) == Some(zone);
+        let silent = self.cache.silent_nodes().filter(is_there).count();
+        silent > 0 && 2 * silent >= self.cache.objects.nodes().values().filter(is_there).count()
+    }
+
     pub(crate) fn keys_not_among(&self, kind: Kind, listed: &HashSet<String>) -> Vec<String> {
-        let unreadable = self.unreadable_pools.iter().filter(|_| kind == Kind::Pool).map(String::as_str);
         self.cache
             .objects
             .keys(kind)
             .into_iter()
-            .chain(unreadable)
+            .chain(self.unreadable_of(kind))
             .filter(|key| !listed.contains(*key))
             .map(str::to_owned)
             .collect()
@@ -103,9 +113,9 @@ impl ClusterState {
         match kind {
             Kind::Node => self.machines.link(&key, self.cache.node(&key).map(Arc::as_ref)),
             Kind::InstanceType => self.catalog.invalidate(),
-            Kind::Pool => drop(self.unreadable_pools.remove(&key)),
             _ => {}
         }
+        self.unreadable.retain(|(each, name)| (*each, name) != (kind, &key));
         Changed { kind, after: self.cache.objects.get(kind, &key), key, before }
     }
 

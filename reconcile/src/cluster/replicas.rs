@@ -42,10 +42,12 @@ impl Census {
 /// `NAMESPACE/KIND/NAME` of what the pod is a replica of. The ReplicaSets of a Deployment count as one.
 pub(crate) fn workload_of(pod: &Pod) -> Option<String> {
     let owner = pod.meta.owner.as_ref().filter(|_| !pod.is_node_bound())?;
-    let hash = pod.meta.label("pod-template-hash").filter(|_| owner.kind == "ReplicaSet");
-    let deployment = hash.and_then(|hash| owner.name.strip_suffix(hash)?.strip_suffix('-'));
-    let (kind, name) = deployment.map_or((owner.kind.as_str(), owner.name.as_str()), |name| ("Deployment", name));
-    Some([&pod.meta.namespace, "/", kind, "/", name].concat())
+    let (kind, name) = pod.deployment().map_or((&*owner.kind, &*owner.name), |(name, _)| ("Deployment", name));
+    Some(workload_name(&pod.meta.namespace, kind, name))
+}
+
+pub(crate) fn workload_name(namespace: &str, kind: &str, name: &str) -> String {
+    [namespace, "/", kind, "/", name].concat()
 }
 
 #[derive(Default)]

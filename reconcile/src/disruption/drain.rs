@@ -11,8 +11,8 @@ use bayplan_contract::{Duration, keys};
 use bayplan_objects::{Node, Pod};
 
 use super::Progress;
-use crate::cluster::{ClusterState, has_taint, is_movable};
-use crate::launch::{Launch, Launches, Phase, Removal};
+use crate::cluster::{ClusterState, has_taint, is_live, is_movable};
+use crate::launch::{Launch, Launches, Phase, Removal, is_evictable_daemon, tolerates_leaving};
 use crate::nomination::{Reservations, Target};
 use crate::turn::Turn;
 
@@ -46,11 +46,18 @@ pub(super) struct Resident<'a> {
     pub(super) pod: &'a Arc<Pod>,
     pub(super) node: &'a Node,
     pub(super) launch: &'a Launch,
+    spares_daemons: bool,
 }
 
 impl Resident<'_> {
     pub(super) fn must_leave(&self, cx: &Turn) -> bool {
-        self.launch.is_held_by(self.pod, self.node, cx)
+        let Self { pod, node, launch, spares_daemons } = *self;
+        if is_evictable_daemon(pod) {
+            is_live(pod) && !spares_daemons && cx.settings.scope.admits(pod) && launch.waits_for_pods_of(node, cx)
+        } else {
+            // No record says when the evictions from a machine that is taken back began, and so which pod came back.
+            launch.is_held_by(pod, node, cx) && !(launch.phase() == Phase::Removing && tolerates_leaving(pod))
+        }
     }
 
     pub(super) fn is_shutting_down(&self, cx: &Turn) -> bool {
@@ -63,6 +70,8 @@ pub(super) struct Drain {
     pub(super) launches: Vec<Arc<Launch>>,
     /// The copy that has come furthest.
     pub(super) removal: Removal,
+    /// Whether DaemonSets' pods go with their nodes, without being evicted.
+    pub(super) spares_daemons: bool,
 }
 
 impl Drain {
@@ -70,7 +79,12 @@ impl Drain {
         let launches: Vec<_> = launches.drained_by(id).cloned().collect();
         let copies = launches.iter().filter_map(|launch| launch.status.removal.as_ref());
         let removal = copies.max_by_key(|copy| copy.evicting_since.is_some()).cloned().unwrap_or_default();
-        Self { launches, removal }
+        Self { launches, removal, spares_daemons: false }
+    }
+
+    /// What can be done for the pods of a machine that goes whatever we do.
+    pub(super) fn of_lost(launch: &Arc<Launch>) -> Self {
+        Self { launches: vec![Arc::clone(launch)], removal: Removal::default(), spares_daemons: true }
     }
 
     pub(super) fn has_begun(&self) -> bool {
@@ -84,8 +98,9 @@ impl Drain {
     }
 
     pub(super) fn residents<'a>(&'a self, cluster: &'a ClusterState) -> impl Iterator<Item = Resident<'a>> {
-        let of_node = |(launch, node): (&'a Launch, &'a Node)| {
-            cluster.cache.pods_on(&node.meta.name).map(move |pod| Resident { pod, node, launch })
+        let spares_daemons = self.spares_daemons;
+        let of_node = move |(launch, node): (&'a Launch, &'a Node)| {
+            cluster.cache.pods_on(&node.meta.name).map(move |pod| Resident { pod, node, launch, spares_daemons })
         };
         self.nodes(cluster).flat_map(of_node)
     }
@@ -93,7 +108,7 @@ impl Drain {
     /// A pod that was read from the API server, as a resident.
     pub(super) fn resident<'a>(&'a self, pod: &'a Arc<Pod>, cluster: &'a ClusterState) -> Option<Resident<'a>> {
         let (launch, node) = self.nodes(cluster).find(|(_, node)| node.meta.name == pod.node)?;
-        Some(Resident { pod, node, launch })
+        Some(Resident { pod, node, launch, spares_daemons: self.spares_daemons })
     }
 
     /// Whether any pod on it will need another node.

@@ -9,6 +9,7 @@ use bayplan_contract::{Duration, Timestamp};
 use bayplan_objects::{Cluster, Pod};
 
 use super::drain::{Drain, Resident};
+use super::handovers;
 use crate::Call;
 use crate::calls::{Purpose, Subject};
 use crate::cluster::{Census, Spreads, is_live, workload_of};
@@ -31,8 +32,10 @@ pub(super) enum Wait {
     Refused(String),
     Protected(String),
     NoDestination,
-    /// It may serve the other pods of its node.
-    Critical,
+    /// It may serve the pods of an earlier [`tier`].
+    Tier,
+    /// It has been handed over, and the pod that takes its place is not Ready.
+    Successor,
     /// Its workload has as many replicas down as it may.
     Paced(String),
 }
@@ -43,7 +46,8 @@ impl fmt::Display for Wait {
             Self::Refused(why) => f.write_str(why),
             Self::Protected(why) => write!(f, "it {why}"),
             Self::NoDestination => f.write_str("no node can run it yet"),
-            Self::Critical => f.write_str("it is critical, and goes last"),
+            Self::Tier => f.write_str("it goes after the pods that it may serve"),
+            Self::Successor => f.write_str("its successor is not Ready"),
             Self::Paced(workload) => write!(f, "{workload} has too few Ready replicas to spare it"),
         }
     }
@@ -55,6 +59,11 @@ pub(crate) fn paced_by(pod: &Pod, objects: &Cluster) -> Option<String> {
     let is_job = pod.meta.owner.as_ref().is_some_and(|owner| owner.kind == "Job");
     let has_budget = || objects.budgets().in_namespace(&pod.meta.namespace).any(|budget| budget.covers(pod));
     (pod.is_ready() && !is_job && !has_budget()).then(|| workload_of(pod))?
+}
+
+/// A node's pods go in this order: ordinary ones, DaemonSets', critical ones, and critical DaemonSets'.
+fn tier(pod: &Pod) -> (bool, bool) {
+    (pod.priority() >= CRITICAL, pod.is_daemon())
 }
 
 /// What the cache may not show yet of our evictions, in any removal.
@@ -98,9 +107,10 @@ impl Pace {
         cx: &mut Turn,
     ) -> BTreeMap<String, Wait> {
         let (cluster, mut waits) = (cx.cluster, BTreeMap::new());
-        let is_ordinary =
-            |it: &Resident| it.pod.priority() < CRITICAL && (it.must_leave(cx) || it.is_shutting_down(cx));
-        let with_ordinary: BTreeSet<_> = drain.residents(cluster).filter(is_ordinary).map(|it| &it.pod.node).collect();
+        let mut first_tiers = BTreeMap::new();
+        for Resident { pod, .. } in drain.residents(cluster).filter(|it| it.must_leave(cx) || it.is_shutting_down(cx)) {
+            first_tiers.entry(&pod.node).and_modify(|first| *first = tier(pod).min(*first)).or_insert(tier(pod));
+        }
         let leaving: Vec<_> = drain.residents(cluster).filter(|resident| resident.must_leave(cx)).collect();
         // Evictions that race for one budget are retried inside the API server, past our calling them off.
         // So the pods of one owner go one after another.
@@ -116,13 +126,24 @@ impl Pace {
             let wait =
                 if let Some(why) = cluster.cache.objects.protection(pod, cx.now).filter(|_| !drain.removal.job_over) {
                     Wait::Protected(why)
-                } else if pod.priority() >= CRITICAL && with_ordinary.contains(&pod.node) {
-                    Wait::Critical
+                } else if pod.handover().is_some() {
+                    Wait::Successor
+                } else if first_tiers.get(&pod.node).is_some_and(|first| *first < tier(pod)) {
+                    Wait::Tier
+                } else if let Some(workload) = workload_of(pod).filter(|it| handovers::is_under_way(it, cx)) {
+                    Wait::Paced(workload)
                 } else if let Some((_, workload)) = paced.as_ref().filter(|(census, _)| !census.can_spare_one()) {
                     Wait::Paced(workload.clone())
-                } else if drain.removal.cause != cause::RELEASED && !secure_place(pod, reservations, launches, cx) {
+                } else if drain.removal.cause != cause::RELEASED
+                    && !pod.is_daemon()
+                    && !secure_place(pod, reservations, launches, cx)
+                {
                     cx.calls.rest(subject, cx.now + SEARCH_GAP);
                     Wait::NoDestination
+                } else if let Some(workload) = workload_of(pod).filter(|_| pod.starts_first()) {
+                    owners.insert(&pod.meta.owner);
+                    handovers::begin(pod, cluster.cache.replicas.of(&workload), cx);
+                    continue;
                 } else {
                     // A pod that is not Ready is one that its workload lacks, even once it has gone.
                     if let Some(workload) = workload_of(pod) {

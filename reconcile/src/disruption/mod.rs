@@ -5,16 +5,18 @@
 mod backoffs;
 mod drain;
 mod evictions;
+mod handovers;
 mod undo;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use bayplan_contract::{Duration, Timestamp};
+use bayplan_contract::{Duration, Timestamp, keys};
 use bayplan_objects::Pod;
 
 use crate::breakers::Breakers;
 use crate::calls::{Purpose, Subject};
+use crate::cluster::has_taint;
 use crate::launch::{GiveBack, Launches, Transition};
 use crate::nomination::{Reservations, Target};
 use crate::turn::Turn;
@@ -39,6 +41,14 @@ struct Progress {
     waits: BTreeMap<String, Wait>,
     /// Why it must be undone, as a call found.
     objection: Option<Undo>,
+    /// Whether the eviction of a DaemonSet's pod was refused. That must not keep a node.
+    spares_daemons: bool,
+}
+
+impl Progress {
+    fn drain(&self, id: &str, launches: &Launches) -> Drain {
+        Drain { spares_daemons: self.spares_daemons, ..Drain::of(id, launches) }
+    }
 }
 
 #[derive(Default)]
@@ -46,6 +56,7 @@ pub(crate) struct Disruption {
     /// By removal id.
     progress: BTreeMap<String, Progress>,
     pace: evictions::Pace,
+    handovers: handovers::Handovers,
     backoffs: backoffs::Backoffs,
 }
 
@@ -60,7 +71,8 @@ impl Disruption {
         self.progress.retain(|id, _| launches.has_removal(id));
         self.pace.expire(cx);
         for id in launches.removals().cloned().collect::<Vec<_>>() {
-            let (drain, progress) = (Drain::of(&id, launches), self.progress.entry(id.clone()).or_default());
+            let progress = self.progress.entry(id.clone()).or_default();
+            let drain = progress.drain(&id, launches);
             if let Some(cause) = undo::cause(&drain, progress, launches, breakers, cx) {
                 undo::undo(&drain, &cause, launches, cx);
                 continue;
@@ -80,6 +92,14 @@ impl Disruption {
                 Stage::Evicting => progress.waits.extend(self.pace.evict(&drain, reservations, launches, cx)),
             }
         }
+        for launch in launches.taken_back(cx.cluster) {
+            let drain = Drain::of_lost(launch);
+            // Or their successors could be bound to it.
+            if drain.nodes(cx.cluster).all(|(_, node)| has_taint(node, keys::LEAVING)) {
+                self.pace.evict(&drain, reservations, launches, cx);
+            }
+        }
+        self.handovers.reconcile(launches, cx);
     }
 
     /// Takes in the pods that are really on a removal's nodes, and moves it on unless one of them objects.
@@ -93,7 +113,7 @@ impl Disruption {
     ) {
         cx.calls.rest(Subject::Removal(id.to_owned()), cx.now + REREAD_GAP);
         let Some(progress) = self.progress.get_mut(id).filter(|_| launches.has_removal(id)) else { return };
-        let drain = Drain::of(id, launches);
+        let drain = progress.drain(id, launches);
         let residents = || pods.iter().filter_map(|pod| drain.resident(pod, cx.cluster));
         progress.objection = residents().find_map(|resident| undo::objection(&drain.removal, resident, cx));
         let is_held = residents().any(|resident| resident.must_leave(cx) || resident.is_shutting_down(cx));
@@ -111,7 +131,11 @@ impl Disruption {
     pub(crate) fn evicted(&mut self, id: &str, pod: Arc<Pod>, answer: Eviction, launches: &Launches, cx: &mut Turn) {
         let key = pod.key();
         cx.calls.rest(Subject::Pod(key.clone()), cx.now + EVICTION_RETRY);
-        if answer != Eviction::Done {
+        if answer == Eviction::Done {
+            let why = launches.of_node(&pod.node, cx.cluster).map_or("", |launch| &launch.status.message);
+            let note = format!("node {} is being removed: {why}", pod.node);
+            cx.event(Regarding::Pod(Arc::clone(&pod)), Reason::Evicted, note);
+        } else {
             self.pace.refused(&key);
         }
         let Some(progress) = self.progress.get_mut(id) else { return };
@@ -119,9 +143,8 @@ impl Disruption {
             Eviction::Done => {
                 progress.waits.remove(&key);
                 progress.evicted_at = Some(cx.now);
-                let note = format!("node {} is being removed: {}", pod.node, Drain::of(id, launches).removal.reason);
-                cx.event(Regarding::Pod(pod), Reason::Evicted, note);
             }
+            _ if pod.is_daemon() => progress.spares_daemons = true,
             Eviction::Later(why) => drop(progress.waits.insert(key, Wait::Refused(why))),
             Eviction::Never(why) => progress.objection = Some(Undo::Unevictable { pod: key, why }),
         }

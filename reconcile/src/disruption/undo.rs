@@ -84,7 +84,7 @@ impl Undo {
 }
 
 /// Why the pod forbids the removal, if it does. Under a deadline it can only delay it.
-pub(super) fn objection(removal: &Removal, Resident { pod, node, launch }: Resident, cx: &Turn) -> Option<Undo> {
+pub(super) fn objection(removal: &Removal, Resident { pod, node, launch, .. }: Resident, cx: &Turn) -> Option<Undo> {
     if pod.is_done() || removal.job_over || launch.has_given_up(node, cx) {
         return None;
     }
@@ -159,14 +159,14 @@ fn timeout(drain: &Drain, progress: &Progress, cx: &Turn) -> Option<Undo> {
             let census = cx.cluster.cache.replicas.of(workload);
             census.unbound > 0 && cx.now >= census.bound_at + LONGEST_STALL
         }
-        Wait::Refused(_) | Wait::Protected(_) | Wait::Critical => false,
+        Wait::Refused(_) | Wait::Protected(_) | Wait::Tier | Wait::Successor => false,
     };
     let timed_out =
         |wait: Option<(&String, &Wait)>| Undo::TimedOut(wait.map(|(pod, why)| (pod.clone(), why.to_string())));
     if cx.now >= since.saturating_add(cx.settings.drain_timeout) {
         Some(timed_out(waits().next()))
     } else if cx.now >= since.saturating_add(LONGEST_STALL)
-        && waits().all(|(_, it)| is_stalled(it) || *it == Wait::Critical)
+        && waits().all(|(_, it)| is_stalled(it) || *it == Wait::Tier)
     {
         waits().find(|(_, wait)| is_stalled(wait)).map(|wait| timed_out(Some(wait)))
     } else {

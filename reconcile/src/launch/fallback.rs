@@ -9,6 +9,14 @@ use super::{Launch, Launches, Phase, PricedOffering};
 use crate::breakers::Setbacks;
 use crate::turn::Turn;
 
+/// As much as two machines that never joined.
+const SILENT_ZONE: u32 = 6;
+
+/// How poor a bet the offering is; 0 if nothing speaks against it.
+pub(super) fn doubt(offering: &PricedOffering, setbacks: &Setbacks, cx: &Turn) -> u32 {
+    setbacks.doubt(&offering.choice(), cx.now) + SILENT_ZONE * u32::from(cx.cluster.is_zone_silent(&offering.zone))
+}
+
 impl Launches {
     /// The first untried offering that is doubted least, of those that are not avoided,
     /// and keep the pool within its limits and the fleet under its cost cap.
@@ -40,7 +48,7 @@ impl Launches {
         };
         let untried = (0..).zip(&launch.spec.offerings).filter(|(attempt, _)| *attempt > launch.status.attempt);
         let open = untried.filter(|(_, each)| !setbacks.is_avoided(&each.choice(), cx.now) && fits(each));
-        let (attempt, next) = open.min_by_key(|(_, each)| setbacks.doubt(&each.choice(), cx.now))?;
+        let (attempt, next) = open.min_by_key(|(_, each)| doubt(each, setbacks, cx))?;
         Some((attempt, next.clone()))
     }
 }

@@ -50,7 +50,7 @@ impl Launches {
             let is_unmatched = launch.is_none() && !self.is_leaving(&name, cluster);
             let unmatched_since = unmatched_since.or(Some(cx.now)).filter(|_| is_unmatched);
             if unmatched_since.is_none_or(|since| cx.now >= since + UNMATCHED_FOR) {
-                cx.call(Subject::Node(name.clone()), Purpose::PatchNode, Call::PatchNode(Box::new(patch)));
+                cx.call(Subject::Node(name.clone()), Purpose::Patch, Call::PatchNode(Box::new(patch)));
             }
             self.marks.0.insert(name, unmatched_since);
         }

@@ -21,6 +21,7 @@ use bayplan_objects::{Node, Pod};
 use crate::breakers::Breakers;
 use crate::calls::LaunchCall;
 use crate::cluster::{ClusterState, Touched, no_schedule};
+use crate::provider::MachineState;
 use crate::turn::{Turn, datetime};
 use crate::{Count, Failure, Reason, Regarding, Reply};
 pub(crate) use lifecycle::NeverJoined;
@@ -32,6 +33,7 @@ pub use record::{
     PricedOffering, Removal, Stored,
 };
 pub(crate) use request::node_class;
+pub(crate) use tenants::{is_evictable_daemon, tolerates_leaving};
 
 #[derive(Default)]
 pub(crate) struct Launches {
@@ -57,6 +59,15 @@ impl Launches {
 
     pub(crate) fn in_flight(&self) -> impl Iterator<Item = &Arc<Launch>> {
         self.records.active.iter().filter_map(|name| self.get(name)).filter(|launch| launch.in_flight())
+    }
+
+    /// Those whose machines the cloud is taking back.
+    pub(crate) fn taken_back<'a>(&'a self, cluster: &'a ClusterState) -> impl Iterator<Item = &'a Arc<Launch>> {
+        let is_going = |launch: &Launch| {
+            cluster.machines.get(&launch.machine_id()).is_some_and(|machine| machine.state == MachineState::Leaving)
+        };
+        let active = self.records.active.iter().filter_map(|name| self.get(name));
+        active.filter(move |launch| launch.phase() == Phase::Removing && is_going(launch))
     }
 
     /// Each removal that is under way, by its id, with the Launches that it drains.

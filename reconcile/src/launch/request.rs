@@ -6,6 +6,7 @@ use bayplan_contract::Duration;
 use bayplan_contract::words::role;
 use bayplan_objects::{NODE_CLASS_ANNOTATION, NodeClassRef, Pool, TaintSpec};
 
+use super::fallback::doubt;
 use super::lifecycle::call_on;
 use super::{GiveBack, Launch, Launches, PricedOffering, Transition};
 use crate::breakers::{Action, Breakers, Hold, Setbacks};
@@ -72,7 +73,7 @@ impl Launches {
 
     /// An alternative that is doubted less than the first offering, if that has yet to be asked for.
     fn better_bet(&self, launch: &Launch, setbacks: &Setbacks, cx: &Turn) -> Option<(u32, PricedOffering)> {
-        let doubt = |offering: &PricedOffering| setbacks.doubt(&offering.choice(), cx.now);
+        let doubt = |offering: &PricedOffering| doubt(offering, setbacks, cx);
         let is_untried = launch.status.attempt == 0 && self.records.get(&launch.name)?.needs_list_since == CallId(0);
         let of_first = launch.offering().map(doubt).filter(|of_first| is_untried && *of_first > 0)?;
         self.fallback(launch, setbacks, cx).filter(|(_, offering)| doubt(offering) < of_first)

@@ -5,7 +5,7 @@ use bayplan_contract::{Duration, Timestamp, keys};
 use bayplan_objects::{Node, Pod};
 
 use super::Launch;
-use crate::cluster::{is_movable, no_schedule};
+use crate::cluster::{is_live, no_schedule};
 use crate::turn::Turn;
 
 /// How long past its grace period a pod is waited for.
@@ -15,6 +15,15 @@ const DOWN_FOR: Duration = 300_000;
 
 pub(crate) fn tolerates_leaving(pod: &Pod) -> bool {
     pod.tolerations().iter().any(|toleration| toleration.tolerates(&no_schedule(keys::LEAVING)))
+}
+
+fn is_tenant(pod: &Pod) -> bool {
+    !pod.is_node_bound() || pod.handover().is_some()
+}
+
+/// One that tolerates the taint would only be made again.
+pub(crate) fn is_evictable_daemon(pod: &Pod) -> bool {
+    pod.is_daemon() && !tolerates_leaving(pod)
 }
 
 impl Launch {
@@ -50,19 +59,22 @@ impl Launch {
         is_new && tolerates_leaving(pod)
     }
 
-    fn waits_for_pods_of(&self, node: &Node, cx: &Turn) -> bool {
+    pub(crate) fn waits_for_pods_of(&self, node: &Node, cx: &Turn) -> bool {
         !self.has_given_up(node, cx) && self.deadline(cx).is_none_or(|deadline| cx.now < deadline)
     }
 
     /// Whether the pod must leave the node before that can go.
     pub(crate) fn is_held_by(&self, pod: &Pod, node: &Node, cx: &Turn) -> bool {
-        is_movable(pod) && !self.has_come_back(pod) && self.waits_for_pods_of(node, cx)
+        is_live(pod) && is_tenant(pod) && !self.has_come_back(pod) && self.waits_for_pods_of(node, cx)
     }
 
     /// Whether the pod is shutting down within its grace period, and is waited for.
     pub(crate) fn waits_for_shutdown(&self, pod: &Pod, node: &Node, cx: &Turn) -> bool {
         let is_departing = pod.meta.deleted_at.is_some_and(|at| cx.now < at.saturating_add(OVERDUE));
-        is_departing && !pod.is_done() && !pod.is_node_bound() && self.waits_for_pods_of(node, cx)
+        is_departing
+            && !pod.is_done()
+            && (is_tenant(pod) || is_evictable_daemon(pod))
+            && self.waits_for_pods_of(node, cx)
     }
 
     /// Whether pods would be lost with it. Part of a slice can run nothing, whatever is bound to it.

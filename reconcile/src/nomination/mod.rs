@@ -83,7 +83,7 @@ impl Nominations {
         if earlier.is_some_and(|earlier| same(&earlier.target)) {
             return;
         }
-        let live = cx.cluster.cache.pod(&pod.name).filter(|live| is_live(live));
+        let live = cx.cluster.cache.pod(&pod.name).filter(|live| is_live(live) && live.handover().is_none());
         let source = live.map(|live| live.node.clone()).filter(|node| !node.is_empty());
         let drained = source.as_ref().filter(|_| moves).and_then(|node| launches.of_node(node, cx.cluster));
         let moved_from = drained.map(|it| it.spec.pool.clone()).or(earlier.and_then(|it| it.moved_from.clone()));
@@ -102,7 +102,7 @@ impl Nominations {
         if is_reserved && !pod.is_some_and(is_nominated) {
             self.opening.scheduler_active_at = cx.now;
         }
-        match pod.filter(|pod| is_live(pod)) {
+        match pod.filter(|pod| is_live(pod) && pod.handover().is_none()) {
             None => self.reservations.vacate(key, cx.now),
             Some(pod) if pod.node.is_empty() => self.reservations.inherit(key, || pod.likeness(), cx.now),
             Some(pod) if is_reserved && !launches.is_displaced(pod, cx.cluster) => {

@@ -4,7 +4,7 @@ use bayplan_contract::Timestamp;
 
 use super::landing::LANDING_TIME;
 use super::{Nominations, Reservation, Target};
-use crate::cluster::is_live;
+use crate::cluster::is_movable;
 use crate::launch::{Launch, Launches, PlannedPod};
 use crate::turn::Turn;
 
@@ -69,7 +69,7 @@ impl Nominations {
     }
 
     fn restore_one(&mut self, key: &str, reservation: Reservation, expected: Expected, launches: &Launches, cx: &Turn) {
-        let Some(live) = cx.cluster.cache.pod(key).filter(|live| is_live(live)) else {
+        let Some(live) = cx.cluster.cache.pod(key).filter(|live| is_movable(live)) else {
             if expected == Expected::Successors {
                 self.reservations.leave_vacant(reservation);
             }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use bayplan_contract::{Choice, keys, lookup, set_pair};
+use bayplan_contract::{Choice, InstanceType, keys, lookup, set_pair};
 use bayplan_objects::{History, Kind, LaunchInFlight, Node, NodeHistory, SliceHistory};
 
 use super::Actors;
@@ -21,13 +21,17 @@ fn name_in_flight(launch: &Launch, host: u32) -> String {
 /// The history, and the target that each launch in flight stands for, by its name in the snapshot.
 pub(super) fn history(actors: &Actors, cx: &Turn) -> (History, BTreeMap<String, Target>) {
     let (cluster, launches) = (cx.cluster, &actors.launches);
+    // Each is there without offerings, or the built-in catalog could take the place of the operator's.
+    let unreadable_types = cluster
+        .unreadable_of(Kind::InstanceType)
+        .map(|name| InstanceType { name: name.to_owned(), ..Default::default() });
     let mut history = History {
         unavailable: unavailable(actors, cx),
         corrections: launches.corrections.0.clone(),
         sees_job_sets: cluster.cache.serves(Source::Objects(Kind::JobSet)),
         scope: cx.settings.scope.clone(),
         pools: cluster.catalog.provider_pools.clone(),
-        instance_types: cluster.catalog.provider_types.clone(),
+        instance_types: unreadable_types.chain(cluster.catalog.provider_types.clone()).collect(),
         ..History::default()
     };
     let listed = cluster.cache.objects.pools().values().map(|pool| &pool.meta.name);

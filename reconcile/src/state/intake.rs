@@ -40,11 +40,12 @@ impl State {
                     self.actors.nominations.restore_later(name);
                 }
             }
-            Update::Malformed(key) if source == Source::Objects(Kind::Pool) => {
-                self.out.replan |= self.cluster.unreadable_pools.insert(key);
-                self.out.round_by(now);
+            Update::Malformed(key) => {
+                if let Source::Objects(kind @ (Kind::Pool | Kind::InstanceType)) = source {
+                    self.out.replan |= self.cluster.unreadable.insert((kind, key));
+                    self.out.round_by(now);
+                }
             }
-            Update::Malformed(_) => {}
             Update::Deleted(key) => self.forget(source, key, now),
             Update::Listed(keys) => self.relist(source, &keys, Freshness::Current, now),
             Update::Absent => {
@@ -104,7 +105,7 @@ impl State {
                     nominations.follow_pod(&changed.key, None, launches, cx);
                 }
                 after.into_iter().for_each(|after| nominations.follow_pod(&changed.key, Some(after), launches, cx));
-                was_waited_on
+                was_waited_on || after.is_some_and(|pod| pod.handover().is_some())
             }
             (_, Some(Object::Node(before)), Some(Object::Node(after))) => bears_on_launch(before, after),
             (Kind::Node, ..) => {
@@ -132,7 +133,7 @@ impl State {
         let outcome = match purpose {
             Purpose::Launch(launch, call) => launches.replied((launch, call), reply, breakers, cx),
             Purpose::RemoveMachine(id) => machine_removed(id, reply, cx),
-            Purpose::PatchNode => reply.map(drop),
+            Purpose::Patch => reply.map(drop),
             Purpose::Nominate { pod, node, times } => nominations.nominated((pod, node, times), reply),
             Purpose::Evict { removal, pod } => reply.map(|reply| {
                 let answer = if let Reply::Eviction(answer) = reply { answer } else { Eviction::Done };

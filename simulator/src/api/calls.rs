@@ -6,7 +6,7 @@ use bayplan_contract::{Timestamp, set_pair};
 use bayplan_objects::{Kind, Pod};
 use bayplan_reconcile::breakers::stored::Changes;
 use bayplan_reconcile::launch::{CORDONED, FINALIZER, Launch, LaunchStatus, Stored};
-use bayplan_reconcile::{Failure, NodePatch, Reply};
+use bayplan_reconcile::{Failure, NodePatch, PodPatch, Reply};
 
 use super::{Api, Change, whole_seconds};
 
@@ -76,6 +76,21 @@ impl Api {
             }
         });
         self.read(Kind::Node, name)
+    }
+
+    pub(crate) fn patch_pod(&mut self, PodPatch { pod, label, annotation }: &PodPatch) -> Result<Reply, Failure> {
+        let stored = self.pod(&pod.key()).ok_or_else(|| refused(404, "no such pod"))?;
+        if stored.meta.resource_version != pod.meta.resource_version {
+            return Err(refused(409, "the pod has been modified"));
+        }
+        self.edit_pod(&pod.key(), |pod| {
+            for (pairs, (key, value)) in [(&mut pod.meta.labels, label), (&mut pod.meta.annotations, annotation)] {
+                let pairs = Arc::make_mut(pairs);
+                pairs.retain(|(each, _)| each != key);
+                value.iter().for_each(|value| set_pair(pairs, key, value));
+            }
+        });
+        self.read(Kind::Pod, &pod.key())
     }
 
     pub(crate) fn nominate(&mut self, pod: &Pod, node: Option<String>) -> Result<Reply, Failure> {

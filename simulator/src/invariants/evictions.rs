@@ -10,7 +10,7 @@ use super::{Breach, Hourly, UNSEEN, View};
 use crate::Invariant;
 use crate::api::is_tenant;
 use crate::scheduler::{Host, has_room};
-use crate::workloads::covering;
+use crate::workloads::{Workload, covering};
 
 const CRITICAL: i32 = 2_000_000_000;
 /// A workload may lose this many pods an hour for each of its replicas, and as many again.
@@ -30,7 +30,7 @@ pub(super) fn is_protected(pod: &Pod) -> bool {
     let safe_to_evict = pod.meta.annotation("cluster-autoscaler.kubernetes.io/safe-to-evict");
     pod.meta.annotation("karpenter.sh/do-not-disrupt") == Some("true")
         || safe_to_evict == Some("false")
-        || pod.meta.owner.is_none() && safe_to_evict != Some("true")
+        || pod.meta.owner.is_none() && pod.handover().is_none() && safe_to_evict != Some("true")
 }
 
 /// Whether the pod's condition has held for so long that the controller must have seen it.
@@ -79,19 +79,31 @@ impl Evictions {
         {
             return breaches;
         }
+        let tier = |pod: &Pod| (pod.priority() >= CRITICAL, pod.is_daemon());
+        let mut earlier = view.api.pods_on(&pod.node).filter(|other| {
+            is_tenant(other)
+                && tier(other) < tier(pod)
+                && has_long_been(other, "PodScheduled", view)
+                && !ignores_drain(other)
+        });
+        if let Some(other) = earlier.next() {
+            breaches.push((Invariant::CriticalLast, format!("{key} is evicted before {}", other.key())));
+        }
+        if pod.meta.annotation("bayplan.dev/start-first") == Some("true") {
+            let is_last = |(_, it): &(_, &Workload)| it.replicas() > 0 && it.ready(view.api) == 0;
+            if pod.meta.owner.as_ref().is_some_and(|it| it.kind == "ReplicaSet")
+                || view.workloads.of(pod).as_ref().is_some_and(is_last)
+            {
+                breaches.push((Invariant::Availability, format!("{key} is evicted before its successor is Ready")));
+            }
+        }
+        if pod.is_node_bound() {
+            return breaches;
+        }
         breaches.extend(
             lack_of_destination(pod, view)
                 .map(|why| (Invariant::DestinationReady, format!("{key} is evicted, and {why}"))),
         );
-        let mut others = view.api.pods_on(&pod.node).filter(|other| {
-            is_tenant(other)
-                && other.priority() < CRITICAL
-                && has_long_been(other, "PodScheduled", view)
-                && !ignores_drain(other)
-        });
-        if let Some(other) = others.next().filter(|_| pod.priority() >= CRITICAL) {
-            breaches.push((Invariant::CriticalLast, format!("{key} is evicted before {}", other.key())));
-        }
         // Where there is a disruption budget, that says what the share is, and the API server holds it.
         if let Some((_, workload)) =
             view.workloads.of(pod).filter(|(_, it)| it.serves() && covering(pod, view.api).next().is_none())

@@ -12,7 +12,7 @@ use super::evictions::ignores_drain;
 use super::pools::Terms;
 use super::{Breach, Hourly, MINUTE, UNSEEN, View, rest};
 use crate::Invariant;
-use crate::api::is_tenant;
+use crate::api::{is_live, is_tenant};
 use crate::cloud::Machine;
 
 const EXCLUDED_FROM_BALANCERS: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
@@ -69,11 +69,13 @@ impl Machines {
             if view.kubelets.dead_since(name, now).is_some() || !node.is_ready() {
                 continue;
             }
-            if let Some(pod) = view
-                .api
-                .pods_on(name)
-                .find(|pod| is_tenant(pod) && !ignores_drain(pod) && now - bound_at > UNSEEN && !has_deadline)
-            {
+            if let Some(pod) = view.api.pods_on(name).find(|pod| {
+                is_live(pod)
+                    && (is_tenant(pod) || pod.handover().is_some())
+                    && !ignores_drain(pod)
+                    && now - bound_at > UNSEEN
+                    && !has_deadline
+            }) {
                 breaches.push((Invariant::Protection, format!("{name} is given back with {} on it", pod.key())));
             }
             let has_opened = !node.cordoned && node.taints.iter().all(|taint| taint.key != keys::STARTING);

@@ -43,7 +43,8 @@ impl Workloads {
 
     /// The id of the pod's workload, whether or not that is still there. A pod without one is its own.
     pub(crate) fn id_of(&self, pod: &Pod) -> String {
-        let id = owner_id(pod).unwrap_or_else(|| format!("Pod/{}", pod.key()));
+        let former = || Some(format!("{DEPLOYMENT}/{}/{}", pod.meta.namespace, pod.handover()?.deployment));
+        let id = owner_id(pod).or_else(former).unwrap_or_else(|| format!("Pod/{}", pod.key()));
         self.parents.get(&id).cloned().unwrap_or(id)
     }
 
@@ -140,12 +141,16 @@ impl Workloads {
         match after.or(before) {
             Some(Object::Pod(pod)) => {
                 self.unsynced_budgets.extend(covering(pod, api).map(|budget| budget.meta.key()));
-                if after.is_none() && pod.is_node_bound() {
+                if after.is_none() && pod.is_daemon() {
                     self.daemons.check(pod.daemon_node.as_deref().unwrap_or(&pod.node));
+                }
+                if after.is_some() && pod.meta.owner.is_none() {
+                    self.all.values_mut().for_each(|workload| workload.take_back(pod, api));
                 }
                 let id = self.id_of(pod);
                 if let Some(workload) = self.all.get_mut(&id) {
                     match after {
+                        Some(_) if pod.handover().is_some() => workload.release(pod, api),
                         Some(_) => drop(workload.pods.insert(pod.key())),
                         None if workload.pods.contains(&pod.key()) => workload.pod_has_gone(pod),
                         None => {}

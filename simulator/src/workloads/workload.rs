@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use bayplan_contract::set_pair;
-use bayplan_objects::{Blueprint, Pod};
+use bayplan_objects::{Blueprint, Pod, TEMPLATE_HASH};
 
 use crate::agenda::Agenda;
 use crate::api::{Api, is_live};
@@ -13,7 +13,6 @@ use crate::api::{Api, is_live};
 pub(super) const DEPLOYMENT: &str = "Deployment";
 pub(super) const STATEFUL_SET: &str = "StatefulSet";
 pub(super) const JOB: &str = "Job";
-const TEMPLATE_HASH: &str = "pod-template-hash";
 const REVISION: &str = "controller-revision-hash";
 
 /// The one thing that a controller does next.
@@ -34,6 +33,8 @@ pub(crate) struct Workload {
     pub(super) lost: BTreeMap<String, Arc<Pod>>,
     /// Those of its pods that a rollout has yet to replace.
     outdated: BTreeSet<String>,
+    /// The pods that its ReplicaSets have let go of, as they were before.
+    released: BTreeMap<String, Pod>,
 }
 
 fn suffix(length: usize, agenda: &mut Agenda) -> String {
@@ -44,8 +45,8 @@ impl Workload {
     /// New pods are like the newest of `pods`, if there is any.
     pub(super) fn new(kind: &str, name: &str, blueprint: Blueprint, pods: &[&Arc<Pod>], agenda: &mut Agenda) -> Self {
         let (kind, name, template) = (kind.to_owned(), name.to_owned(), blueprint.pod.clone());
-        let mut workload =
-            Self { kind, name, blueprint, template, pods: [].into(), lost: [].into(), outdated: [].into() };
+        let (pods_by_key, lost, outdated, released) = Default::default();
+        let mut workload = Self { kind, name, blueprint, template, pods: pods_by_key, lost, outdated, released };
         match pods.iter().max_by_key(|pod| pod.meta.created_at) {
             Some(newest) if workload.kind != STATEFUL_SET => workload.template = Pod::clone(newest),
             _ => workload.roll(agenda),
@@ -83,6 +84,24 @@ impl Workload {
         self.template.meta = meta;
         if matches!(self.kind.as_str(), DEPLOYMENT | STATEFUL_SET) {
             (self.outdated, self.lost) = (self.pods.clone(), BTreeMap::new());
+        }
+    }
+
+    /// A ReplicaSet disowns a pod that its selector no longer matches.
+    pub(super) fn release(&mut self, pod: &Pod, api: &mut Api) {
+        if self.pods.remove(&pod.key()) {
+            self.outdated.remove(&pod.key());
+            self.released.insert(pod.key(), pod.clone());
+            api.edit_pod(&pod.key(), |pod| pod.meta.owner = None);
+        }
+    }
+
+    /// And adopts it once it matches again.
+    pub(super) fn take_back(&mut self, pod: &Pod, api: &mut Api) {
+        let matches = pod.meta.label(TEMPLATE_HASH).is_some();
+        if let Some(former) = matches.then(|| self.released.remove(&pod.key())).flatten() {
+            self.outdated.extend((former.meta.owner != self.template.meta.owner).then(|| pod.key()));
+            api.edit_pod(&pod.key(), |pod| pod.meta.owner = former.meta.owner);
         }
     }
 

@@ -84,6 +84,11 @@ pub(crate) fn spread_over_zones(mut workload: Value) -> Value {
     workload
 }
 
+pub(crate) fn starting_first(mut workload: Value) -> Value {
+    workload["spec"]["template"]["metadata"]["annotations"] = json!({"bayplan.dev/start-first": "true"});
+    workload
+}
+
 pub(crate) fn budget(workload: &Value, field: &str, value: u32) -> Value {
     let spec = json!({"selector": own_pods(workload), field: value});
     json!({"kind": "PodDisruptionBudget", "metadata": workload["metadata"], "spec": spec})

@@ -3,6 +3,7 @@
 mod build;
 mod crashes;
 mod drains;
+mod handovers;
 mod landing;
 mod loops;
 mod model;

@@ -81,10 +81,10 @@ fn an_offering_that_was_just_interrupted_is_not_bought_again() {
 }
 
 #[test]
-fn the_spare_for_a_node_that_is_being_taken_back_is_kept_for_its_pods() {
+fn the_pods_of_a_node_that_is_being_taken_back_move_before_it_goes() {
     let steps = vec![(5 * MINUTE, Action::Interrupt(offerings("*"), None))];
     let outcome = run_soundly(&scenario(&cluster(&[deployment("web", 2, 900)]), steps, 15 * MINUTE));
-    assert_eq!((outcome.launches, outcome.lost_pods), (2, 2));
+    assert_eq!((outcome.launches, outcome.lost_pods, evictions(&outcome)), (2, 0, 2));
     assert!(outcome.waits[1] < 5 * SECOND, "{:?}", outcome.waits);
 }
 
@@ -94,4 +94,12 @@ fn an_on_demand_machine_that_is_taken_back_is_bought_again_at_once() {
     let outcome =
         run_soundly(&scenario(&manifests, vec![(5 * MINUTE, Action::Interrupt(offerings("*"), None))], 15 * MINUTE));
     assert!(outcome.waits[0] < 5 * SECOND, "{:?}", outcome.waits);
+}
+
+#[test]
+fn nothing_is_launched_into_a_zone_whose_nodes_have_fallen_silent() {
+    let steps = vec![(5 * MINUTE, Action::ZoneOutage("a".to_owned(), HOUR))];
+    let outcome = run_soundly(&scenario(&cluster(&[deployment("web", 6, 1900)]), steps, 20 * MINUTE));
+    assert_eq!((outcome.launches, outcome.fleet.len()), (8, 6));
+    assert!(longest_wait(&outcome) < 90 * SECOND, "{:?}", outcome.waits);
 }

@@ -124,6 +124,7 @@ impl Draw {
             1 => pod_spec(&mut app)["tolerations"] = json!([{"key": "CriticalAddonsOnly", "operator": "Exists"}]),
             2 => pod_spec(&mut app)["priorityClassName"] = json!("system-cluster-critical"),
             3 => app["spec"]["template"]["metadata"]["annotations"] = json!({"karpenter.sh/do-not-disrupt": "true"}),
+            4 | 5 if kind == "Deployment" => app = starting_first(app),
             _ => {}
         }
         app

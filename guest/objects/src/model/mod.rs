@@ -4,6 +4,7 @@ pub(crate) mod admission;
 pub(crate) mod affinity;
 pub(crate) mod budget;
 pub(crate) mod common;
+pub(crate) mod handover;
 pub(crate) mod instance_type;
 pub(crate) mod job_set;
 pub(crate) mod meta;

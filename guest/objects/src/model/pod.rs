@@ -94,10 +94,16 @@ impl Pod {
         !self.is_done() && self.meta.deleted_at.is_none()
     }
 
-    /// Whether it is a DaemonSet's or a static pod, which goes with its node instead of moving.
+    /// Whether it needs no other node when its own goes: it is a DaemonSet's, static, or has a successor already.
     pub fn is_node_bound(&self) -> bool {
         self.meta.owner.as_ref().is_some_and(|owner| matches!(owner.kind.as_str(), "DaemonSet" | "Node"))
             || self.meta.annotation("kubernetes.io/config.mirror").is_some()
+            || self.handover().is_some()
+    }
+
+    /// Whether a DaemonSet owns it.
+    pub fn is_daemon(&self) -> bool {
+        self.meta.owner_named("DaemonSet").is_some()
     }
 
     /// Why the pod itself forbids eviction, as a phrase that follows "a pod that". A snapshot adds

@@ -24,6 +24,7 @@ struct GroupKey<'a> {
     matches: usize,
     protected: Option<Cow<'static, str>>,
     node_bound: bool,
+    starts_first: bool,
     daemon_set: Option<u32>,
     job: Option<JobRole>,
     /// The label and the annotation for each key that the policy reads.
@@ -116,6 +117,7 @@ impl Sources<'_> {
                     self.options.now,
                 ),
                 node_bound: pod.is_node_bound(),
+                starts_first: pod.starts_first(),
                 daemon_set: daemon_set.copied(),
                 job: pod.job_role(),
                 watched: self.options.group_by.iter().map(|key| [meta.label(key), meta.annotation(key)]).collect(),
@@ -129,7 +131,8 @@ impl Sources<'_> {
                     annotations: meta.annotations.to_vec(),
                     shape: shapes.distinct[shape].clone(),
                     selected_by: selected_by.clone(),
-                    disruption_budgets: budgets.clone(),
+                    // By the time that such a pod is evicted, it is one more than its budget counts on.
+                    disruption_budgets: if key.starts_first { Vec::new() } else { budgets.clone() },
                     protected: key.protected.as_deref().map(str::to_owned),
                     node_bound: key.node_bound,
                     daemon_set: key.daemon_set,
