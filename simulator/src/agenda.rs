@@ -85,6 +85,7 @@ impl Agenda {
     }
 
     pub(crate) fn note(&mut self, what: impl Display) {
+        tracing::trace!("{} {what}", Clock(self.elapsed()));
         if self.trace.len() == TRACE_LENGTH {
             self.trace.pop_front();
         }

@@ -38,6 +38,11 @@ pub(crate) fn is_live(pod: &Pod) -> bool {
     !pod.is_done() && pod.meta.deleted_at.is_none()
 }
 
+/// Whether the pod is there for its workload's sake, and not for its node's.
+pub(crate) fn is_guest(pod: &Pod) -> bool {
+    !pod.is_node_bound() || pod.handover().is_some()
+}
+
 /// Whether it would be a loss to take the pod's node away.
 pub(crate) fn is_tenant(pod: &Pod) -> bool {
     is_live(pod) && !pod.is_node_bound()

@@ -12,7 +12,7 @@ use super::evictions::ignores_drain;
 use super::pools::Terms;
 use super::{Breach, Hourly, MINUTE, UNSEEN, View, rest};
 use crate::Invariant;
-use crate::api::{is_live, is_tenant};
+use crate::api::{is_guest, is_live, is_tenant};
 use crate::cloud::Machine;
 
 const EXCLUDED_FROM_BALANCERS: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
@@ -71,7 +71,7 @@ impl Machines {
             }
             if let Some(pod) = view.api.pods_on(name).find(|pod| {
                 is_live(pod)
-                    && (is_tenant(pod) || pod.handover().is_some())
+                    && is_guest(pod)
                     && !ignores_drain(pod)
                     && now - bound_at > UNSEEN
                     && !has_deadline

@@ -11,7 +11,7 @@ use super::calm::Calm;
 use super::evictions::{ignores_drain, is_protected};
 use super::pools::Terms;
 use super::{Breach, HOUR, MINUTE, View};
-use crate::api::is_tenant;
+use crate::api::{is_guest, is_tenant};
 use crate::cloud::Machine;
 use crate::scheduler::{Class, Filters, Host};
 use crate::workloads::covering;
@@ -51,7 +51,7 @@ pub(super) fn unsettled(what: &str, calm: &Calm, view: &View) -> Option<Breach> 
 
 impl Rest {
     pub(super) fn pod_changed(&mut self, pod: &Pod, view: &View) {
-        if !pod.is_node_bound() {
+        if is_guest(pod) {
             self.changed_at.insert(pod.node.clone(), view.agenda.now);
         }
     }
@@ -135,7 +135,7 @@ impl Rest {
     fn due(&self, node: &str, machine: &Machine, terms: &Terms, view: &View) -> Option<(&'static str, Timestamp)> {
         let created_at = view.api.node(node)?.meta.created_at;
         let changed_at = self.changed_at.get(node).copied().or(created_at).unwrap_or(0).max(machine.created_at);
-        let is_empty = !view.api.pods_on(node).any(|pod| !pod.is_node_bound());
+        let is_empty = !view.api.pods_on(node).any(|pod| is_guest(pod));
         let reasons = [
             ("empty", terms.consolidate_after().filter(|_| is_empty).map(|wait| changed_at.saturating_add(wait))),
             ("down", view.kubelets.dead_since(node, view.agenda.now).map(|since| since + REPAIR_AFTER)),

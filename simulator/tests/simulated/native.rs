@@ -42,7 +42,11 @@ impl<P: Policy> Decider for Native<P> {
 }
 
 pub(crate) fn run_under<P: Policy>(scenario: &Scenario) -> Outcome {
-    let serving = PolicyRef { digest: "native".to_owned(), settings: "{}".to_owned(), ..PolicyRef::default() };
+    run_set::<P>(scenario, "{}")
+}
+
+pub(crate) fn run_set<P: Policy>(scenario: &Scenario, settings: &str) -> Outcome {
+    let serving = PolicyRef { digest: "native".to_owned(), settings: settings.to_owned(), ..PolicyRef::default() };
     Simulation::new(scenario).unwrap().run(&Native::<P>(PhantomData), serving, |_| ()).unwrap()
 }
 
