@@ -11,6 +11,25 @@ const LAUNCHED_LABEL: &str = "launched/label/";
 const LAUNCHED_TAINT: &str = "launched/taint/";
 const GRACE_PERIOD: &str = "termination-grace-period";
 
+/// With the name of a field of [`Burden`]. Those that are zero or empty are left out.
+const BURDEN: &str = "burden/";
+
+/// What evicting a node's pods would disturb, beyond their number.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Burden {
+    /// What priorities and deletion costs add to a weight of 1 a pod, by Karpenter's formula. It may be negative.
+    pub extra_weight: f64,
+    /// How many are the only replica of their workload, which is down while they move.
+    pub only_replicas: u32,
+    /// How many belong to a StatefulSet, or have volumes that must be attached.
+    pub stateful: u32,
+    /// When each pod of a Job started.
+    pub jobs_started_at: Vec<Timestamp>,
+    /// If any belongs to a Deployment that is rolling out: when such a Deployment last made a pod.
+    pub rolled_at: Option<Timestamp>,
+}
+
 fn under<'a>(extensions: &'a Pairs, prefix: &'a str) -> impl Iterator<Item = (&'a str, &'a str)> {
     extensions.iter().filter_map(move |(key, value)| Some((key.strip_prefix(prefix)?, value.as_str())))
 }
@@ -43,6 +62,36 @@ impl Node {
         let is_compulsory = matches!(cause, cause::DRIFTED | cause::EXPIRED | cause::UNHEALTHY);
         self.is_down() && matches!(cause, cause::UNHEALTHY | cause::EMPTY)
             || is_compulsory && pool.is_some_and(|pool| pool.termination_grace_period().is_some())
+    }
+
+    /// What evicting its pods would disturb. Only nodes of ours have any.
+    pub fn burden(&self) -> Burden {
+        let mut burden = Burden::default();
+        for (field, value) in under(&self.extensions, BURDEN) {
+            match field {
+                "extra-weight" => burden.extra_weight = value.parse().unwrap_or_default(),
+                "only-replicas" => burden.only_replicas = value.parse().unwrap_or_default(),
+                "stateful" => burden.stateful = value.parse().unwrap_or_default(),
+                "jobs-started-at" => burden.jobs_started_at = value.split(',').flat_map(str::parse).collect(),
+                "rolled-at" => burden.rolled_at = value.parse().ok(),
+                _ => {}
+            }
+        }
+        burden
+    }
+
+    #[doc(hidden)]
+    pub fn set_burden(&mut self, burden: &Burden) {
+        let fields = [
+            ("extra-weight", burden.extra_weight.to_string()),
+            ("only-replicas", burden.only_replicas.to_string()),
+            ("stateful", burden.stateful.to_string()),
+            ("jobs-started-at", Vec::from_iter(burden.jobs_started_at.iter().map(Timestamp::to_string)).join(",")),
+            ("rolled-at", burden.rolled_at.map(|at| at.to_string()).unwrap_or_default()),
+        ];
+        for (field, value) in fields.iter().filter(|(_, value)| !matches!(value.as_str(), "" | "0")) {
+            set_pair(&mut self.extensions, &[BURDEN, field].concat(), value);
+        }
     }
 
     #[doc(hidden)]

@@ -14,6 +14,7 @@ mod slices;
 mod taints;
 pub mod words;
 
+pub use facts::Burden;
 pub use labels::{OfferedLabels, lookup, set_pair};
 pub use records::bayplan::policy::types::*;
 pub use resources::{add_resources, amount, format_amount, offered, shortfall};

@@ -17,6 +17,8 @@ use crate::cluster::{Spreads, is_closed};
 use crate::launch::{Launch, Launches, Phase};
 use crate::turn::Turn;
 
+/// This many nodes can be opened before the scheduler has tried more than a few pods, and so open together.
+const AT_ONCE: usize = 24;
 /// Each step has the scheduler try every waiting pod, so a large batch opens several nodes a step.
 const MOST_STEPS: usize = 12;
 /// A step starts once the scheduler has touched no planned pod for this long,
@@ -106,6 +108,9 @@ impl Opening {
         let is_pausing = |longest| cx.now < self.scheduler_active_at + QUIET && cx.now < self.stepped_at + longest;
         if is_pausing(LONGEST_PAUSE) {
             return;
+        }
+        if due.len() <= AT_ONCE {
+            return self.step = due.iter().map(|launch| launch.name.clone()).collect();
         }
         let will_bind = |pod: &Arc<Pod>, node: &str, neighbours: &[Arc<Pod>]| {
             // Counting a spread takes a walk through the namespace, so it is left until few nodes remain.

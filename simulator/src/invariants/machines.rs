@@ -70,11 +70,7 @@ impl Machines {
                 continue;
             }
             if let Some(pod) = view.api.pods_on(name).find(|pod| {
-                is_live(pod)
-                    && is_guest(pod)
-                    && !ignores_drain(pod)
-                    && now - bound_at > UNSEEN
-                    && !has_deadline
+                is_live(pod) && is_guest(pod) && !ignores_drain(pod) && now - bound_at > UNSEEN && !has_deadline
             }) {
                 breaches.push((Invariant::Protection, format!("{name} is given back with {} on it", pod.key())));
             }

@@ -11,7 +11,7 @@ use bayplan_policy::{DefaultPolicy, Policy, native};
 use bayplan_reconcile::PolicyRef;
 use bayplan_simulator::{Outcome, Scenario, Simulation};
 
-struct Native<P>(PhantomData<P>);
+pub(crate) struct Native<P>(pub(crate) PhantomData<P>);
 
 macro_rules! delegate {
     ($($call:ident($($name:ident: $type:ty),*) -> $answer:ty;)*) => {

@@ -4,6 +4,7 @@
 //! the result does not depend on the order in which objects were inserted.
 
 mod budgets;
+mod burdens;
 mod daemons;
 mod demands;
 mod groups;
@@ -72,6 +73,7 @@ pub fn build(cluster: &Cluster, options: &Options, history: &History, set_aside:
     let pods;
     (pods, snapshot.pods) = sources.pods(&snapshot, set_aside, &mut absences);
     sources.group(&pods, &mut snapshot, &mut absences);
+    burdens::describe(&pods, &mut snapshot);
     sources.finish_pools(&mut snapshot, &mut warnings);
     warnings.extend(prices.list.and_then(|_| sources.disk_warning(&snapshot)));
     warnings.extend(absences.warnings());

@@ -124,6 +124,17 @@ impl<'w, 'a> Fleet<'w, 'a> {
         }
     }
 
+    /// Small gaps are used up first, which keeps large ones whole and lets the emptiest nodes go.
+    pub(super) fn fill_fullest_first(&mut self) {
+        let (nodes, mut order) = (&self.world.snapshot.nodes, std::mem::take(&mut self.order));
+        order.sort_by_cached_key(|&node| {
+            let lanes = self.free(node).iter().zip(self.world.room_of(&nodes[node].allocatable));
+            let shares = lanes.filter(|(free, _)| **free > 0).map(|(free, all)| *free as f64 / all.max(1) as f64);
+            (nodes[node].phase != phase::RUNNING, shares.fold(1.0, f64::min).to_bits())
+        });
+        self.order = order;
+    }
+
     pub(super) fn is_planned(&self, host: usize) -> bool {
         host >= self.world.snapshot.nodes.len()
     }

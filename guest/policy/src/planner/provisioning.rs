@@ -26,6 +26,9 @@ pub(super) fn plan(fleet: &mut Fleet<'_, '_>, withheld: &[PodNote], outcome: &mu
         (busy[node], fleet.hosts[node].open) = (true, false);
     }
     let pods = nominations::honour(fleet, &[waiting, displaced].concat());
+    if !pods.is_empty() {
+        fleet.fill_fullest_first();
+    }
     let style = Style { settle: true, steps: STEPS_PER_EFFORT * u64::from(world.settings.effort) };
     let mut left = placing::place(fleet, &pods, style);
 

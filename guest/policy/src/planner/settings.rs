@@ -17,6 +17,8 @@ pub struct PlannerSettings {
     pub preferences: bool,
     /// How long before a NoExecute taint evicts a pod to launch its next node.
     pub eviction_lead_seconds: u32,
+    /// How much an eviction weighs against the bill. 0 moves pods for any saving, and 2 asks twice the usual.
+    pub caution: f64,
     /// The least share of the removed nodes' price that a consolidation must save.
     pub min_saving_ratio: f64,
     /// The least that a consolidation must save an hour for each pod that it moves.
@@ -37,6 +39,7 @@ impl Default for PlannerSettings {
             alternatives: 4,
             preferences: true,
             eviction_lead_seconds: 180,
+            caution: 1.0,
             min_saving_ratio: 0.05,
             min_saving_per_pod: 0.0001,
             repair: true,
@@ -52,6 +55,7 @@ impl PlannerSettings {
             (self.effort > 100, "planner.effort must be from 0 to 100"),
             (self.alternatives > 50, "planner.alternatives must be from 0 to 50"),
             (!(0.0..=1.0).contains(&self.min_saving_ratio), "planner.minSavingRatio must be from 0 to 1"),
+            (self.caution < 0.0, "planner.caution must not be negative"),
             (self.min_saving_per_pod < 0.0, "planner.minSavingPerPod must not be negative"),
         ];
         faults.into_iter().find(|(faulty, _)| *faulty).map_or(Ok(()), |(_, fault)| Err(fault.to_owned()))

@@ -58,7 +58,10 @@ fn missing_settings_take_their_defaults() {
 fn only_validate_refuses_unknown_keys() {
     for (settings, complaint) in [
         (r#"{"gpus": 2}"#, "unknown setting `gpus`; expected one of planner, predicates"),
-        (r#"{"planner": {"efort": 2}}"#, "unknown setting `planner.efort`; expected one of alternatives, effort"),
+        (
+            r#"{"planner": {"efort": 2}}"#,
+            "unknown setting `planner.efort`; expected one of alternatives, caution, effort",
+        ),
     ] {
         for error in [native::validate::<DefaultPolicy>(settings), native::validate::<Bare>(settings)] {
             let error = error.unwrap_err();

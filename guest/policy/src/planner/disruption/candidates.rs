@@ -1,13 +1,16 @@
 //! Which nodes could go, for what cause, and how well each earns its price.
 
 use bayplan_contract::words::{cause, consolidation, phase};
-use bayplan_contract::{Node, Pool};
+use bayplan_contract::{Duration, Node, Pool};
 
 use super::causes::{self, Occupancy};
 use crate::planner::fleet::Fleet;
 use crate::planner::model::{World, resource_cost};
 use crate::planner::outcome::Outcome;
 use crate::planner::packing::{add_scaled, fits};
+
+/// A rollout that has made no pod for this long is paused or stuck, and is not waited for.
+const ROLLOUT_PAUSE: Duration = 300_000;
 
 pub(super) struct Candidate {
     pub(super) node: usize,
@@ -22,6 +25,10 @@ pub(super) struct Candidate {
     pub(super) overrides_pods: bool,
     pub(super) cost: f64,
     pub(super) priced: bool,
+    /// What moving its pods for cost must save an hour.
+    pub(super) hurdle: f64,
+    /// Whether other nodes' pods may move to it, if it stays.
+    pub(super) takes_pods: bool,
 }
 
 /// By node, the pods on it.
@@ -71,12 +78,17 @@ pub(super) fn assess(
     world.hooks.allow_removal(node).map_err(|why| format!("is kept by the policy: {why}"))?;
     let (cause, compulsion) = wanted?;
     pods.retain(|&pod| !overrides_pods || group(pod).can_be_planned());
-    let offer = world.offer_of_node[index].map(|offer| &world.facts[offer]).filter(|facts| facts.priced);
-    let price = offer.map(|facts| facts.cost).or(node.price);
-    let cost = price
-        .or(world.offer_of_node[index].map(|offer| world.facts[offer].cost))
-        .unwrap_or_else(|| resource_cost(&node.capacity));
-    Ok(Candidate { node: index, pool, pods, cause, compulsion, overrides_pods, cost, priced: price.is_some() })
+    let (cost, priced) = cost_of(world, index);
+    let takes_pods = compulsion.is_none() && !causes::expires_soon(world, node);
+    Ok(Candidate { node: index, pool, pods, cause, compulsion, overrides_pods, cost, priced, hurdle: 0.0, takes_pods })
+}
+
+/// What a node costs an hour, and whether that is a price rather than a guess.
+pub(super) fn cost_of(world: &World<'_>, index: usize) -> (f64, bool) {
+    let (node, offer) = (&world.snapshot.nodes[index], world.offer_of_node[index].map(|offer| &world.facts[offer]));
+    let price = offer.filter(|facts| facts.priced).map(|facts| facts.cost).or(node.price);
+    let cost = price.or(offer.map(|facts| facts.cost)).unwrap_or_else(|| resource_cost(&node.capacity));
+    (cost, price.is_some())
 }
 
 /// The cause for which a node may go to save money, or why it stays.
@@ -90,6 +102,9 @@ fn consolidation_cause(pool: &Pool, node: &Node, empty: bool, outcome: &mut Outc
         }
         Some(after) if node.pods_changed_at.is_some_and(|at| !outcome.has_come(at.saturating_add(after))) => {
             Err("has had pods come or go within its pool's consolidateAfter".into())
+        }
+        Some(_) if node.burden().rolled_at.is_some_and(|at| !outcome.has_come(at.saturating_add(ROLLOUT_PAUSE))) => {
+            Err("runs pods of a Deployment that is rolling out".into())
         }
         Some(_) => Ok(if empty { cause::EMPTY } else { cause::UNDERUTILIZED }),
     }
@@ -121,19 +136,24 @@ impl Appraiser {
         Self { rates: frontier.iter().map(rates).collect() }
     }
 
+    /// None if nothing is for sale.
+    pub(super) fn least_cost(&self, load: &[i64]) -> Option<f64> {
+        let cost_on =
+            |rates: &Vec<f64>| rates.iter().zip(load).map(|(rate, &used)| rate * used as f64).fold(0.0, f64::max);
+        self.rates.iter().map(cost_on).reduce(f64::min)
+    }
+
     /// The share of its cost that a node earns, near 1 for one that is well used.
     pub(super) fn efficiency(&self, fleet: &Fleet<'_, '_>, candidate: &Candidate) -> f64 {
         let world = fleet.world;
         let mut load = vec![0; world.resources.len()];
         candidate.pods.iter().for_each(|&pod| add_scaled(&mut load, world.need(world.group_of(pod)), 1));
-        let cost_on =
-            |rates: &Vec<f64>| rates.iter().zip(&load).map(|(rate, &used)| rate * used as f64).fold(0.0, f64::max);
         let fill = || {
             load.iter()
                 .zip(fleet.free(candidate.node))
                 .map(|(&used, &free)| used as f64 / (used as f64 + free.max(1) as f64))
                 .fold(0.0, f64::max)
         };
-        self.rates.iter().map(cost_on).reduce(f64::min).map_or_else(fill, |least| least / (candidate.cost + 1e-6))
+        self.least_cost(&load).map_or_else(fill, |least| least / (candidate.cost + 1e-6))
     }
 }

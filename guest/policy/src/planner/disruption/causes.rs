@@ -60,6 +60,13 @@ pub(super) fn compulsion(
     Ok(has_expired.then(|| (cause::EXPIRED, format!("it is older than the expireAfter of pool {}", pool.name))))
 }
 
+/// Whether pods that were moved to the node would soon be moved again: within an hour, and a quarter of its life.
+pub(super) fn expires_soon(world: &World<'_>, node: &Node) -> bool {
+    let pool = world.snapshot.pools.iter().find(|pool| node.pool.as_ref() == Some(&pool.name));
+    let age = node.created_at.map(|created| world.now.saturating_sub(created));
+    age.zip(pool.and_then(|pool| pool.expire_after)).is_some_and(|(age, life)| age >= life - (life / 4).min(3_600_000))
+}
+
 /// Whether the node must go, and stays only because the host holds it back.
 pub(super) fn is_only_deferred(world: &World<'_>, node: &Node, outcome: &mut Outcome) -> bool {
     let pool = world.snapshot.pools.iter().find(|pool| node.pool.as_ref() == Some(&pool.name));

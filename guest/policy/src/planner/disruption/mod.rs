@@ -6,6 +6,7 @@
 mod budgets;
 mod candidates;
 mod causes;
+mod hurdles;
 mod trial;
 
 use std::collections::VecDeque;
@@ -18,7 +19,9 @@ use budgets::Budgets;
 use candidates::{Appraiser, Candidate};
 use trial::Failure;
 
-/// How many of the least efficient nodes are repacked together, tried in this order.
+/// In ranking nodes, the share of their pods that is taken to find no room on the others.
+const NEEDS_NEW_NODES: f64 = 0.7;
+/// How many of the most promising nodes are repacked together. The batch that gains most is taken.
 const BATCHES: [usize; 4] = [12, 4, 2, 1];
 /// For each unit of effort: how many repackings a pass may try, and how many hosts it may look at.
 const REPACKINGS_PER_EFFORT: u32 = 8;
@@ -60,7 +63,7 @@ pub(super) fn plan(fleet: &mut Fleet<'_, '_>, busy: &[bool], outcome: &mut Outco
     }
     let (mut compelled, optional): (Vec<_>, Vec<_>) = found.into_iter().partition(|each| each.compulsion.is_some());
     compelled.sort_by_key(|candidate| (candidate.cause != cause::UNHEALTHY, nodes[candidate.node].created_at));
-    let optional = rank(fleet, &compelled, optional);
+    let optional = rank(fleet, &compelled, optional, outcome);
     let limit = fleet.steps + STEPS_PER_EFFORT * u64::from(world.settings.effort.max(1));
     let mut shrinker = Shrinker { fleet, outcome, budgets: Budgets::new(world), limit };
     shrinker.replace_compelled(compelled);
@@ -68,22 +71,30 @@ pub(super) fn plan(fleet: &mut Fleet<'_, '_>, busy: &[bool], outcome: &mut Outco
     shrinker.replace_for_less(left);
 }
 
-/// Orders candidates from least to most efficient, and has the fleet fill nodes in the opposite order.
-fn rank(fleet: &mut Fleet<'_, '_>, compelled: &[Candidate], optional: Vec<Candidate>) -> Vec<Candidate> {
-    let nodes = &fleet.world.snapshot.nodes;
-    let appraiser = Appraiser::new(fleet.world);
-    let mut efficiency = vec![f64::MAX; nodes.len()];
-    optional.iter().for_each(|candidate| efficiency[candidate.node] = appraiser.efficiency(fleet, candidate));
+/// Orders candidates by what they promise for the harm that they do, and has the fleet fill nodes in the opposite order.
+fn rank(
+    fleet: &mut Fleet<'_, '_>,
+    compelled: &[Candidate],
+    mut optional: Vec<Candidate>,
+    outcome: &mut Outcome,
+) -> Vec<Candidate> {
+    let (world, nodes) = (fleet.world, &fleet.world.snapshot.nodes);
+    let appraiser = Appraiser::new(world);
+    let (harms, mut promise) = (hurdles::set(world, &appraiser, &mut optional, outcome), vec![f64::MIN; nodes.len()]);
+    for candidate in &optional {
+        let saving = candidate.cost * (1.0 - NEEDS_NEW_NODES * appraiser.efficiency(fleet, candidate));
+        promise[candidate.node] = (saving + 1e-6) / (harms[candidate.node] + 1e-12);
+    }
     // Pods move only to nodes that are up and mean to stay.
     for (index, host) in fleet.hosts.iter_mut().enumerate() {
-        host.open &= nodes.get(index).is_some_and(|node| node.phase == phase::RUNNING);
+        host.open &=
+            nodes.get(index).is_some_and(|node| node.phase == phase::RUNNING && !causes::expires_soon(world, node));
     }
     compelled.iter().for_each(|candidate| fleet.hosts[candidate.node].open = false);
     fleet.order.retain(|&node| fleet.hosts[node].open);
-    fleet.order.sort_by(|&a, &b| efficiency[b].total_cmp(&efficiency[a]));
-    let mut ranked = optional;
-    ranked.sort_by(|a, b| efficiency[a.node].total_cmp(&efficiency[b.node]).then(b.cost.total_cmp(&a.cost)));
-    ranked
+    fleet.order.sort_by(|&a, &b| promise[a].total_cmp(&promise[b]));
+    optional.sort_by(|a, b| promise[b.node].total_cmp(&promise[a.node]));
+    optional
 }
 
 impl Shrinker<'_, '_, '_> {
@@ -145,14 +156,8 @@ impl Shrinker<'_, '_, '_> {
             let batch = self.batch(&head, &queue);
             let mut sizes = BATCHES.map(|size| size.min(batch.len())).to_vec();
             sizes.dedup();
-            let mut result = Err(Failure::Untried);
-            for size in sizes {
-                tried += 1;
-                result = self.try_replacing(&batch[..size]);
-                if result.is_ok() {
-                    break;
-                }
-            }
+            tried += sizes.len() as u32;
+            let result = self.try_replacing_best(sizes.iter().map(|&size| &batch[..size]));
             match result {
                 Ok(gone) if gone.contains(&head.node) => queue.retain(|candidate| !gone.contains(&candidate.node)),
                 Ok(gone) => {
@@ -165,7 +170,7 @@ impl Shrinker<'_, '_, '_> {
         queue.retain(|candidate| self.is_asked_about(candidate));
         for candidate in &queue {
             if self.is_free(candidate) {
-                let failure = self.rehearse(candidate);
+                let failure = self.rehearse(&[candidate]).err().unwrap_or(Failure::Untried);
                 self.stays(candidate, || failure.to_string());
             }
         }

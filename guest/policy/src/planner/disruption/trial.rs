@@ -15,8 +15,6 @@ use crate::planner::rejections::Rejections;
 
 /// The packer's steps for one trial, for each unit of effort.
 const STEPS_PER_EFFORT: u64 = 8_000;
-/// A move leaves out the nodes that it would buy again if it keeps this share of its saving without them.
-const SHARE_WITHOUT_SWAPS: f64 = 0.8;
 
 /// Why a move is not made. Reads as a phrase that follows "it".
 pub(super) enum Failure {
@@ -25,6 +23,7 @@ pub(super) enum Failure {
     NoSaving {
         now: f64,
         then: f64,
+        least: f64,
         priced: bool,
     },
     Incomparable,
@@ -36,11 +35,15 @@ impl fmt::Display for Failure {
         match self {
             Self::Homeless(None) => write!(f, "runs a pod that would get no other node"),
             Self::Homeless(Some(why)) => write!(f, "runs a pod that would get no other node ({why})"),
-            Self::NoSaving { now, then, priced: true } if then >= now => {
+            Self::NoSaving { now, then, priced: true, .. } if then >= now => {
                 write!(f, "costs ${now:.4} an hour, and other nodes for its pods would cost ${then:.4}")
             }
-            Self::NoSaving { now, then, priced: true } => {
-                write!(f, "would save only ${:.4} an hour, too little for the pods that it would disturb", now - then)
+            Self::NoSaving { now, then, least, priced: true } => {
+                write!(
+                    f,
+                    "would save only ${:.4} an hour, too little for the pods that it would disturb (${least:.4} would do)",
+                    now - then
+                )
             }
             Self::NoSaving { .. } => write!(f, "is about as small as other nodes for its pods would be"),
             Self::Incomparable => write!(f, "cannot be compared with its replacement, as only one of them has a price"),
@@ -66,7 +69,7 @@ impl Shrinker<'_, '_, '_> {
     fn undo(&mut self, batch: &[&Candidate], start: Mark) {
         self.fleet.roll_back(start);
         for candidate in batch {
-            self.fleet.hosts[candidate.node].open = candidate.compulsion.is_none();
+            self.fleet.hosts[candidate.node].open = candidate.takes_pods;
             self.fleet.limits.release(candidate.node, -1);
         }
     }
@@ -86,34 +89,44 @@ impl Shrinker<'_, '_, '_> {
         verdict.map(drop)
     }
 
-    /// Replaces the nodes, or some of them, if they must go or that is worth it. Returns those that go.
+    /// Replaces the nodes if they must go or that is worth it. Returns those that go.
     pub(super) fn try_replacing(&mut self, batch: &[&Candidate]) -> Result<Vec<usize>, Failure> {
         let (start, verdict) = self.repack(batch);
         let saving = verdict.inspect_err(|_| self.undo(batch, start))?;
-        let changed = self.not_bought_again(batch, start);
-        if changed.len() < batch.len() && !changed.is_empty() {
-            // Swapping a node for its like disturbs pods, so it must earn its part of the move.
-            self.undo(batch, start);
-            let (start, fewer) = self.repack(&changed);
-            if let Some(fewer) = fewer.ok().filter(|fewer| *fewer >= SHARE_WITHOUT_SWAPS * saving) {
-                self.commit(&changed, start, fewer);
-                return Ok(changed.iter().map(|candidate| candidate.node).collect());
-            }
-            self.undo(&changed, start);
-            let (start, verdict) = self.repack(batch);
-            let saving = verdict.inspect_err(|_| self.undo(batch, start))?;
-            self.commit(batch, start, saving);
-        } else {
-            self.commit(batch, start, saving);
-        }
+        self.commit(batch, start, saving);
         Ok(batch.iter().map(|candidate| candidate.node).collect())
     }
 
-    /// Says what replacing a node would come to, and changes nothing.
-    pub(super) fn rehearse(&mut self, candidate: &Candidate) -> Failure {
-        let (start, verdict) = self.repack(&[candidate]);
-        self.undo(&[candidate], start);
-        verdict.err().unwrap_or(Failure::Untried)
+    /// Replaces the batch, or the part of one, that clears its hurdle by most. Fails as the last batch does.
+    pub(super) fn try_replacing_best<'c>(
+        &mut self,
+        batches: impl Iterator<Item = &'c [&'c Candidate]>,
+    ) -> Result<Vec<usize>, Failure> {
+        let (mut best, mut failure) = (None::<(f64, Vec<&Candidate>)>, Failure::Untried);
+        for batch in batches {
+            let mut next = Some(batch.to_vec());
+            while let Some(batch) = next.take() {
+                match self.rehearse(&batch) {
+                    Ok((gain, changed)) => {
+                        // Swapping a node for its like disturbs pods, so it must earn its part of the move.
+                        next = Some(changed).filter(|changed| (1..batch.len()).contains(&changed.len()));
+                        if best.as_ref().is_none_or(|(most, _)| gain >= *most) {
+                            best = Some((gain, batch));
+                        }
+                    }
+                    Err(why) => failure = why,
+                }
+            }
+        }
+        self.try_replacing(&best.ok_or(failure)?.1)
+    }
+
+    /// By how much replacing the nodes would clear their hurdle, and those that it would not buy again. Changes nothing.
+    pub(super) fn rehearse<'c>(&mut self, batch: &[&'c Candidate]) -> Result<(f64, Vec<&'c Candidate>), Failure> {
+        let (start, verdict) = self.repack(batch);
+        let outcome = verdict.map(|saving| (saving - self.least_saving(batch), self.not_bought_again(batch, start)));
+        self.undo(batch, start);
+        outcome
     }
 
     fn repack(&mut self, batch: &[&Candidate]) -> (Mark, Result<f64, Failure>) {
@@ -153,7 +166,8 @@ impl Shrinker<'_, '_, '_> {
     fn least_saving(&self, batch: &[&Candidate]) -> f64 {
         let (settings, now) = (self.fleet.world.settings, batch.iter().map(|candidate| candidate.cost).sum::<f64>());
         let pods: usize = batch.iter().map(|candidate| candidate.pods.len()).sum();
-        (now * settings.min_saving_ratio).max(pods as f64 * settings.min_saving_per_pod).max(1e-9)
+        let hurdle: f64 = batch.iter().map(|candidate| candidate.hurdle).sum();
+        hurdle.max(now * settings.min_saving_ratio).max(pods as f64 * settings.min_saving_per_pod).max(1e-9)
     }
 
     /// What the move planned since `start` saves an hour, if it should be made.
@@ -168,7 +182,7 @@ impl Shrinker<'_, '_, '_> {
         } else if self.bought(start).any(|offer| world.facts[offer].priced != priced) {
             Err(Failure::Incomparable)
         } else if now - then < least {
-            Err(Failure::NoSaving { now, then, priced })
+            Err(Failure::NoSaving { now, then, least, priced })
         } else {
             Ok(now - then)
         }
