@@ -1,7 +1,7 @@
-//! Facts about nodes and pools that travel in their `extensions`, and what follows from them for a removal.
+//! Facts about nodes, pools and instance types that travel in their `extensions`, and what follows from them for a removal.
 
 use crate::words::{cause, protection};
-use crate::{Duration, Node, Pairs, PodGroup, Pool, Taint, Timestamp, lookup, set_pair};
+use crate::{Duration, InstanceType, Node, Offering, Pairs, PodGroup, Pool, Taint, Timestamp, lookup, set_pair};
 
 /// With a condition's type: it is failing, since the time in the value if that is known.
 const FAILING: &str = "failing/";
@@ -11,6 +11,8 @@ const LAUNCHED_LABEL: &str = "launched/label/";
 const LAUNCHED_TAINT: &str = "launched/taint/";
 const GRACE_PERIOD: &str = "termination-grace-period";
 
+/// With `ZONE/CAPACITY-TYPE`: the doubt of an instance type's offering.
+const DOUBT: &str = "doubt/";
 /// With the name of a field of [`Burden`]. Those that are zero or empty are left out.
 const BURDEN: &str = "burden/";
 
@@ -109,6 +111,20 @@ impl Node {
         for Taint { key, value, effect, .. } in taints {
             set_pair(&mut self.extensions, &[LAUNCHED_TAINT, key, ":", effect].concat(), value);
         }
+    }
+}
+
+impl InstanceType {
+    /// How much speaks against a machine of this offering joining: others like it that lately did not, and a zone whose
+    /// nodes have fallen silent. 0 if nothing does.
+    pub fn doubt(&self, offering: &Offering) -> u32 {
+        let is_it = |(name, _): &(&str, &str)| name.rsplit_once('/') == Some((&offering.zone, &offering.capacity_type));
+        under(&self.extensions, DOUBT).find(is_it).and_then(|(_, doubt)| doubt.parse().ok()).unwrap_or(0)
+    }
+
+    #[doc(hidden)]
+    pub fn set_doubt(&mut self, zone: &str, capacity_type: &str, doubt: u32) {
+        set_pair(&mut self.extensions, &[DOUBT, zone, "/", capacity_type].concat(), &doubt.to_string());
     }
 }
 

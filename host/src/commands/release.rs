@@ -5,8 +5,9 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 use bayplan_contract::keys;
+use bayplan_objects::{HANDED_OVER, Handover, TEMPLATE_HASH};
 use bayplan_reconcile::launch::{self as record, CORDONED};
-use k8s_openapi::api::core::v1::Node;
+use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::api::{Patch, PatchParams};
 use kube::{Api, Client, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
@@ -59,24 +60,32 @@ async fn release(args: &Args) -> Result<()> {
         let names = in_flight.join(", ");
         output::warn(format!("these launches are in flight; run this again once their nodes have joined: {names}"));
     }
-    let nodes = strip_all(&client, args.dry_run, node_patch).await?;
-    let launches = strip_all(&client, args.dry_run, launch_patch).await?;
-    if nodes + launches == 0 {
+    let pods = strip_all(&client, args.dry_run, pod_patch, |ns| Api::namespaced(client.clone(), ns)).await?;
+    let nodes = strip_all(&client, args.dry_run, node_patch, |_| Api::all(client.clone())).await?;
+    let launches = strip_all(&client, args.dry_run, launch_patch, |_| Api::all(client.clone())).await?;
+    if pods + nodes + launches == 0 {
         output::note("nothing carries a mark of Bayplan's");
     }
     Ok(())
 }
 
-async fn strip_all<K>(client: &Client, dry_run: bool, patch: fn(&K) -> Option<Value>) -> Result<usize>
+async fn strip_all<K>(
+    client: &Client,
+    dry_run: bool,
+    patch: fn(&K) -> Option<Value>,
+    api_in: impl Fn(&str) -> Api<K>,
+) -> Result<usize>
 where
     K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned,
 {
     let (mut marked, kind) = (Vec::new(), K::kind(&()).to_lowercase());
-    let listed = pager::each(client, |object: K| marked.extend(patch(&object).map(|_| object.name_any())));
+    let listed = pager::each(client, |object: K| {
+        marked.extend(patch(&object).map(|_| (object.namespace().unwrap_or_default(), object.name_any())))
+    });
     listed.await.with_context(|| format!("cannot list {}", K::plural(&())))?;
-    for name in &marked {
+    for (namespace, name) in &marked {
         if !dry_run {
-            let stripped = strip(&Api::all(client.clone()), name, patch).await;
+            let stripped = strip(&api_in(namespace), name, patch).await;
             stripped.with_context(|| format!("cannot release {kind} {name}; it is safe to run this again"))?;
         }
         output::print(format!("{kind}/{name} released{}\n", if dry_run { " (dry run)" } else { "" }))?;
@@ -120,6 +129,12 @@ fn node_patch(node: &Node) -> Option<Value> {
     }
     (labels.len() + annotations.len() + our_taints.len() > 0)
         .then(|| json!({"metadata": {"labels": labels, "annotations": annotations}, "spec": spec}))
+}
+
+/// Gives a pod that was being handed over back to its ReplicaSet.
+fn pod_patch(pod: &Pod) -> Option<Value> {
+    let Handover { hash, .. } = Handover::parse(pod.annotations().get(HANDED_OVER)?)?;
+    Some(json!({"metadata": {"labels": {TEMPLATE_HASH: hash}, "annotations": {HANDED_OVER: null}}}))
 }
 
 fn launch_patch(launch: &Launch) -> Option<Value> {

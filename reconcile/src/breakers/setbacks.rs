@@ -30,6 +30,9 @@ struct Entry {
     times: usize,
     /// Whether a node has since come up beside it.
     is_alone: bool,
+    /// Whether one of its instance type has, and one of its capacity type.
+    #[serde(default)]
+    cleared: [bool; 2],
 }
 
 impl Entry {
@@ -57,14 +60,20 @@ impl Setbacks {
         let times = former.map_or(1, |former| former.times.saturating_add(usize::from(now >= former.avoided_until())));
         let is_dead = |it: &Entry| it.setback == Setback::NeverJoined && !it.is_alone && it.is_beside(&choice);
         let times = if setback == Setback::NeverJoined && self.0.iter().any(is_dead) { times.max(2) } else { times };
-        self.0.push(Entry { choice, setback, at: now, times, is_alone: false });
+        self.0.push(Entry { choice, setback, at: now, times, is_alone: false, cleared: [false; 2] });
         self.0.drain(..self.0.len().saturating_sub(MOST_REMEMBERED));
     }
 
     /// A node of this offering has come up. Returns whether that changes anything.
     pub(crate) fn succeeded(&mut self, choice: &Choice) -> bool {
-        let doubted = self.0.iter_mut().filter(|entry| !entry.is_alone && entry.is_beside(choice));
-        doubted.map(|entry| entry.is_alone = true).count() > 0
+        let former = self.0.clone();
+        self.0.retain(|entry| entry.setback != Setback::NeverJoined || entry.choice != *choice);
+        for entry in &mut self.0 {
+            entry.is_alone |= entry.is_beside(choice);
+            entry.cleared[0] |= entry.choice.instance_type == choice.instance_type;
+            entry.cleared[1] |= entry.choice.capacity_type == choice.capacity_type;
+        }
+        self.0 != former
     }
 
     /// Each offering that is avoided, and until when. With no type, it stands for all of its zone and capacity
@@ -87,18 +96,35 @@ impl Setbacks {
             .any(|(only, near, _)| in_one_market(near, choice) && only.is_none_or(|it| *it == choice.instance_type))
     }
 
-    /// How far its neighbours' failures make it a poor bet; 0 if they do not. That only orders a launch's
-    /// alternatives, so a pod that can go nowhere else loses nothing.
-    pub(crate) fn doubt(&self, choice: &Choice, now: Timestamp) -> u32 {
-        let weight = |entry: &Entry| match entry.setback {
-            Setback::NeverJoined if now - entry.at < REMEMBERED_FOR => {
-                let is_same_type = entry.choice.instance_type == choice.instance_type;
-                2 + 2 * u32::from(in_one_market(&entry.choice, choice)) + 2 * u32::from(is_same_type)
-            }
-            Setback::SoldOut if now - entry.at < DOUBTED_FOR => 1,
-            _ => 0,
+    fn never_joined(&self, now: Timestamp) -> impl Iterator<Item = &Entry> {
+        self.0.iter().filter(move |entry| entry.setback == Setback::NeverJoined && now - entry.at < REMEMBERED_FOR)
+    }
+
+    /// Whether two offerings of the type did not join, and no machine of it has since.
+    pub(crate) fn has_failed_twice(&self, instance_type: &str, now: Timestamp) -> bool {
+        self.never_joined(now).filter(|it| !it.cleared[0] && it.choice.instance_type == instance_type).count() > 1
+    }
+
+    pub(crate) fn casts_join_doubt(&self, now: Timestamp) -> bool {
+        self.never_joined(now).next().is_some()
+    }
+
+    /// How much it shares with machines that did not join, and with none that has since. Which of zone, type and
+    /// capacity type was to blame is unknown, and each try takes long, so the next should differ in all that it can.
+    pub(crate) fn join_doubt(&self, choice: &Choice, now: Timestamp) -> u32 {
+        let shared = |Entry { choice: failed, is_alone, cleared, .. }: &Entry| {
+            u32::from(failed == choice)
+                + u32::from(!is_alone && failed.zone == choice.zone)
+                + u32::from(!cleared[0] && failed.instance_type == choice.instance_type)
+                + u32::from(!cleared[1] && failed.capacity_type == choice.capacity_type)
         };
-        self.0.iter().filter(|entry| !entry.is_alone && entry.is_beside(choice)).map(weight).sum::<u32>() / 2
+        self.never_joined(now).map(shared).sum()
+    }
+
+    /// How far stock-outs beside it make it a poor bet. One alone does not.
+    pub(crate) fn stock_doubt(&self, choice: &Choice, now: Timestamp) -> u32 {
+        let recent = self.0.iter().filter(|entry| entry.setback == Setback::SoldOut && now - entry.at < DOUBTED_FOR);
+        recent.filter(|entry| !entry.is_alone && entry.is_beside(choice)).count() as u32 / 2
     }
 }
 

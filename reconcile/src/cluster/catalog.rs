@@ -34,6 +34,16 @@ impl Catalog {
         self.types.keys()
     }
 
+    pub(crate) fn choices(&self) -> impl Iterator<Item = Choice> {
+        self.types.values().flat_map(|listed| {
+            listed.offerings.iter().map(|offering| Choice {
+                instance_type: listed.name.clone(),
+                zone: offering.zone.clone(),
+                capacity_type: offering.capacity_type.clone(),
+            })
+        })
+    }
+
     pub(crate) fn get(&self, name: &str) -> Option<&InstanceType> {
         self.types.get(name)
     }

@@ -7,7 +7,7 @@ mod readiness;
 mod replicas;
 mod spread;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
 use bayplan_contract::{Timestamp, keys};
@@ -90,11 +90,17 @@ impl ClusterState {
         self.unreadable.iter().filter(move |(each, _)| *each == kind).map(|(_, key)| key.as_str())
     }
 
-    /// Whether the kubelets of half the zone's nodes, or more, have fallen silent.
-    pub(crate) fn is_zone_silent(&self, zone: &str) -> bool {
-        let is_there = |node: &&Arc<Node>| node.meta.label(keys::ZONE) == Some(zone);
-        let silent = self.cache.silent_nodes().filter(is_there).count();
-        silent > 0 && 2 * silent >= self.cache.objects.nodes().values().filter(is_there).count()
+    /// The zones in which the kubelets of half the nodes, or more, have fallen silent.
+    pub(crate) fn silent_zones(&self) -> BTreeSet<&str> {
+        let mut balance = BTreeMap::<&str, i64>::new();
+        for zone in self.cache.silent_nodes().filter_map(|node| node.meta.label(keys::ZONE)) {
+            *balance.entry(zone).or_default() += 2;
+        }
+        let nodes = (!balance.is_empty()).then(|| self.cache.objects.nodes().values());
+        for zone in nodes.into_iter().flatten().filter_map(|node| node.meta.label(keys::ZONE)) {
+            balance.entry(zone).and_modify(|balance| *balance -= 1);
+        }
+        balance.into_iter().filter(|(_, balance)| *balance >= 0).map(|(zone, _)| zone).collect()
     }
 
     pub(crate) fn keys_not_among(&self, kind: Kind, listed: &HashSet<String>) -> Vec<String> {

@@ -2,19 +2,36 @@
 //!
 //! The guard has checked each by itself, but not several launches that all fall back on larger or dearer types.
 
-use bayplan_contract::Resources;
+use std::collections::BTreeSet;
+
 use bayplan_contract::internal::{count_node, exceeded_limit};
+use bayplan_contract::{Choice, Resources};
 
 use super::{Launch, Launches, Phase, PricedOffering};
 use crate::breakers::Setbacks;
 use crate::turn::Turn;
 
-/// As much as two machines that never joined.
-const SILENT_ZONE: u32 = 6;
+/// A silent zone counts for as much as this many machines that did not join there.
+const SILENT_ZONE: u32 = 2;
 
-/// How poor a bet the offering is; 0 if nothing speaks against it.
-pub(super) fn doubt(offering: &PricedOffering, setbacks: &Setbacks, cx: &Turn) -> u32 {
-    setbacks.doubt(&offering.choice(), cx.now) + SILENT_ZONE * u32::from(cx.cluster.is_zone_silent(&offering.zone))
+fn join_doubt(choice: &Choice, silent_zones: &BTreeSet<&str>, setbacks: &Setbacks, cx: &Turn) -> u32 {
+    setbacks.join_doubt(choice, cx.now) + SILENT_ZONE * u32::from(silent_zones.contains(choice.zone.as_str()))
+}
+
+/// The offerings whose machines may not join, for the policy to weigh.
+pub(crate) fn join_doubts(setbacks: &Setbacks, cx: &Turn) -> Vec<(Choice, u32)> {
+    let silent_zones = cx.cluster.silent_zones();
+    let has_any = setbacks.casts_join_doubt(cx.now) || !silent_zones.is_empty();
+    let all = cx.cluster.catalog.choices().take_while(|_| has_any);
+    let doubted = all.map(|choice| (join_doubt(&choice, &silent_zones, setbacks, cx), choice));
+    doubted.filter(|(doubt, _)| *doubt > 0).map(|(doubt, choice)| (choice, doubt)).collect()
+}
+
+/// How poor a bet the offering is, by what takes long to find out and then by what does not. That only orders a
+/// launch's alternatives, so a pod that can go nowhere else loses nothing.
+pub(super) fn doubt(offering: &PricedOffering, setbacks: &Setbacks, cx: &Turn) -> (u32, u32) {
+    let choice = offering.choice();
+    (join_doubt(&choice, &cx.cluster.silent_zones(), setbacks, cx), setbacks.stock_doubt(&choice, cx.now))
 }
 
 impl Launches {

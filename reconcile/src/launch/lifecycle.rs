@@ -208,6 +208,11 @@ impl Launches {
             self.transition(launch, Transition::Failed(format!("{why}; no alternative is left")), cx);
             return false;
         };
+        // If its type is to blame, other sizes may serve, which only a new plan can find.
+        if setback == Setback::NeverJoined && breakers.setbacks().has_failed_twice(&offering.instance_type, cx.now) {
+            self.transition(launch, Transition::Failed(format!("{why}; its pods are planned again")), cx);
+            return true;
+        }
         let reason = if setback == Setback::NeverJoined { Reason::NeverJoined } else { Reason::StockOut };
         report(launch, reason, format!("{why}; trying {offering}"), cx);
         self.transition(launch, Transition::Retry { attempt, offering, why }, cx);

@@ -75,7 +75,7 @@ impl Launches {
     fn better_bet(&self, launch: &Launch, setbacks: &Setbacks, cx: &Turn) -> Option<(u32, PricedOffering)> {
         let doubt = |offering: &PricedOffering| doubt(offering, setbacks, cx);
         let is_untried = launch.status.attempt == 0 && self.records.get(&launch.name)?.needs_list_since == CallId(0);
-        let of_first = launch.offering().map(doubt).filter(|of_first| is_untried && *of_first > 0)?;
+        let of_first = launch.offering().map(doubt).filter(|of_first| is_untried && *of_first > (0, 0))?;
         self.fallback(launch, setbacks, cx).filter(|(_, offering)| doubt(offering) < of_first)
     }
 }

@@ -9,7 +9,7 @@ use super::Actors;
 use crate::Source;
 use crate::breakers::{Action, Hold};
 use crate::disruption::Disruption;
-use crate::launch::{Launch, Launches, PricedOffering};
+use crate::launch::{Launch, Launches, PricedOffering, join_doubts};
 use crate::nomination::Target;
 use crate::turn::Turn;
 
@@ -27,6 +27,7 @@ pub(super) fn history(actors: &Actors, cx: &Turn) -> (History, BTreeMap<String, 
         .map(|name| InstanceType { name: name.to_owned(), ..Default::default() });
     let mut history = History {
         unavailable: unavailable(actors, cx),
+        doubts: join_doubts(actors.breakers.setbacks(), cx),
         corrections: launches.corrections.0.clone(),
         sees_job_sets: cluster.cache.serves(Source::Objects(Kind::JobSet)),
         scope: cx.settings.scope.clone(),

@@ -83,11 +83,11 @@ impl PlanRequest {
         let withheld = self.withhold(&mut input);
         self.amend(&mut input);
         let mut outcome = bayplan_pass::decide(policy, &input.context, &input.snapshot)?;
-        // One large node that the cost cap refuses must not leave its pods without the smaller ones that it allows.
-        if let Some(affordable) = self.caps.affordable_part(&input.snapshot, &outcome.accepted) {
-            let second = bayplan_pass::decide(policy, &input.context, &affordable)?;
+        // A plan that a cap refuses must not leave its pods without one that the cap allows.
+        if let Some(narrowed) = self.caps.narrowed(&input.snapshot, &outcome.accepted) {
+            let second = bayplan_pass::decide(policy, &input.context, &narrowed)?;
             if second.accepted.iter().any(|step| step.removals.is_empty() && !step.launches.is_empty()) {
-                (input.snapshot, outcome) = (affordable, second);
+                (input.snapshot, outcome) = (narrowed, second);
             }
         }
         let named = outcome.accepted.iter().flat_map(|step| {

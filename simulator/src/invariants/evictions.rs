@@ -61,7 +61,7 @@ impl Evictions {
 
     pub(super) fn check(&mut self, pod: &Pod, view: &View) -> Vec<Breach> {
         let (key, id, mut breaches) = (pod.key(), view.workloads.id_of(pod), Vec::new());
-        if is_protected(pod) || view.cloud.of_node(&pod.node).is_none() {
+        if is_protected(pod) || view.api.node(&pod.node).is_some() && view.cloud.of_node(&pod.node).is_none() {
             breaches.push((
                 Invariant::Protection,
                 format!("{key} is evicted, though it is protected or on a foreign node"),

@@ -103,3 +103,21 @@ fn nothing_is_launched_into_a_zone_whose_nodes_have_fallen_silent() {
     assert_eq!((outcome.launches, outcome.fleet.len()), (8, 6));
     assert!(longest_wait(&outcome) < 90 * SECOND, "{:?}", outcome.waits);
 }
+
+#[test]
+fn a_type_that_never_joins_is_given_up_after_two_zones() {
+    let catalog = [instance_type("broken", 8, 0.3, &["a", "b", "c"]), instance_type("small", 2, 0.1, &["a", "b", "c"])];
+    let steps = vec![(0, Action::NeverJoin(offerings("broken"), 9 * HOUR))];
+    let mut scenario = scenario(&[&catalog[..], &[pool("default"), deployment("web", 4, 1900)]].concat(), steps, HOUR);
+    scenario.settings.join_timeout = 10 * MINUTE;
+    let outcome = run_soundly(&scenario);
+    assert!(longest_wait(&outcome) < 22 * MINUTE, "{:?}", outcome.waits);
+    assert_eq!(types(&outcome), ["small"; 4]);
+}
+
+#[test]
+fn a_cap_on_nodes_is_spent_on_nodes_that_hold_every_pod() {
+    let mut scenario = scenario(&cluster(&[spread_over_zones(deployment("web", 9, 1900))]), Vec::new(), HOUR);
+    scenario.settings.caps.max_nodes = 3;
+    assert_eq!(run_soundly(&scenario).pending.len(), 0);
+}

@@ -2,6 +2,7 @@
 
 mod crashes;
 mod dry_run;
+mod handovers;
 mod launches;
 mod removals;
 mod services;

@@ -5,14 +5,14 @@ use jiff::{SignedDuration, Timestamp};
 use super::*;
 use crate::control_plane::has_condition;
 
-fn budget(app: &str, min_available: u32) -> Value {
+pub(super) fn budget(app: &str, min_available: u32) -> Value {
     json!({
         "apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": app, "namespace": "default"},
         "spec": {"minAvailable": min_available, "selector": {"matchLabels": {"app": app}}},
     })
 }
 
-fn ready_pods(cluster: &ControlPlane, app: &str) -> usize {
+pub(super) fn ready_pods(cluster: &ControlPlane, app: &str) -> usize {
     let pods = cluster.running_pods();
     pods.iter().filter(|pod| pod["metadata"]["labels"]["app"] == app && has_condition(pod, "Ready")).count()
 }

@@ -22,7 +22,13 @@ pub struct Handover<'a> {
     pub ready: u32,
 }
 
-impl Handover<'_> {
+impl<'a> Handover<'a> {
+    /// Reads the value of [`HANDED_OVER`].
+    pub fn parse(annotation: &'a str) -> Option<Self> {
+        let mut parts = annotation.splitn(3, '/');
+        Some(Self { deployment: parts.next()?, hash: parts.next()?, ready: parts.next()?.parse().ok()? })
+    }
+
     /// The value of [`HANDED_OVER`].
     pub fn annotation(&self) -> String {
         format!("{}/{}/{}", self.deployment, self.hash, self.ready)
@@ -43,8 +49,7 @@ impl Pod {
 
     /// Its handover, if it only serves until its successor does.
     pub fn handover(&self) -> Option<Handover<'_>> {
-        let mut parts = self.meta.annotation(HANDED_OVER)?.splitn(3, '/');
-        let handover = Handover { deployment: parts.next()?, hash: parts.next()?, ready: parts.next()?.parse().ok()? };
+        let handover = Handover::parse(self.meta.annotation(HANDED_OVER)?)?;
         (!self.node.is_empty() && self.meta.label(TEMPLATE_HASH).is_none()).then_some(handover)
     }
 }

@@ -66,6 +66,11 @@ impl Sources<'_> {
                     (&offering.zone, &offering.capacity_type) != (&choice.zone, &choice.capacity_type);
             }
         }
+        for (choice, doubt) in &self.history.doubts {
+            if let Some(index) = position(&types, &choice.instance_type) {
+                types[index].set_doubt(&choice.zone, &choice.capacity_type, *doubt);
+            }
+        }
         (types, prices)
     }
 

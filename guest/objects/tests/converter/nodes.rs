@@ -149,3 +149,34 @@ fn a_launch_in_flight_is_a_node_with_its_pods_nominated() {
     let available = built.snapshot.instance_types[0].offerings.iter().map(|each| (&*each.zone, each.available));
     assert_eq!(available.collect::<Vec<_>>(), [("a", true), ("a", true), ("b", false)]);
 }
+
+#[test]
+fn a_node_of_ours_tells_what_evicting_its_pods_would_disturb() {
+    let pod = |name: &str, kind: &str, owner: &str, meta: &str, rest: &str| {
+        let owner =
+            format!("ownerReferences: [{{apiVersion: apps/v1, kind: {kind}, name: {owner}, controller: true}}]");
+        format!("Pod {name}: metadata: {{{owner}, {meta}}}, {rest}")
+    };
+    let (here, revision) = ("spec: {nodeName: one}", |hash, at| {
+        format!("labels: {{pod-template-hash: {hash}}}, creationTimestamp: '{at}'")
+    });
+    let built = live(&[
+        POOL,
+        &ours(OLD, "small", ""),
+        &pod("web-1", "ReplicaSet", "web-a", &revision("a", OLD), "spec: {nodeName: one, priority: 67108864}"),
+        &pod("web-2", "ReplicaSet", "web-b", &revision("b", YOUNG), ""),
+        &pod(
+            "db-0",
+            "StatefulSet",
+            "db",
+            "annotations: {controller.kubernetes.io/pod-deletion-cost: '-67108864'}",
+            here,
+        ),
+        &pod("job", "Job", "job", "", &format!("{here}, status: {{startTime: '{OLD}'}}")),
+        &pod("logs", "DaemonSet", "logs", "", "spec: {nodeName: one, priority: 2000001000}"),
+    ]);
+    let (burden, time) =
+        (built.node("one").burden(), |text: &str| text.parse::<jiff::Timestamp>().unwrap().as_millisecond());
+    assert_eq!((burden.extra_weight, burden.only_replicas, burden.stateful), (1.5, 1, 1));
+    assert_eq!((burden.jobs_started_at, burden.rolled_at), (vec![time(OLD)], Some(time(YOUNG))));
+}

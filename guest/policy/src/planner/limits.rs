@@ -1,6 +1,7 @@
 //! How much more each pool may launch.
 
 use bayplan_contract::internal::counts_against;
+use bayplan_contract::keys;
 
 use super::model::World;
 
@@ -59,6 +60,15 @@ impl<'w, 'a> Limits<'w, 'a> {
 
     pub(super) fn allow(&self, offer: usize) -> bool {
         self.exceeded(offer, 1).is_none()
+    }
+
+    /// Whether launching all these offers would take a pool past its limit on nodes, of which it has some left.
+    pub(super) fn are_too_many(&self, offers: impl Iterator<Item = usize> + Clone) -> bool {
+        self.world.snapshot.pools.iter().zip(&self.headroom).enumerate().any(|(index, (pool, headroom))| {
+            let left = pool.limits.iter().zip(headroom).find(|((name, _), left)| name == keys::NODES && **left > 0);
+            let count = || offers.clone().filter(|&offer| self.world.facts[offer].pool == index).count() as i64;
+            left.is_some_and(|(_, left)| count() > *left)
+        })
     }
 
     /// Whether a planned node may become `to`, another offer of its pool.

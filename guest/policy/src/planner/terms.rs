@@ -26,11 +26,13 @@ pub(super) struct Terms<'w> {
 }
 
 impl<'w> Terms<'w> {
-    /// A spread's domains are those of the existing and planned nodes, and those where a node for this pod could be launched.
+    /// A spread's domains are those of the existing and planned nodes, and those where a node for this pod could be
+    /// launched with the least doubt.
     pub(super) fn new(fleet: &Fleet<'w, '_>, group: usize, variant: &'w Variant) -> Self {
         let hard = fleet.world.profile(group).hard();
         Self::over(fleet, group, variant, |region, sites| {
-            hard.offers[region].is_some() || sites.intersects(&fleet.occupied)
+            hard.offers[region].is_some() && !hard.regions[hard.trusted..].contains(&region)
+                || sites.intersects(&fleet.occupied)
         })
     }
 

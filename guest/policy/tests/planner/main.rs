@@ -1,6 +1,7 @@
 //! The planner, run natively on snapshots. Every plan here must also pass the host's guard.
 
 mod giving_back;
+mod hurdles;
 mod packing;
 mod pools;
 mod properties;

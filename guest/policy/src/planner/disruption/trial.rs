@@ -27,6 +27,7 @@ pub(super) enum Failure {
         priced: bool,
     },
     Incomparable,
+    Doubtful,
     Untried,
 }
 
@@ -47,6 +48,9 @@ impl fmt::Display for Failure {
             }
             Self::NoSaving { .. } => write!(f, "is about as small as other nodes for its pods would be"),
             Self::Incomparable => write!(f, "cannot be compared with its replacement, as only one of them has a price"),
+            Self::Doubtful => {
+                write!(f, "could be replaced for less, but machines like the new ones have lately not joined")
+            }
             Self::Untried => write!(f, "could be replaced for less, and waits for its turn"),
         }
     }
@@ -181,6 +185,8 @@ impl Shrinker<'_, '_, '_> {
             Ok(now - then)
         } else if self.bought(start).any(|offer| world.facts[offer].priced != priced) {
             Err(Failure::Incomparable)
+        } else if now - then >= least && self.bought(start).any(|offer| world.facts[offer].tier.doubt > 0) {
+            Err(Failure::Doubtful)
         } else if now - then < least {
             Err(Failure::NoSaving { now, then, least, priced })
         } else {

@@ -21,7 +21,7 @@ use super::bits::Bits;
 use super::hooks::Hooks;
 use super::packing::{Machine, add_scaled};
 use crate::{Call, Offer};
-pub(super) use offers::{OfferFacts, has_accelerator, label_variants, resource_cost};
+pub(super) use offers::{OfferFacts, Tier, has_accelerator, label_variants, resource_cost};
 use profile::PartitionKey;
 pub(super) use profile::{Partition, Profile, Variant};
 use sites::Sites;
@@ -49,7 +49,7 @@ pub(super) struct World<'a> {
     pub(super) accelerated: Bits,
     pub(super) tpu_hosts: Bits,
     pub(super) offers_of_pool: Vec<Bits>,
-    /// The offers of each pool weight, weightiest first.
+    /// The offers of each [`Tier`], in order.
     pub(super) tiers: Vec<Bits>,
     /// By node: the offer that it would be if it were bought again.
     pub(super) offer_of_node: Vec<Option<usize>>,
@@ -90,9 +90,9 @@ impl<'a> World<'a> {
         let tpu_hosts = accelerated.filter(|offer| amount(&offers[offer].instance_type.capacity, keys::TPU) > 0);
         let mut offers_of_pool = vec![Bits::empty(offers.len()); snapshot.pools.len()];
         facts.iter().enumerate().for_each(|(offer, facts)| offers_of_pool[facts.pool].insert(offer));
-        let weights: BTreeSet<i32> = snapshot.pools.iter().map(|pool| pool.weight).collect();
-        let tier = |weight: i32| Bits::from_fn(offers.len(), |offer| offers[offer].pool.weight == weight);
-        let tiers = weights.into_iter().rev().map(tier).collect();
+        let tiers: BTreeSet<Tier> = facts.iter().map(|facts| facts.tier).collect();
+        let tiers =
+            tiers.into_iter().map(|tier| Bits::from_fn(offers.len(), |offer| facts[offer].tier == tier)).collect();
         let offer_of_node = offers::match_nodes(&offers, &snapshot.nodes);
         let sites = Sites::new(offers, &facts, snapshot);
         let (tenants, counters) = topology::index(&shapes, &resources, &sites);

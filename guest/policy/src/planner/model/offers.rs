@@ -25,6 +25,14 @@ pub(in crate::planner) struct OfferFacts {
     pub(in crate::planner) cost: f64,
     pub(in crate::planner) priced: bool,
     pub(in crate::planner) accelerated: bool,
+    pub(in crate::planner) tier: Tier,
+}
+
+/// Offers are used in this order, whatever they cost: a machine that does not join keeps its pods waiting for long.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(in crate::planner) struct Tier {
+    pub(in crate::planner) doubt: u32,
+    weight: Reverse<i32>,
 }
 
 fn accelerators(resources: &[(String, i64)]) -> f64 {
@@ -79,9 +87,10 @@ pub(super) fn list<'a>(
                     let price = hooks.price(&offer);
                     let cost = price.unwrap_or_else(|| resource_cost(&instance_type.capacity));
                     let priced = price.is_some();
+                    let tier = Tier { doubt: instance_type.doubt(offer.offering), weight: Reverse(pool.weight) };
                     offers.push((
                         offer,
-                        OfferFacts { pool: index, instance_type: type_index, cost, priced, accelerated },
+                        OfferFacts { pool: index, instance_type: type_index, cost, priced, accelerated, tier },
                     ));
                 }
             }

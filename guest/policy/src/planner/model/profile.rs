@@ -25,8 +25,10 @@ pub(in crate::planner) struct Variant {
     pub(in crate::planner) rules: Vec<Rule>,
     /// By region: the offers to buy for it there, if any fits.
     pub(in crate::planner) offers: Vec<Option<Rc<Bits>>>,
-    /// The regions that have offers, by pool weight and then by cost.
+    /// The regions that have offers, by tier and then by cost.
     pub(in crate::planner) regions: Vec<usize>,
+    /// How many of those are in no more doubt than the first.
+    pub(in crate::planner) trusted: usize,
     /// Whether it must share a node with other pods, which the packer cannot arrange.
     pub(in crate::planner) needs_company: bool,
 }
@@ -148,16 +150,17 @@ impl<'a> World<'a> {
                 offers = plain;
             }
             let best = self.weightiest_fit(group, &offers)?;
-            ranked.push((Reverse(self.sites.offers[best].pool.weight), best, region));
+            ranked.push((self.facts[best].tier, best, region));
             Some(self.intern(offers))
         };
         let offers = partition.regions.iter().enumerate().map(&mut in_region).collect();
         ranked.sort_unstable();
+        let trusted = ranked.iter().take_while(|(tier, ..)| tier.doubt == ranked[0].0.doubt).count();
         let regions = ranked.into_iter().map(|(_, _, region)| region).collect();
-        Variant { sites: sites.clone(), rules: rules.to_vec(), offers, regions, needs_company }
+        Variant { sites: sites.clone(), rules: rules.to_vec(), offers, regions, trusted, needs_company }
     }
 
-    /// The cheapest of `offers` that holds one pod, in the weightiest pool that has one.
+    /// The cheapest of `offers` that holds one pod, in the first tier that has one.
     pub(in crate::planner) fn weightiest_fit(&self, group: usize, offers: &Bits) -> Option<usize> {
         self.tiers.iter().find_map(|tier| self.cheapest_fit(group, &offers.and(tier)))
     }

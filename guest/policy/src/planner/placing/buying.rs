@@ -1,4 +1,4 @@
-//! Turns bookings into new nodes: pool weight by pool weight, within limits.
+//! Turns bookings into new nodes: tier by tier, within limits.
 
 use std::rc::Rc;
 
@@ -9,11 +9,14 @@ use crate::planner::alternatives::{diverse_offers, meets_min_values};
 use crate::planner::bits::Bits;
 use crate::planner::fleet::Fleet;
 use crate::planner::model::{RuleKind, Variant, World};
-use crate::planner::packing::{Bin, Item, pack};
+use crate::planner::packing::{Bin, Item, Machine, pack};
 use crate::planner::terms::Terms;
 
 /// How often one tier is packed again as limits take offers away.
 const MOST_ROUNDS: usize = 24;
+
+/// What is added in turn to the cost of every node to get fewer, as a share of their mean cost.
+const SURCHARGES: [f64; 3] = [0.1, 1.0, 10.0];
 
 /// Pods that are counted in a region, and wait for a node there.
 pub(super) struct Booking<'w> {
@@ -51,7 +54,7 @@ pub(super) fn buy<'w>(fleet: &mut Fleet<'w, '_>, bookings: &mut [Booking<'w>], s
                 .iter_mut()
                 .zip(buyer.bookings.iter())
                 .for_each(|(item, booking)| item.count = booking.pods.len() as u32);
-            let bins = pack(&items, &world.machines, &usable, if round == 0 { steps } else { steps / 8 });
+            let bins = pack_few_enough(fleet, &items, &usable, if round == 0 { steps } else { steps / 8 });
             let mut refused = false;
             for bin in &bins {
                 if fleet.limits.allow(bin.machine) { buyer.launch(fleet, bin, &items) } else { refused = true }
@@ -62,6 +65,21 @@ pub(super) fn buy<'w>(fleet: &mut Fleet<'w, '_>, bookings: &mut [Booking<'w>], s
         }
     }
     limited
+}
+
+/// The cheapest packing or, where a limit on nodes would cut that short, one of fewer and larger nodes.
+fn pack_few_enough(fleet: &Fleet<'_, '_>, items: &[Item<'_>], usable: &Bits, steps: u64) -> Vec<Bin> {
+    let machines = &fleet.world.machines;
+    let mut bins = pack(items, machines, usable, steps);
+    for share in SURCHARGES {
+        if !fleet.limits.are_too_many(bins.iter().map(|bin| bin.machine)) {
+            break;
+        }
+        let surcharge = share * bins.iter().map(|bin| machines[bin.machine].cost).sum::<f64>() / bins.len() as f64;
+        let dearer: Vec<_> = machines.iter().map(|each| Machine { cost: each.cost + surcharge, ..each.clone() }).collect();
+        bins = pack(items, &dearer, usable, steps / 4);
+    }
+    bins
 }
 
 fn item<'w>(world: &'w World<'_>, booking: &Booking<'w>) -> Item<'w> {
@@ -124,7 +142,7 @@ impl<'w> Buyer<'w, '_> {
         let same_cost = |&offer: &usize| facts[offer].cost == facts[chosen].cost;
         let alike = |&offer: &usize| {
             let may_vary = is_spot(chosen) && is_spot(offer) && facts[offer].accelerated == facts[chosen].accelerated;
-            facts[offer].pool == facts[chosen].pool
+            (facts[offer].pool, facts[offer].tier) == (facts[chosen].pool, facts[chosen].tier)
                 && (facts[offer].instance_type == facts[chosen].instance_type || may_vary)
         };
         let interchangeable = |&offer: &usize| {

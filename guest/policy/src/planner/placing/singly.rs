@@ -1,12 +1,10 @@
 //! Places pods one at a time, growing a planned node or adding one. Slow, but it checks every rule as it goes.
 
-use std::cmp::Reverse;
-
 use super::repair::Promise;
 use super::{Demand, seating};
 use crate::planner::alternatives::{meets_min_values, offers_for_arrivals};
 use crate::planner::fleet::Fleet;
-use crate::planner::model::Variant;
+use crate::planner::model::{Tier, Variant};
 use crate::planner::packing::{add_scaled, fits};
 use crate::planner::terms::Terms;
 
@@ -67,9 +65,9 @@ fn make_room(fleet: &mut Fleet<'_, '_>, terms: &Terms<'_>, pod: u32, may_grow: b
     if terms.variant.regions.is_empty() {
         return false;
     }
-    // (pool weight, added cost, the host to grow, the offer)
-    let mut options: Vec<(Reverse<i32>, f64, Option<usize>, usize)> = Vec::new();
-    let weight = |offer: usize| Reverse(world.sites.offers[offer].pool.weight);
+    // (tier, added cost, the host to grow, the offer)
+    let mut options: Vec<(Tier, f64, Option<usize>, usize)> = Vec::new();
+    let tier_of = |offer: usize| world.facts[offer].tier;
     // The first of pods that must share a node starts its own, which has the most room to grow.
     let founds_company =
         terms.variant.needs_company && terms.first && terms.variant.rules.iter().all(|rule| rule.weight == 0);
@@ -77,7 +75,8 @@ fn make_room(fleet: &mut Fleet<'_, '_>, terms: &Terms<'_>, pod: u32, may_grow: b
         for host in fleet.planned() {
             let from = fleet.hosts[host].site;
             let grown = grown_offer(fleet, terms, host);
-            options.extend(grown.map(|to| (weight(to), world.facts[to].cost - world.facts[from].cost, Some(host), to)));
+            options
+                .extend(grown.map(|to| (tier_of(to), world.facts[to].cost - world.facts[from].cost, Some(host), to)));
         }
     }
     for offers in terms.variant.regions.iter().filter_map(|&region| terms.variant.offers[region].as_ref()) {
@@ -88,7 +87,7 @@ fn make_room(fleet: &mut Fleet<'_, '_>, terms: &Terms<'_>, pod: u32, may_grow: b
                     && fleet.limits.allow(offer)
             };
             options.extend(
-                offers.iter().filter(suits).take(2).map(|offer| (weight(offer), world.facts[offer].cost, None, offer)),
+                offers.iter().filter(suits).take(2).map(|offer| (tier_of(offer), world.facts[offer].cost, None, offer)),
             );
         }
     }
