@@ -208,9 +208,15 @@ impl Launches {
             self.transition(launch, Transition::Failed(format!("{why}; no alternative is left")), cx);
             return false;
         };
-        // If its type is to blame, other sizes may serve, which only a new plan can find.
-        if setback == Setback::NeverJoined && breakers.setbacks().has_failed_twice(&offering.instance_type, cx.now) {
-            self.transition(launch, Transition::Failed(format!("{why}; its pods are planned again")), cx);
+        let is_same_zone = launch.offering().is_some_and(|failed| failed.zone == offering.zone);
+        let is_poor_bet = || {
+            is_same_zone && cx.cluster.catalog.choices().any(|other| other.zone != offering.zone)
+                || breakers.setbacks().has_failed_twice(&offering.instance_type, cx.now)
+        };
+        // Each try takes long. A new plan can split the pods over other sizes, or spread them over other zones.
+        if setback == Setback::NeverJoined && is_poor_bet() {
+            report(launch, Reason::NeverJoined, format!("{why}; planning again"), cx);
+            self.transition(launch, Transition::Failed(why), cx);
             return true;
         }
         let reason = if setback == Setback::NeverJoined { Reason::NeverJoined } else { Reason::StockOut };

@@ -84,7 +84,8 @@ impl PlanRequest {
         self.amend(&mut input);
         let mut outcome = bayplan_pass::decide(policy, &input.context, &input.snapshot)?;
         // A plan that a cap refuses must not leave its pods without one that the cap allows.
-        if let Some(narrowed) = self.caps.narrowed(&input.snapshot, &outcome.accepted) {
+        for narrow in [Caps::within_max_nodes, Caps::affordable_part] {
+            let Some(narrowed) = narrow(&self.caps, &input.snapshot, &outcome.accepted) else { continue };
             let second = bayplan_pass::decide(policy, &input.context, &narrowed)?;
             if second.accepted.iter().any(|step| step.removals.is_empty() && !step.launches.is_empty()) {
                 (input.snapshot, outcome) = (narrowed, second);

@@ -149,8 +149,10 @@ impl Rest {
 /// Whether a pod, a mark or a removal that it is a replacement in keeps the node, or its pods could go nowhere.
 fn is_held(node: &str, market: &Snapshot, view: &View) -> bool {
     let holds = |pod: &Pod| {
+        // While its node is there, its zone counts towards a spread, and so must take its share.
+        let zone = view.cloud.of_node(node).map(|it| it.choice().zone.as_str()).filter(|_| pod.has_hard_spread());
         let has_nowhere =
-            || view.layout.class_of(&pod.key()).is_none_or(|class| offering_for(class, market, view).is_none());
+            || view.layout.class_of(&pod.key()).is_none_or(|class| lacks_offering(class, zone, market, view));
         let is_short = || view.workloads.of(pod).is_some_and(|(_, it)| it.ready(view.api) < it.replicas());
         let is_guarded = || {
             covering(pod, view.api).next().is_some()
@@ -166,6 +168,18 @@ fn is_held(node: &str, market: &Snapshot, view: &View) -> bool {
     is_awaited
         || view.api.node(node).is_none_or(|node| node.protection().is_some())
         || view.api.pods_on(node).any(|pod| holds(pod))
+}
+
+fn lacks_offering(class: &Class, zone: Option<&str>, market: &Snapshot, view: &View) -> bool {
+    let is_supplied = |zone: &str| {
+        market.instance_types.iter().any(|listed| {
+            listed.offerings.iter().filter(|offering| offering.zone == zone).any(|offering| {
+                let (instance_type, capacity_type) = (listed.name.clone(), offering.capacity_type.clone());
+                view.cloud.can_supply(&Choice { instance_type, zone: zone.to_owned(), capacity_type }, view.agenda.now)
+            })
+        })
+    };
+    !zone.is_none_or(is_supplied) || offering_for(class, market, view).is_none()
 }
 
 /// An offering that is to be had, within every limit, and on whose node the scheduler would put such a pod.

@@ -83,14 +83,9 @@ impl Caps {
             .sum()
     }
 
-    /// If a cap would cut short what `moves` buy for waiting pods: the snapshot with that cap put in its own terms.
-    pub(crate) fn narrowed(&self, snapshot: &Snapshot, moves: &[Move]) -> Option<Snapshot> {
-        let affordable = self.affordable_part(snapshot, moves);
-        self.within_max_nodes(affordable.as_ref().unwrap_or(snapshot), moves).or(affordable)
-    }
-
-    /// Part of a plan may serve few pods, or none of those that spread. Fewer and larger nodes may serve all.
-    fn within_max_nodes(&self, snapshot: &Snapshot, moves: &[Move]) -> Option<Snapshot> {
+    /// If `--max-nodes` would cut short what `moves` buy for waiting pods: the snapshot with that cap as each pool's
+    /// limit. Part of a plan may serve few pods, or none of those that spread, where larger nodes would serve all.
+    pub(crate) fn within_max_nodes(&self, snapshot: &Snapshot, moves: &[Move]) -> Option<Snapshot> {
         let ours = || snapshot.nodes.iter().filter_map(|node| node.pool.as_ref());
         let wanted = moves.iter().filter(|step| step.removals.is_empty()).map(|step| step.launches.len()).sum();
         let left = Some(self.max_nodes.saturating_sub(ours().count())).filter(|left| (1..wanted).contains(left))?;
@@ -106,7 +101,7 @@ impl Caps {
     }
 
     /// If the cost cap allows none of those nodes, but would allow others: the snapshot with only those on sale.
-    fn affordable_part(&self, snapshot: &Snapshot, moves: &[Move]) -> Option<Snapshot> {
+    pub(crate) fn affordable_part(&self, snapshot: &Snapshot, moves: &[Move]) -> Option<Snapshot> {
         let cost = self.max_hourly_cost.map(|_| self.cost_of(snapshot))?;
         let fits = |price: Option<f64>| price.or(self.unpriced_cost).is_some_and(|price| self.affords(cost + price));
         let mut wanted =
