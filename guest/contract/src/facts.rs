@@ -115,8 +115,8 @@ impl Node {
 }
 
 impl InstanceType {
-    /// How much speaks against a machine of this offering joining: others like it that lately did not, and a zone whose
-    /// nodes have fallen silent. 0 if nothing does.
+    /// How much speaks against a machine of this offering coming: others like it that were lately sold out or did not
+    /// join, and a zone whose nodes have fallen silent. 0 if nothing does.
     pub fn doubt(&self, offering: &Offering) -> u32 {
         let is_it = |(name, _): &(&str, &str)| name.rsplit_once('/') == Some((&offering.zone, &offering.capacity_type));
         under(&self.extensions, DOUBT).find(is_it).and_then(|(_, doubt)| doubt.parse().ok()).unwrap_or(0)

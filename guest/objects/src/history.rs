@@ -19,7 +19,7 @@ pub struct History {
     pub nominations: BTreeMap<String, String>,
     /// Offerings that had a recent stock-out.
     pub unavailable: BTreeSet<Choice>,
-    /// Offerings whose machines may not join, each with its [`InstanceType::doubt`].
+    /// Offerings whose machines may not come, each with its [`InstanceType::doubt`].
     pub doubts: Vec<(Choice, u32)>,
     /// Why a pool may not launch, by its name, as a phrase that follows "it", such as `is paused`.
     pub closed_pools: BTreeMap<String, String>,

@@ -1,5 +1,7 @@
 //! The offerings that have lately failed us, and what that says of their neighbours.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use bayplan_contract::{Choice, Duration, Timestamp};
 use serde::{Deserialize, Serialize};
 
@@ -11,6 +13,8 @@ const DEAD_FOR: Duration = 900_000;
 const REMEMBERED_FOR: Duration = 3_600_000;
 /// How long a stock-out casts doubt on the other types of its zone and capacity type.
 const DOUBTED_FOR: Duration = 600_000;
+/// How many types must be sold out in one market for the policy to hear of that doubt.
+const DRY_AFTER: usize = 3;
 /// Keeps the state well inside a ConfigMap.
 const MOST_REMEMBERED: usize = 1000;
 
@@ -123,8 +127,18 @@ impl Setbacks {
 
     /// How far stock-outs beside it make it a poor bet. One alone does not.
     pub(crate) fn stock_doubt(&self, choice: &Choice, now: Timestamp) -> u32 {
-        let recent = self.0.iter().filter(|entry| entry.setback == Setback::SoldOut && now - entry.at < DOUBTED_FOR);
-        recent.filter(|entry| !entry.is_alone && entry.is_beside(choice)).count() as u32 / 2
+        self.sold_out(now).filter(|entry| entry.is_beside(choice)).count() as u32 / 2
+    }
+
+    fn sold_out(&self, now: Timestamp) -> impl Iterator<Item = &Entry> {
+        self.0.iter().filter(move |it| it.setback == Setback::SoldOut && now - it.at < DOUBTED_FOR && !it.is_alone)
+    }
+
+    /// Each zone and capacity type in which several types have lately been sold out, and none has come since.
+    pub(crate) fn dry_markets(&self, now: Timestamp) -> BTreeSet<(&String, &String)> {
+        let mut counts = BTreeMap::<_, usize>::new();
+        self.sold_out(now).for_each(|it| *counts.entry((&it.choice.zone, &it.choice.capacity_type)).or_default() += 1);
+        counts.into_iter().filter(|(_, types)| *types >= DRY_AFTER).map(|(market, _)| market).collect()
     }
 }
 

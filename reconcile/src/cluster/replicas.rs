@@ -62,6 +62,11 @@ impl Replicas {
         self.by_workload.get(workload).copied().unwrap_or_default()
     }
 
+    /// How many replicas all workloads have together.
+    pub(crate) fn total(&self) -> u32 {
+        self.by_workload.values().map(|census| census.size).sum()
+    }
+
     pub(crate) fn short(&self) -> &BTreeSet<String> {
         &self.short
     }

@@ -1,11 +1,12 @@
 //! Chooses the pods to evict now: those that have a place to go, and that their workload can spare.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
 use bayplan_contract::words::cause;
-use bayplan_contract::{Duration, Timestamp};
+use bayplan_contract::{Duration, Timestamp, amount, keys};
 use bayplan_objects::{Cluster, Pod};
 
 use super::drain::{Drain, Resident};
@@ -66,6 +67,12 @@ fn tier(pod: &Pod) -> (bool, bool) {
     (pod.priority() >= CRITICAL, pod.is_daemon())
 }
 
+/// In millicores, with 4 GiB counted as a core.
+fn bulk(pod: &Pod) -> i64 {
+    let requests = pod.requests();
+    amount(&requests, keys::CPU).saturating_add(amount(&requests, keys::MEMORY) >> 22)
+}
+
 /// What the cache may not show yet of our evictions, in any removal.
 #[derive(Default)]
 pub(super) struct Pace {
@@ -111,7 +118,9 @@ impl Pace {
         for Resident { pod, .. } in drain.residents(cluster).filter(|it| it.must_leave(cx) || it.is_shutting_down(cx)) {
             first_tiers.entry(&pod.node).and_modify(|first| *first = tier(pod).min(*first)).or_insert(tier(pod));
         }
-        let leaving: Vec<_> = drain.residents(cluster).filter(|resident| resident.must_leave(cx)).collect();
+        let mut leaving: Vec<_> = drain.residents(cluster).filter(|resident| resident.must_leave(cx)).collect();
+        // The scheduler may put a successor in another's room. A small one still fits somewhere after that.
+        leaving.sort_by_cached_key(|resident| Reverse(bulk(resident.pod)));
         // Evictions that race for one budget are retried inside the API server, past our calling them off.
         // So the pods of one owner go one after another.
         let under_way = leaving.iter().filter(|it| cx.calls.is_running(&Subject::Pod(it.pod.key())));

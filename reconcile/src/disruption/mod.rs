@@ -25,6 +25,7 @@ use drain::{Drain, Stage};
 use evictions::Wait;
 pub(crate) use evictions::paced_by;
 use undo::Undo;
+pub(crate) use undo::spared_until;
 
 const EVICTION_RETRY: Duration = 2000;
 const REREAD_GAP: Duration = 200;
@@ -177,8 +178,8 @@ impl Disruption {
     }
 
     /// A pod that a consolidation of `pool` has moved needs a launch that the move had not planned.
-    pub(crate) fn move_went_wrong(&mut self, pool: &str, pod: &str, now: Timestamp) {
-        if let Some(period) = self.backoffs.back_off(pool, now) {
+    pub(crate) fn move_went_wrong(&mut self, pool: &str, pod: &str, cx: &Turn) {
+        if let Some(period) = self.backoffs.back_off(pool, cx.cluster.cache.replicas.total(), cx.now) {
             tracing::warn!(pool, pod, seconds = period / 1000, "a moved pod needs an unplanned launch; backing off");
         }
     }
@@ -194,8 +195,8 @@ impl Disruption {
     }
 
     /// Whether the pool is not to be consolidated for now.
-    pub(crate) fn is_backing_off(&self, pool: &str, now: Timestamp) -> bool {
-        self.backoffs.until(pool, now).is_some()
+    pub(crate) fn is_backing_off(&self, pool: &str, cx: &Turn) -> bool {
+        self.backoffs.holds(pool, || cx.cluster.cache.replicas.total(), cx.now)
     }
 
     /// The times at which a node is no longer spared, or a back-off ends.

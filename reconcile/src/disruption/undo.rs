@@ -11,7 +11,7 @@ use super::drain::{Drain, Resident};
 use super::evictions::Wait;
 use crate::breakers::{Action, Breakers, Hold};
 use crate::cluster::{is_movable, workload_of};
-use crate::launch::{GiveBack, Launches, Removal, Transition};
+use crate::launch::{GiveBack, Launch, Launches, Removal, Transition, tolerates_leaving};
 use crate::turn::Turn;
 
 /// How long a node is left alone after a drain of it failed.
@@ -81,6 +81,15 @@ impl Undo {
             _ => SPARED_AFTER_CHANGE,
         }
     }
+}
+
+/// Until when a node is left alone, if it is. The long spell after pods came back ends when they have gone.
+pub(crate) fn spared_until(launch: &Launch, cx: &Turn) -> Option<jiff::Timestamp> {
+    let mut pods = launch.status.nodes.iter().flat_map(|node| cx.cluster.cache.pods_on(node));
+    let until = launch.status.spared_until.filter(|until| cx.now < until.as_millisecond())?;
+    let is_early =
+        cx.now < launch.since() + SPARED_AFTER_FAILURE || until.as_millisecond() - cx.now <= SPARED_AFTER_FAILURE;
+    (is_early || pods.any(|pod| is_movable(pod) && tolerates_leaving(pod))).then_some(until)
 }
 
 /// Why the pod forbids the removal, if it does. Under a deadline it can only delay it.

@@ -18,13 +18,16 @@ fn join_doubt(choice: &Choice, silent_zones: &BTreeSet<&str>, setbacks: &Setback
     setbacks.join_doubt(choice, cx.now) + SILENT_ZONE * u32::from(silent_zones.contains(choice.zone.as_str()))
 }
 
-/// The offerings whose machines may not join, for the policy to weigh.
-pub(crate) fn join_doubts(setbacks: &Setbacks, cx: &Turn) -> Vec<(Choice, u32)> {
-    let silent_zones = cx.cluster.silent_zones();
-    let has_any = setbacks.casts_join_doubt(cx.now) || !silent_zones.is_empty();
-    let all = cx.cluster.catalog.choices().take_while(|_| has_any);
-    let doubted = all.map(|choice| (join_doubt(&choice, &silent_zones, setbacks, cx), choice));
-    doubted.filter(|(doubt, _)| *doubt > 0).map(|(doubt, choice)| (choice, doubt)).collect()
+/// The offerings whose machines may not come, for the policy to weigh.
+pub(crate) fn doubts(setbacks: &Setbacks, cx: &Turn) -> Vec<(Choice, u32)> {
+    let (silent_zones, dry_markets) = (cx.cluster.silent_zones(), setbacks.dry_markets(cx.now));
+    let has_any = setbacks.casts_join_doubt(cx.now) || !silent_zones.is_empty() || !dry_markets.is_empty();
+    let weigh = |choice: &Choice| {
+        let is_dry = dry_markets.contains(&(&choice.zone, &choice.capacity_type));
+        2 * join_doubt(choice, &silent_zones, setbacks, cx) + u32::from(is_dry)
+    };
+    let all = cx.cluster.catalog.choices().take_while(|_| has_any).map(|choice| (weigh(&choice), choice));
+    all.filter(|(doubt, _)| *doubt > 0).map(|(doubt, choice)| (choice, doubt)).collect()
 }
 
 /// How poor a bet the offering is, by what takes long to find out and then by what does not. That only orders a

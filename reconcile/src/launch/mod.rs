@@ -24,7 +24,7 @@ use crate::cluster::{ClusterState, Touched, no_schedule};
 use crate::provider::MachineState;
 use crate::turn::{Turn, datetime};
 use crate::{Count, Failure, Reason, Regarding, Reply};
-pub(crate) use fallback::join_doubts;
+pub(crate) use fallback::doubts;
 pub(crate) use lifecycle::NeverJoined;
 pub(crate) use orphans::removed as machine_removed;
 pub(crate) use phases::{GiveBack, Transition};

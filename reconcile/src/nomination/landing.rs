@@ -34,7 +34,13 @@ impl Nominations {
     /// Whether the pod has a node on its way, so that another must not be bought for it.
     pub(crate) fn has_node_coming(&self, pod: &str, launches: &Launches, cx: &Turn) -> bool {
         self.reservations.of(pod).is_some_and(|reservation| {
-            reservation.target.launch(launches, cx).is_some_and(|launch| launch.in_flight())
+            // A replacement stays closed until its pods can move, which they never will if their room has been taken.
+            let has_lost_room = |launch: &Launch| {
+                let is_set_up = cx.cluster.count_hosts(launch, |it| it.may_open() && !it.lacks_devices) > 0;
+                let moving = cx.cluster.cache.pod(pod).filter(|pod| !pod.node.is_empty() && is_set_up);
+                moving.is_some_and(|pod| reservation.target.host_for(pod, launches, cx).is_none())
+            };
+            reservation.target.launch(launches, cx).is_some_and(|launch| launch.in_flight() && !has_lost_room(launch))
                 || self.is_settling(reservation, launches, cx)
         })
     }

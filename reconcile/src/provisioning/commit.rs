@@ -125,7 +125,7 @@ fn record(name: &str, spec: LaunchSpec, actors: &mut Actors, cx: &mut Turn) {
             cx.event(Regarding::Pod(Arc::clone(waiting)), Reason::Launching, note);
         }
         let moved_from = nominations.reservations.of(&pod.name).and_then(|earlier| earlier.moved_from.as_ref());
-        moved_from.into_iter().for_each(|pool| disruption.move_went_wrong(pool, &pod.name, cx.now));
+        moved_from.into_iter().for_each(|pool| disruption.move_went_wrong(pool, &pod.name, cx));
         nominations.reserve(pod, Target::Launch(name.to_owned(), pod.host), spec.replaces.is_some(), launches, cx);
     }
     launches.record(name, spec, Phase::Recorded, cx);

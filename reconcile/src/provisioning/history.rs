@@ -8,8 +8,8 @@ use bayplan_objects::{History, Kind, LaunchInFlight, Node, NodeHistory, SliceHis
 use super::Actors;
 use crate::Source;
 use crate::breakers::{Action, Hold};
-use crate::disruption::Disruption;
-use crate::launch::{Launch, Launches, PricedOffering, join_doubts};
+use crate::disruption::{Disruption, spared_until};
+use crate::launch::{Launch, Launches, PricedOffering, doubts};
 use crate::nomination::Target;
 use crate::turn::Turn;
 
@@ -27,7 +27,7 @@ pub(super) fn history(actors: &Actors, cx: &Turn) -> (History, BTreeMap<String, 
         .map(|name| InstanceType { name: name.to_owned(), ..Default::default() });
     let mut history = History {
         unavailable: unavailable(actors, cx),
-        doubts: join_doubts(actors.breakers.setbacks(), cx),
+        doubts: doubts(actors.breakers.setbacks(), cx),
         corrections: launches.corrections.0.clone(),
         sees_job_sets: cluster.cache.serves(Source::Objects(Kind::JobSet)),
         scope: cx.settings.scope.clone(),
@@ -40,7 +40,7 @@ pub(super) fn history(actors: &Actors, cx: &Turn) -> (History, BTreeMap<String, 
         let hold = |action| actors.breakers.hold(action, pool, cx);
         history.closed_pools.extend(hold(Action::Launches).map(|hold| (pool.clone(), hold.to_string())));
         history.frozen_pools.extend(hold(Action::Removals).map(|_| pool.clone()));
-        history.resting_pools.extend(actors.disruption.is_backing_off(pool, cx.now).then(|| pool.clone()));
+        history.resting_pools.extend(actors.disruption.is_backing_off(pool, cx).then(|| pool.clone()));
     }
     let targets = describe_launches(launches, &mut history);
     history.launches.extend(cluster.provider.incoming.iter().map(incoming));
@@ -105,7 +105,7 @@ fn protection(node: &str, launch: &Launch, is_awaited: bool, actors: &Actors, cx
     });
     let awaits = is_awaited && launch.spec.slice.is_none();
     let is_down = cx.cluster.cache.node(node).is_some_and(|node| !node.is_ready());
-    let spared_until = launch.status.spared_until.filter(|until| cx.now < until.as_millisecond() && !is_down);
+    let spared_until = spared_until(launch, cx).filter(|_| !is_down);
     held.or_else(|| {
         spared_until.map(|until| format!("is left alone until {until:.0}, after a removal that was undone"))
     })

@@ -148,7 +148,8 @@ impl Machines {
         let mut complaints: Vec<_> =
             orphans.map(|(id, _)| (Invariant::NoOrphans, format!("machine {id} has no Launch"))).collect();
         let mut buyers = BTreeMap::new();
-        for launch in view.api.launches.values().filter(|launch| launch.in_flight()) {
+        let is_alive = |node: &String| view.kubelets.dead_since(node, view.agenda.now).is_none();
+        for launch in view.api.launches.values().filter(|it| it.in_flight() && it.status.nodes.iter().all(is_alive)) {
             for pod in launch
                 .spec
                 .pods

@@ -18,7 +18,7 @@ pub(super) struct Host {
 }
 
 /// One counter's numbers. Domains with none are left out.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Tally {
     matched: FxHashMap<u32, u32>,
     repelling: FxHashMap<u32, u32>,
@@ -68,6 +68,8 @@ pub(super) struct Fleet<'w, 'a> {
     /// The existing nodes in the order in which they are filled. Planned hosts follow them.
     pub(super) order: Vec<usize>,
     pub(super) tallies: Vec<Tally>,
+    /// The tallies before anything was planned. Empty unless some offer is in doubt.
+    pub(super) bound: Vec<Tally>,
     pub(super) limits: Limits<'w, 'a>,
     /// The sites of the existing and the planned nodes.
     pub(super) occupied: Bits,
@@ -94,6 +96,7 @@ impl<'w, 'a> Fleet<'w, 'a> {
             hosts: nodes.iter().enumerate().map(host).collect(),
             order,
             tallies: world.counters.iter().map(|_| Tally::default()).collect(),
+            bound: Vec::new(),
             limits: Limits::new(world),
             occupied: Bits::from_fn(world.sites.count(), |site| site >= world.site_of_node(0)),
             planned_of_offer: vec![0; world.facts.len()],
@@ -102,6 +105,9 @@ impl<'w, 'a> Fleet<'w, 'a> {
             journal: Vec::new(),
         };
         fleet.count_residents();
+        if world.facts.iter().any(|facts| facts.tier.doubt > 0) {
+            fleet.bound.clone_from(&fleet.tallies);
+        }
         fleet
     }
 

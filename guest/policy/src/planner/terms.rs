@@ -19,6 +19,9 @@ pub(super) struct Terms<'w> {
     pub(super) partition: &'w Partition,
     /// By rule: for a spread above the node level, its domains.
     domains: Vec<Vec<u32>>,
+    /// By rule: the least count of bound pods in a domain whose new nodes are in doubt. Pods that are planned there
+    /// may never come, so nothing is bought elsewhere on the strength of them.
+    ceilings: Vec<u32>,
     /// By rule: for a spread, the count in its emptiest domain.
     pub(super) floors: Vec<u32>,
     /// Whether no pod matches its required affinity yet, so that it may be the first.
@@ -56,7 +59,15 @@ impl<'w> Terms<'w> {
             domains
         };
         let (domains, floors) = (variant.rules.iter().map(domains_of).collect(), vec![0; variant.rules.len()]);
-        let mut terms = Self { group, variant, partition, domains, floors, first: false };
+        let hard = fleet.world.profile(group).hard();
+        let ceiling_of = |rule: &Rule| {
+            let doubted = hard.regions[hard.trusted..].iter().filter(|&&it| present(it, &partition.regions[it].0));
+            let domains =
+                doubted.filter_map(|&it| fleet.world.counters[rule.counter].domain(partition.regions[it].1, None));
+            domains.filter_map(|domain| Some(fleet.bound.get(rule.counter)?.matched(domain))).min().unwrap_or(u32::MAX)
+        };
+        let ceilings = variant.rules.iter().map(ceiling_of).collect();
+        let mut terms = Self { group, variant, partition, domains, ceilings, floors, first: false };
         terms.refresh(fleet);
         terms.refresh_node_floors(fleet);
         terms
@@ -65,11 +76,12 @@ impl<'w> Terms<'w> {
     /// Catches up with pods that were placed since, above the node level.
     pub(super) fn refresh(&mut self, fleet: &Fleet<'_, '_>) {
         self.first = true;
-        for ((rule, domains), floor) in self.variant.rules.iter().zip(&self.domains).zip(&mut self.floors) {
+        let rules = self.variant.rules.iter().zip(&self.domains).zip(&self.ceilings);
+        for (((rule, domains), ceiling), floor) in rules.zip(&mut self.floors) {
             let tally = &fleet.tallies[rule.counter];
             match rule.kind {
                 RuleKind::Spread { min_domains, .. } if domains.len() >= min_domains.max(1) as usize => {
-                    *floor = domains.iter().map(|&domain| tally.matched(domain)).min().unwrap_or(0);
+                    *floor = domains.iter().map(|&domain| tally.matched(domain)).min().unwrap_or(0).min(*ceiling);
                 }
                 RuleKind::Affinity if rule.weight == 0 => self.first &= rule.reflexive && tally.populated() == 0,
                 _ => {}

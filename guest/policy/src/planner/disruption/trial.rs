@@ -49,7 +49,7 @@ impl fmt::Display for Failure {
             Self::NoSaving { .. } => write!(f, "is about as small as other nodes for its pods would be"),
             Self::Incomparable => write!(f, "cannot be compared with its replacement, as only one of them has a price"),
             Self::Doubtful => {
-                write!(f, "could be replaced for less, but machines like the new ones have lately not joined")
+                write!(f, "could be replaced for less, but machines like the new ones have lately failed to come")
             }
             Self::Untried => write!(f, "could be replaced for less, and waits for its turn"),
         }

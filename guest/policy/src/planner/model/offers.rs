@@ -28,7 +28,7 @@ pub(in crate::planner) struct OfferFacts {
     pub(in crate::planner) tier: Tier,
 }
 
-/// Offers are used in this order, whatever they cost: a machine that does not join keeps its pods waiting for long.
+/// Offers are used in this order, whatever they cost: a machine that does not come keeps its pods waiting.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(in crate::planner) struct Tier {
     pub(in crate::planner) doubt: u32,

@@ -76,7 +76,8 @@ fn pack_few_enough(fleet: &Fleet<'_, '_>, items: &[Item<'_>], usable: &Bits, ste
             break;
         }
         let surcharge = share * bins.iter().map(|bin| machines[bin.machine].cost).sum::<f64>() / bins.len() as f64;
-        let dearer: Vec<_> = machines.iter().map(|each| Machine { cost: each.cost + surcharge, ..each.clone() }).collect();
+        let dearer: Vec<_> =
+            machines.iter().map(|each| Machine { cost: each.cost + surcharge, ..each.clone() }).collect();
         bins = pack(items, &dearer, usable, steps / 4);
     }
     bins
