@@ -7,10 +7,9 @@ use serde::{Deserialize, Serialize};
 
 /// How long an offering is avoided after its first failure, its second, and any more.
 const AVOIDED_FOR: [Duration; 3] = [180_000, 360_000, 480_000];
-/// Finding that a machine does not join takes long, so after a second such failure the wait is longer too.
-const DEAD_FOR: Duration = 900_000;
 /// How long a failure counts towards the next.
 const REMEMBERED_FOR: Duration = 3_600_000;
+const LONGEST_STREAK: u8 = 5;
 /// How long a stock-out casts doubt on the other types of its zone and capacity type.
 const DOUBTED_FOR: Duration = 600_000;
 /// How many types must be sold out in one market for the policy to hear of that doubt.
@@ -37,12 +36,19 @@ struct Entry {
     /// Whether one of its instance type has, and one of its capacity type.
     #[serde(default)]
     cleared: [bool; 2],
+    /// How many more machines of its zone had not joined, with none that did in between.
+    #[serde(default)]
+    streak: u8,
 }
 
 impl Entry {
+    /// A zone that has failed again and again is doubted for an hour more each time.
+    fn forgotten_at(&self) -> Timestamp {
+        self.at.saturating_add(REMEMBERED_FOR * (1 + if self.is_alone { 0 } else { i64::from(self.streak) }))
+    }
+
     fn avoided_until(&self) -> Timestamp {
-        let is_dead = self.setback == Setback::NeverJoined && self.times > 1;
-        self.at.saturating_add(if is_dead { DEAD_FOR } else { AVOIDED_FOR[self.times.clamp(1, AVOIDED_FOR.len()) - 1] })
+        self.at.saturating_add(AVOIDED_FOR[self.times.clamp(1, AVOIDED_FOR.len()) - 1])
     }
 
     /// A machine that does not join speaks against its zone, and a stock-out against one market in that.
@@ -58,13 +64,14 @@ pub(crate) struct Setbacks(Vec<Entry>);
 
 impl Setbacks {
     pub(crate) fn note(&mut self, choice: Choice, setback: Setback, now: Timestamp) {
-        self.0.retain(|entry| now < entry.at.saturating_add(REMEMBERED_FOR));
+        self.0.retain(|entry| now < entry.forgotten_at());
+        let in_zone =
+            self.never_joined(now).filter(|it| setback == it.setback && !it.is_alone && it.is_beside(&choice));
+        let streak = in_zone.map(|entry| entry.streak.saturating_add(1)).max().unwrap_or(0).min(LONGEST_STREAK);
         let former = self.0.iter().position(|entry| entry.choice == choice).map(|index| self.0.remove(index));
         // The launches of one batch fail together, which is one failure.
         let times = former.map_or(1, |former| former.times.saturating_add(usize::from(now >= former.avoided_until())));
-        let is_dead = |it: &Entry| it.setback == Setback::NeverJoined && !it.is_alone && it.is_beside(&choice);
-        let times = if setback == Setback::NeverJoined && self.0.iter().any(is_dead) { times.max(2) } else { times };
-        self.0.push(Entry { choice, setback, at: now, times, is_alone: false, cleared: [false; 2] });
+        self.0.push(Entry { choice, setback, at: now, times, is_alone: false, cleared: [false; 2], streak });
         self.0.drain(..self.0.len().saturating_sub(MOST_REMEMBERED));
     }
 
@@ -80,28 +87,17 @@ impl Setbacks {
         self.0 != former
     }
 
-    /// Each offering that is avoided, and until when. With no type, it stands for all of its zone and capacity
-    /// type: two types have failed to join in that zone, and none has joined since.
-    pub(crate) fn avoided(&self, now: Timestamp) -> impl Iterator<Item = (Option<&String>, &Choice, Timestamp)> {
-        let is_dead = |entry: &&Entry| entry.setback == Setback::NeverJoined && !entry.is_alone;
-        self.0.iter().filter(move |entry| now < entry.avoided_until()).flat_map(move |entry| {
-            let Choice { zone, instance_type, capacity_type } = &entry.choice;
-            let candidates = if is_dead(&entry) { &self.0[..] } else { &[] };
-            let mut fellows = (candidates.iter().filter(is_dead).map(|it| &it.choice))
-                .filter(move |it| it.zone == *zone && it.instance_type != *instance_type);
-            let own = (Some(instance_type).filter(|_| fellows.clone().next().is_none()), &entry.choice);
-            let other_market = fellows.find(|it| it.capacity_type != *capacity_type).map(|it| (None, it));
-            [own].into_iter().chain(other_market).map(|(only, near)| (only, near, entry.avoided_until()))
-        })
+    /// Each offering that is avoided, and until when.
+    pub(crate) fn avoided(&self, now: Timestamp) -> impl Iterator<Item = (&Choice, Timestamp)> {
+        self.0.iter().map(|entry| (&entry.choice, entry.avoided_until())).filter(move |(_, until)| now < *until)
     }
 
     pub(crate) fn is_avoided(&self, choice: &Choice, now: Timestamp) -> bool {
-        self.avoided(now)
-            .any(|(only, near, _)| in_one_market(near, choice) && only.is_none_or(|it| *it == choice.instance_type))
+        self.avoided(now).any(|(avoided, _)| avoided == choice)
     }
 
     fn never_joined(&self, now: Timestamp) -> impl Iterator<Item = &Entry> {
-        self.0.iter().filter(move |entry| entry.setback == Setback::NeverJoined && now - entry.at < REMEMBERED_FOR)
+        self.0.iter().filter(move |entry| entry.setback == Setback::NeverJoined && now < entry.forgotten_at())
     }
 
     /// Whether two offerings of the type did not join, and no machine of it has since.
@@ -116,11 +112,11 @@ impl Setbacks {
     /// How much it shares with machines that did not join, and with none that has since. Which of zone, type and
     /// capacity type was to blame is unknown, and each try takes long, so the next should differ in all that it can.
     pub(crate) fn join_doubt(&self, choice: &Choice, now: Timestamp) -> u32 {
-        let shared = |Entry { choice: failed, is_alone, cleared, .. }: &Entry| {
-            u32::from(failed == choice)
-                + u32::from(!is_alone && failed.zone == choice.zone)
+        let shared = |Entry { choice: failed, is_alone, cleared, at, .. }: &Entry| {
+            let of_machine = u32::from(failed == choice)
                 + u32::from(!cleared[0] && failed.instance_type == choice.instance_type)
-                + u32::from(!cleared[1] && failed.capacity_type == choice.capacity_type)
+                + u32::from(!cleared[1] && failed.capacity_type == choice.capacity_type);
+            u32::from(!is_alone && failed.zone == choice.zone) + if now - at < REMEMBERED_FOR { of_machine } else { 0 }
         };
         self.never_joined(now).map(shared).sum()
     }
@@ -140,8 +136,4 @@ impl Setbacks {
         self.sold_out(now).for_each(|it| *counts.entry((&it.choice.zone, &it.choice.capacity_type)).or_default() += 1);
         counts.into_iter().filter(|(_, types)| *types >= DRY_AFTER).map(|(market, _)| market).collect()
     }
-}
-
-fn in_one_market(one: &Choice, other: &Choice) -> bool {
-    (&one.zone, &one.capacity_type) == (&other.zone, &other.capacity_type)
 }

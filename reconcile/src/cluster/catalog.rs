@@ -30,10 +30,6 @@ impl Catalog {
         true
     }
 
-    pub(crate) fn names(&self) -> impl Iterator<Item = &String> {
-        self.types.keys()
-    }
-
     pub(crate) fn choices(&self) -> impl Iterator<Item = Choice> {
         self.types.values().flat_map(|listed| {
             listed.offerings.iter().map(|offering| Choice {

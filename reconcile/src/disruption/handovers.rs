@@ -14,11 +14,11 @@ use crate::launch::Launches;
 use crate::turn::Turn;
 use crate::{Call, PodPatch, Reason, Regarding};
 
-/// If a ReplicaSet has let go of a pod and made no other for this long, it wants none.
+/// If a ReplicaSet has let go of a pod and has had no other on its way for this long, it wants none.
 const SUCCESSOR_WAIT: Duration = 60_000;
 const RECHECK_GAP: Duration = 1000;
 
-/// By UID: since when we have known each pod to be released by its ReplicaSet.
+/// By UID: since when each pod has been released by its ReplicaSet, with no sibling on its way.
 #[derive(Default)]
 pub(super) struct Handovers(BTreeMap<String, Timestamp>);
 
@@ -50,11 +50,11 @@ impl Handovers {
         for (pod, handover) in cluster.cache.handed_over() {
             let Some(launch) = launches.of_node(&pod.node, cluster) else { continue };
             cx.out.round_by(cx.now + RECHECK_GAP);
-            let released_at = earlier.get(&pod.meta.uid).copied().or(pod.meta.owner.is_none().then_some(cx.now));
-            self.0.extend(released_at.map(|at| (pod.meta.uid.clone(), at)));
             let census = cluster.cache.replicas.of(&workload(pod, handover));
-            let is_unwanted =
-                census.ready == census.size && released_at.is_some_and(|at| cx.now >= at + SUCCESSOR_WAIT);
+            let is_whole = pod.meta.owner.is_none() && census.ready == census.size;
+            let whole_since = is_whole.then(|| earlier.get(&pod.meta.uid).copied().unwrap_or(cx.now));
+            self.0.extend(whole_since.map(|since| (pod.meta.uid.clone(), since)));
+            let is_unwanted = whole_since.is_some_and(|since| cx.now >= since + SUCCESSOR_WAIT);
             let is_relieved = census.ready >= handover.ready || is_unwanted || !pod.is_ready();
             // With no pod left, its ReplicaSet may have gone, and nothing would own it again.
             if launch.is_staying() && (census.size > 0 || pod.meta.owner.is_some()) {

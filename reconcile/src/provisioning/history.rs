@@ -1,6 +1,6 @@
 //! Tells the snapshot what the objects do not: launches in flight, reservations, holds and the past.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use bayplan_contract::{Choice, InstanceType, keys, lookup, set_pair};
 use bayplan_objects::{History, Kind, LaunchInFlight, Node, NodeHistory, SliceHistory};
@@ -26,7 +26,7 @@ pub(super) fn history(actors: &Actors, cx: &Turn) -> (History, BTreeMap<String, 
         .unreadable_of(Kind::InstanceType)
         .map(|name| InstanceType { name: name.to_owned(), ..Default::default() });
     let mut history = History {
-        unavailable: unavailable(actors, cx),
+        unavailable: actors.breakers.setbacks().avoided(cx.now).map(|(choice, _)| choice.clone()).collect(),
         doubts: doubts(actors.breakers.setbacks(), cx),
         corrections: launches.corrections.0.clone(),
         sees_job_sets: cluster.cache.serves(Source::Objects(Kind::JobSet)),
@@ -62,15 +62,6 @@ pub(super) fn history(actors: &Actors, cx: &Turn) -> (History, BTreeMap<String, 
         history.nodes.insert(name.to_owned(), describe_node(node, awaited.contains(name), actors, cx));
     }
     (history, targets)
-}
-
-fn unavailable(actors: &Actors, cx: &Turn) -> BTreeSet<Choice> {
-    let mut choices = BTreeSet::new();
-    for (only, near, _) in actors.breakers.setbacks().avoided(cx.now) {
-        let types = only.into_iter().chain(cx.cluster.catalog.names().take_while(|_| only.is_none()));
-        choices.extend(types.map(|name| Choice { instance_type: name.clone(), ..near.clone() }));
-    }
-    choices
 }
 
 fn describe_node(node: &Node, is_awaited: bool, actors: &Actors, cx: &Turn) -> NodeHistory {

@@ -7,7 +7,7 @@ use bayplan_contract::{Context, Timestamp};
 use bayplan_objects::{Cluster, History, Node, Options, Pod};
 use bayplan_pass::{Decider, Outcome, PlanInput, PodReason, Prepared, WrongLength};
 
-use crate::breakers::{Caps, Tripped, Workload};
+use crate::breakers::{Caps, Tripped, Workload, buys_for_waiting};
 use crate::cluster::{is_movable, workload_of};
 use crate::disruption::paced_by;
 use crate::nomination::Target;
@@ -83,11 +83,12 @@ impl PlanRequest {
         let withheld = self.withhold(&mut input);
         self.amend(&mut input);
         let mut outcome = bayplan_pass::decide(policy, &input.context, &input.snapshot)?;
-        // A plan that a cap refuses must not leave its pods without one that the cap allows.
+        // A plan that a cap refuses must not stand in the way of one that the cap allows.
         for narrow in [Caps::within_max_nodes, Caps::affordable_part] {
             let Some(narrowed) = narrow(&self.caps, &input.snapshot, &outcome.accepted) else { continue };
             let second = bayplan_pass::decide(policy, &input.context, &narrowed)?;
-            if second.accepted.iter().any(|step| step.removals.is_empty() && !step.launches.is_empty()) {
+            let gives_back = second.accepted.iter().any(|step| !step.removals.is_empty());
+            if buys_for_waiting(&second.accepted) || gives_back && !buys_for_waiting(&outcome.accepted) {
                 (input.snapshot, outcome) = (narrowed, second);
             }
         }

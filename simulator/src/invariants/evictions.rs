@@ -67,16 +67,16 @@ impl Evictions {
                 format!("{key} is evicted, though it is protected or on a foreign node"),
             ));
         }
+        // A pod whose machine is going anyway can only gain.
+        if !view.cloud.of_node(&pod.node).is_some_and(|machine| machine.is_staying()) {
+            return breaches;
+        }
         let count = self.recent.count(&id, view.agenda.now);
         if count > EVICTIONS_A_REPLICA * (self.largest.get(&id).copied().unwrap_or(1) as usize + 1) {
             breaches.push((Invariant::BoundedEvictions, format!("{id} has had {count} evictions within an hour")));
         }
-        // A pod that does not work, or whose machine is going anyway, has nothing to lose.
-        let is_by_choice = view.cloud.of_node(&pod.node).is_some_and(|machine| machine.is_staying());
-        if !has_long_been(pod, "Ready", view)
-            || !is_by_choice
-            || view.kubelets.dead_since(&pod.node, view.agenda.now).is_some()
-        {
+        // A pod that does not work has nothing to lose.
+        if !has_long_been(pod, "Ready", view) || view.kubelets.dead_since(&pod.node, view.agenda.now).is_some() {
             return breaches;
         }
         let tier = |pod: &Pod| (pod.priority() >= CRITICAL, pod.is_daemon());

@@ -148,8 +148,11 @@ impl Machines {
         let mut complaints: Vec<_> =
             orphans.map(|(id, _)| (Invariant::NoOrphans, format!("machine {id} has no Launch"))).collect();
         let mut buyers = BTreeMap::new();
-        let is_alive = |node: &String| view.kubelets.dead_since(node, view.agenda.now).is_none();
-        for launch in view.api.launches.values().filter(|it| it.in_flight() && it.status.nodes.iter().all(is_alive)) {
+        // A node is of no use once it has died, or pods that tolerate its taint have taken its room.
+        let is_usable = |node: &String| {
+            view.kubelets.dead_since(node, view.agenda.now).is_none() && !view.api.pods_on(node).any(|it| is_tenant(it))
+        };
+        for launch in view.api.launches.values().filter(|it| it.in_flight() && it.status.nodes.iter().all(is_usable)) {
             for pod in launch
                 .spec
                 .pods

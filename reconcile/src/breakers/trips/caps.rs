@@ -1,6 +1,6 @@
 //! The limits that an operator sets on the whole fleet.
 
-use bayplan_contract::{Choice, Launch, Move, Snapshot, keys};
+use bayplan_contract::{Choice, Launch, Snapshot};
 
 use super::Breaker;
 
@@ -81,42 +81,6 @@ impl Caps {
             .filter(|node| node.pool.is_some())
             .filter_map(|node| node.price.or(self.unpriced_cost))
             .sum()
-    }
-
-    /// If `--max-nodes` would cut short what `moves` buy for waiting pods: the snapshot with that cap as each pool's
-    /// limit. Part of a plan may serve few pods, or none of those that spread, where larger nodes would serve all.
-    pub(crate) fn within_max_nodes(&self, snapshot: &Snapshot, moves: &[Move]) -> Option<Snapshot> {
-        let ours = || snapshot.nodes.iter().filter_map(|node| node.pool.as_ref());
-        let wanted = moves.iter().filter(|step| step.removals.is_empty()).map(|step| step.launches.len()).sum();
-        let left = Some(self.max_nodes.saturating_sub(ours().count())).filter(|left| (1..wanted).contains(left))?;
-        let mut limited = snapshot.clone();
-        for pool in &mut limited.pools {
-            let most = (ours().filter(|name| **name == pool.name).count() + left) as i64;
-            match pool.limits.binary_search_by(|(name, _)| name.as_str().cmp(keys::NODES)) {
-                Ok(index) => pool.limits[index].1 = pool.limits[index].1.min(most),
-                Err(index) => pool.limits.insert(index, (keys::NODES.to_owned(), most)),
-            }
-        }
-        Some(limited)
-    }
-
-    /// If the cost cap allows none of those nodes, but would allow others: the snapshot with only those on sale.
-    pub(crate) fn affordable_part(&self, snapshot: &Snapshot, moves: &[Move]) -> Option<Snapshot> {
-        let cost = self.max_hourly_cost.map(|_| self.cost_of(snapshot))?;
-        let fits = |price: Option<f64>| price.or(self.unpriced_cost).is_some_and(|price| self.affords(cost + price));
-        let mut wanted =
-            moves.iter().filter(|step| step.removals.is_empty()).flat_map(|step| &step.launches).peekable();
-        wanted.peek()?;
-        let mut offerings = snapshot.instance_types.iter().flat_map(|each| &each.offerings);
-        if wanted.any(|launch| fits(self.price(snapshot, &launch.choice))) || !offerings.any(|it| fits(it.price)) {
-            return None;
-        }
-        let mut part = snapshot.clone();
-        part.instance_types
-            .iter_mut()
-            .flat_map(|each| &mut each.offerings)
-            .for_each(|it| it.available &= fits(it.price));
-        Some(part)
     }
 
     /// Whether a fleet may cost this much an hour.

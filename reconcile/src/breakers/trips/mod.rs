@@ -2,6 +2,7 @@
 
 mod caps;
 mod churn;
+mod narrowing;
 #[cfg(test)]
 mod tests;
 
@@ -16,6 +17,7 @@ use serde::{Deserialize, Serialize};
 use super::stored::ALL;
 pub use caps::Caps;
 pub(super) use churn::CHURN;
+pub(crate) use narrowing::buys_for_waiting;
 
 const RATE_WINDOW: SignedDuration = SignedDuration::from_mins(1);
 /// How long a cap shows as tripped after it last held a launch back.

@@ -1,0 +1,57 @@
+//! Puts a cap in the snapshot's own terms, so that a policy whose plan it refuses can make one that it allows.
+//!
+//! Part of a plan may serve few pods, or none of those that spread. And a replacement that is refused in every pass
+//! would keep its pool's budget from all other moves.
+
+use bayplan_contract::{Move, Snapshot, keys};
+
+use super::Caps;
+
+/// Whether any of the moves buys for waiting pods. Those come before replacements.
+pub(crate) fn buys_for_waiting(moves: &[Move]) -> bool {
+    moves.iter().any(|step| step.removals.is_empty() && !step.launches.is_empty())
+}
+
+/// The moves that have the first claim on what a cap leaves.
+fn foremost(moves: &[Move]) -> impl Iterator<Item = &Move> {
+    let for_waiting = buys_for_waiting(moves);
+    moves.iter().filter(move |step| !step.launches.is_empty() && step.removals.is_empty() == for_waiting)
+}
+
+impl Caps {
+    /// If `--max-nodes` would cut the plan short: the snapshot with that cap as each pool's limit.
+    pub(crate) fn within_max_nodes(&self, snapshot: &Snapshot, moves: &[Move]) -> Option<Snapshot> {
+        let ours = || snapshot.nodes.iter().filter_map(|node| node.pool.as_ref());
+        let (left, counts) =
+            (self.max_nodes.saturating_sub(ours().count()), foremost(moves).map(|it| it.launches.len()));
+        let more = if buys_for_waiting(moves) {
+            (1..counts.sum()).contains(&left).then_some(left as i64)?
+        } else {
+            // A pool's limit does not count the node that is replaced, and the cap does.
+            (counts.min()? > left).then_some(left as i64 - 1)?
+        };
+        let mut limited = snapshot.clone();
+        for pool in &mut limited.pools {
+            let most = (ours().filter(|name| **name == pool.name).count() as i64 + more).max(0);
+            match pool.limits.binary_search_by(|(name, _)| name.as_str().cmp(keys::NODES)) {
+                Ok(index) => pool.limits[index].1 = pool.limits[index].1.min(most),
+                Err(index) => pool.limits.insert(index, (keys::NODES.to_owned(), most)),
+            }
+        }
+        Some(limited)
+    }
+
+    /// If the cost cap allows none of the plan's purchases: the snapshot with only the offerings that it allows on sale.
+    pub(crate) fn affordable_part(&self, snapshot: &Snapshot, moves: &[Move]) -> Option<Snapshot> {
+        let cost = self.max_hourly_cost.map(|_| self.cost_of(snapshot))?;
+        let fits = |price: Option<f64>| price.or(self.unpriced_cost).is_some_and(|price| self.affords(cost + price));
+        foremost(moves).next()?;
+        if foremost(moves).any(|step| fits(step.launches.iter().map(|it| self.price(snapshot, &it.choice)).sum())) {
+            return None;
+        }
+        let mut part = snapshot.clone();
+        let offerings = part.instance_types.iter_mut().flat_map(|each| &mut each.offerings);
+        offerings.for_each(|offering| offering.available &= fits(offering.price));
+        Some(part)
+    }
+}
