@@ -10,6 +10,8 @@ const AVOIDED_FOR: [Duration; 3] = [180_000, 360_000, 480_000];
 /// How long a failure counts towards the next.
 const REMEMBERED_FOR: Duration = 3_600_000;
 const LONGEST_STREAK: u8 = 5;
+/// How soon a replacement may try again what did not join. No pod waits for it, and its success lifts the doubt.
+const PROBED_AFTER: Duration = 1_200_000;
 /// How long a stock-out casts doubt on the other types of its zone and capacity type.
 const DOUBTED_FOR: Duration = 600_000;
 /// How many types must be sold out in one market for the policy to hear of that doubt.
@@ -31,30 +33,38 @@ struct Entry {
     setback: Setback,
     at: Timestamp,
     times: usize,
-    /// Whether a node has since come up beside it.
+    /// Whether a node has since come up in its zone and capacity type.
     is_alone: bool,
-    /// Whether one of its instance type has, and one of its capacity type.
+    /// Of a machine that did not join, for each of its [`traits`]: how many more with that trait had failed in a row.
+    /// None once one has joined.
     #[serde(default)]
-    cleared: [bool; 2],
-    /// How many more machines of its zone had not joined, with none that did in between.
-    #[serde(default)]
-    streak: u8,
+    suspects: [Option<u8>; 3],
+}
+
+/// What may be to blame when a machine does not join.
+fn traits(choice: &Choice) -> [&String; 3] {
+    [&choice.zone, &choice.instance_type, &choice.capacity_type]
 }
 
 impl Entry {
-    /// A zone that has failed again and again is doubted for an hour more each time.
-    fn forgotten_at(&self) -> Timestamp {
-        self.at.saturating_add(REMEMBERED_FOR * (1 + if self.is_alone { 0 } else { i64::from(self.streak) }))
+    /// For each trait: its streak, if `other` shares it and it is still suspected. That lasts an hour for each failure.
+    fn suspects_in(&self, other: &Choice, now: Timestamp) -> [Option<u8>; 3] {
+        std::array::from_fn(|index| {
+            let streak = self.suspects[index].filter(|_| traits(&self.choice)[index] == traits(other)[index])?;
+            (now - self.at < REMEMBERED_FOR * (1 + i64::from(streak))).then_some(streak)
+        })
+    }
+
+    fn is_remembered(&self, now: Timestamp) -> bool {
+        now - self.at < REMEMBERED_FOR || self.suspects_in(&self.choice, now) != [None; 3]
     }
 
     fn avoided_until(&self) -> Timestamp {
         self.at.saturating_add(AVOIDED_FOR[self.times.clamp(1, AVOIDED_FOR.len()) - 1])
     }
 
-    /// A machine that does not join speaks against its zone, and a stock-out against one market in that.
     fn is_beside(&self, other: &Choice) -> bool {
-        self.choice.zone == other.zone
-            && (self.setback == Setback::NeverJoined || self.choice.capacity_type == other.capacity_type)
+        (&self.choice.zone, &self.choice.capacity_type) == (&other.zone, &other.capacity_type)
     }
 }
 
@@ -64,14 +74,16 @@ pub(crate) struct Setbacks(Vec<Entry>);
 
 impl Setbacks {
     pub(crate) fn note(&mut self, choice: Choice, setback: Setback, now: Timestamp) {
-        self.0.retain(|entry| now < entry.forgotten_at());
-        let in_zone =
-            self.never_joined(now).filter(|it| setback == it.setback && !it.is_alone && it.is_beside(&choice));
-        let streak = in_zone.map(|entry| entry.streak.saturating_add(1)).max().unwrap_or(0).min(LONGEST_STREAK);
+        self.0.retain(|entry| entry.is_remembered(now));
+        let suspects = std::array::from_fn(|index| {
+            let streaks = self.0.iter().filter_map(|entry| entry.suspects_in(&choice, now)[index]);
+            (setback == Setback::NeverJoined)
+                .then(|| streaks.max().map_or(0, |streak| streak.min(LONGEST_STREAK - 1) + 1))
+        });
         let former = self.0.iter().position(|entry| entry.choice == choice).map(|index| self.0.remove(index));
         // The launches of one batch fail together, which is one failure.
         let times = former.map_or(1, |former| former.times.saturating_add(usize::from(now >= former.avoided_until())));
-        self.0.push(Entry { choice, setback, at: now, times, is_alone: false, cleared: [false; 2], streak });
+        self.0.push(Entry { choice, setback, at: now, times, is_alone: false, suspects });
         self.0.drain(..self.0.len().saturating_sub(MOST_REMEMBERED));
     }
 
@@ -81,8 +93,9 @@ impl Setbacks {
         self.0.retain(|entry| entry.setback != Setback::NeverJoined || entry.choice != *choice);
         for entry in &mut self.0 {
             entry.is_alone |= entry.is_beside(choice);
-            entry.cleared[0] |= entry.choice.instance_type == choice.instance_type;
-            entry.cleared[1] |= entry.choice.capacity_type == choice.capacity_type;
+            for ((suspect, own), other) in entry.suspects.iter_mut().zip(traits(&entry.choice)).zip(traits(choice)) {
+                suspect.take_if(|_| own == other);
+            }
         }
         self.0 != former
     }
@@ -97,12 +110,13 @@ impl Setbacks {
     }
 
     fn never_joined(&self, now: Timestamp) -> impl Iterator<Item = &Entry> {
-        self.0.iter().filter(move |entry| entry.setback == Setback::NeverJoined && now < entry.forgotten_at())
+        self.0.iter().filter(move |entry| entry.setback == Setback::NeverJoined && entry.is_remembered(now))
     }
 
     /// Whether two offerings of the type did not join, and no machine of it has since.
     pub(crate) fn has_failed_twice(&self, instance_type: &str, now: Timestamp) -> bool {
-        self.never_joined(now).filter(|it| !it.cleared[0] && it.choice.instance_type == instance_type).count() > 1
+        self.never_joined(now).filter(|it| it.suspects[1].is_some() && it.choice.instance_type == instance_type).count()
+            > 1
     }
 
     pub(crate) fn casts_join_doubt(&self, now: Timestamp) -> bool {
@@ -111,14 +125,10 @@ impl Setbacks {
 
     /// How much it shares with machines that did not join, and with none that has since. Which of zone, type and
     /// capacity type was to blame is unknown, and each try takes long, so the next should differ in all that it can.
-    pub(crate) fn join_doubt(&self, choice: &Choice, now: Timestamp) -> u32 {
-        let shared = |Entry { choice: failed, is_alone, cleared, at, .. }: &Entry| {
-            let of_machine = u32::from(failed == choice)
-                + u32::from(!cleared[0] && failed.instance_type == choice.instance_type)
-                + u32::from(!cleared[1] && failed.capacity_type == choice.capacity_type);
-            u32::from(!is_alone && failed.zone == choice.zone) + if now - at < REMEMBERED_FOR { of_machine } else { 0 }
-        };
-        self.never_joined(now).map(shared).sum()
+    pub(crate) fn join_doubt(&self, choice: &Choice, pods_wait: bool, now: Timestamp) -> u32 {
+        let shared =
+            |it: &Entry| it.suspects_in(choice, now).iter().flatten().count() as u32 + u32::from(it.choice == *choice);
+        self.never_joined(now).filter(|it| pods_wait || now - it.at < PROBED_AFTER).map(shared).sum()
     }
 
     /// How far stock-outs beside it make it a poor bet. One alone does not.

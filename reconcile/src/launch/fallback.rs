@@ -11,20 +11,18 @@ use super::{Launch, Launches, Phase, PricedOffering};
 use crate::breakers::Setbacks;
 use crate::turn::Turn;
 
-/// A silent zone counts for as much as this many machines that did not join there.
-const SILENT_ZONE: u32 = 2;
-
-fn join_doubt(choice: &Choice, silent_zones: &BTreeSet<&str>, setbacks: &Setbacks, cx: &Turn) -> u32 {
-    setbacks.join_doubt(choice, cx.now) + SILENT_ZONE * u32::from(silent_zones.contains(choice.zone.as_str()))
+/// A silent zone counts for as much as two machines that did not join there.
+fn silence(choice: &Choice, silent_zones: &BTreeSet<&str>) -> u32 {
+    2 * u32::from(silent_zones.contains(choice.zone.as_str()))
 }
 
 /// The offerings whose machines may not come, for the policy to weigh.
-pub(crate) fn doubts(setbacks: &Setbacks, cx: &Turn) -> Vec<(Choice, u32)> {
+pub(crate) fn doubts(setbacks: &Setbacks, pods_wait: bool, cx: &Turn) -> Vec<(Choice, u32)> {
     let (silent_zones, dry_markets) = (cx.cluster.silent_zones(), setbacks.dry_markets(cx.now));
     let has_any = setbacks.casts_join_doubt(cx.now) || !silent_zones.is_empty() || !dry_markets.is_empty();
     let weigh = |choice: &Choice| {
         let is_dry = dry_markets.contains(&(&choice.zone, &choice.capacity_type));
-        2 * join_doubt(choice, &silent_zones, setbacks, cx) + u32::from(is_dry)
+        2 * (setbacks.join_doubt(choice, pods_wait, cx.now) + silence(choice, &silent_zones)) + u32::from(is_dry)
     };
     let all = cx.cluster.catalog.choices().take_while(|_| has_any).map(|choice| (weigh(&choice), choice));
     all.filter(|(doubt, _)| *doubt > 0).map(|(doubt, choice)| (choice, doubt)).collect()
@@ -32,19 +30,27 @@ pub(crate) fn doubts(setbacks: &Setbacks, cx: &Turn) -> Vec<(Choice, u32)> {
 
 /// How poor a bet the offering is, by what takes long to find out and then by what does not. That only orders a
 /// launch's alternatives, so a pod that can go nowhere else loses nothing.
-pub(super) fn doubt(offering: &PricedOffering, setbacks: &Setbacks, cx: &Turn) -> (u32, u32) {
+pub(super) fn doubt(launch: &Launch, offering: &PricedOffering, setbacks: &Setbacks, cx: &Turn) -> (u32, u32) {
     let choice = offering.choice();
-    (join_doubt(&choice, &cx.cluster.silent_zones(), setbacks, cx), setbacks.stock_doubt(&choice, cx.now))
+    let of_joining = setbacks.join_doubt(&choice, launch.spec.replaces.is_none(), cx.now);
+    (of_joining + silence(&choice, &cx.cluster.silent_zones()), setbacks.stock_doubt(&choice, cx.now))
 }
 
 impl Launches {
-    /// The first untried offering that is doubted least, of those that are not avoided,
-    /// and keep the pool within its limits and the fleet under its cost cap.
-    pub(super) fn fallback(&self, launch: &Launch, setbacks: &Setbacks, cx: &Turn) -> Option<(u32, PricedOffering)> {
-        let (caps, hosts) = (&cx.settings.caps, launch.spec.hosts);
+    /// Whether another Launch has changed its offering since this one was decided, and so taken its place under a limit.
+    pub(super) fn is_crowded_out(&self, launch: &Launch, cx: &Turn) -> bool {
+        let has_changed = |other: &Launch| other.status.attempt > 0 && other.since() >= launch.decided_at();
+        launch.spec.replaces.is_none()
+            && self.in_flight().any(|other| other.name != launch.name && has_changed(other))
+            && !launch.offering().is_none_or(self.bounds(launch, cx))
+    }
+
+    /// Whether the Launch, on an offering, would keep its pool within its limits and the fleet under its cost cap.
+    fn bounds<'a>(&self, launch: &Launch, cx: &Turn<'a>) -> impl Fn(&PricedOffering) -> bool + use<'a> {
+        let (cluster, caps, hosts) = (cx.cluster, &cx.settings.caps, launch.spec.hosts);
         let capacity =
-            |it: &PricedOffering| cx.cluster.catalog.get(&it.instance_type).map_or(&[][..], |it| &it.capacity);
-        let price = |offering: &PricedOffering| offering.price.or(caps.unpriced_cost).unwrap_or(0.0);
+            move |it: &PricedOffering| cluster.catalog.get(&it.instance_type).map_or(&[][..], |it| &it.capacity);
+        let price = move |offering: &PricedOffering| offering.price.or(caps.unpriced_cost).unwrap_or(0.0);
         let limits = cx.cluster.pool(&launch.spec.pool).map(|pool| pool.limits()).unwrap_or_default();
         let is_bounded = !limits.is_empty() || caps.max_hourly_cost.is_some();
         let (mut used, mut cost) = (Resources::new(), 0.0);
@@ -60,15 +66,20 @@ impl Launches {
                 count_node(&mut used, capacity(bought), other.spec.hosts.into());
             }
         }
-        let fits = |offering: &PricedOffering| {
+        move |offering: &PricedOffering| {
             let mut used = used.clone();
             count_node(&mut used, capacity(offering), i64::from(hosts) - 1);
             exceeded_limit(&limits, &used, capacity(offering)).is_none()
                 && caps.affords(cost + price(offering) * f64::from(hosts))
-        };
+        }
+    }
+
+    /// The first untried offering that is doubted least, of those that are within bounds and not avoided.
+    pub(super) fn fallback(&self, launch: &Launch, setbacks: &Setbacks, cx: &Turn) -> Option<(u32, PricedOffering)> {
+        let fits = self.bounds(launch, cx);
         let untried = (0..).zip(&launch.spec.offerings).filter(|(attempt, _)| *attempt > launch.status.attempt);
         let open = untried.filter(|(_, each)| !setbacks.is_avoided(&each.choice(), cx.now) && fits(each));
-        let (attempt, next) = open.min_by_key(|(_, each)| doubt(each, setbacks, cx))?;
+        let (attempt, next) = open.min_by_key(|(_, each)| doubt(launch, each, setbacks, cx))?;
         Some((attempt, next.clone()))
     }
 }

@@ -32,6 +32,12 @@ impl Launches {
             self.records.edit(&launch.name, |status| status.message = "launches are paused".to_owned());
         } else if launch.spec.replaces.as_ref().is_some_and(|removal| !self.has_removal(removal)) {
             self.transition(launch, Transition::GiveBack(GiveBack::Unneeded), cx);
+        } else if self.is_unasked(launch) && self.is_crowded_out(launch, cx) {
+            self.transition(
+                launch,
+                Transition::Failed("it no longer fits its pool's limits or the cost cap".into()),
+                cx,
+            );
         } else if let Some((attempt, offering)) = self.better_bet(launch, breakers.setbacks(), cx) {
             let why = format!("offerings like its first have lately failed; trying {offering}");
             self.transition(launch, Transition::Retry { attempt, offering, why }, cx);
@@ -71,11 +77,14 @@ impl Launches {
         Ok(())
     }
 
+    fn is_unasked(&self, launch: &Launch) -> bool {
+        launch.status.attempt == 0 && self.records.get(&launch.name).is_some_and(|it| it.needs_list_since == CallId(0))
+    }
+
     /// An alternative that is doubted less than the first offering, if that has yet to be asked for.
     fn better_bet(&self, launch: &Launch, setbacks: &Setbacks, cx: &Turn) -> Option<(u32, PricedOffering)> {
-        let doubt = |offering: &PricedOffering| doubt(offering, setbacks, cx);
-        let is_untried = launch.status.attempt == 0 && self.records.get(&launch.name)?.needs_list_since == CallId(0);
-        let of_first = launch.offering().map(doubt).filter(|of_first| is_untried && *of_first > (0, 0))?;
+        let doubt = |offering: &PricedOffering| doubt(launch, offering, setbacks, cx);
+        let of_first = launch.offering().map(doubt).filter(|of_first| self.is_unasked(launch) && *of_first > (0, 0))?;
         self.fallback(launch, setbacks, cx).filter(|(_, offering)| doubt(offering) < of_first)
     }
 }

@@ -76,7 +76,7 @@ impl Nominations {
 
 impl Reservation {
     /// A node of ours was there for the pod, which still waits. That counts against its workload, unless that
-    /// is getting on: a sibling has the node, or has lately been bound elsewhere.
+    /// is getting on, or is not to blame: a sibling has the node or has lately been bound, or other pods took the room.
     pub(crate) fn did_not_land(&self, key: &str, launches: &Launches, breakers: &mut Breakers, cx: &mut Turn) {
         let cache = &cx.cluster.cache;
         let launch = self.target.launch(launches, cx).filter(|launch| launch.phase() == Phase::Ready);
@@ -85,11 +85,16 @@ impl Reservation {
             let mut residents = launch.status.nodes.iter().flat_map(|node| cache.pods_on(node));
             residents.any(|it| pod.meta.owner.is_some() && it.meta.owner == pod.meta.owner)
         };
+        let is_busy = launch.status.nodes.iter().any(|node| cache.is_busy(node));
         let tried_at = match self.target {
-            Target::Launch(..) if has_sibling(launch) => return,
+            Target::Launch(..)
+                if has_sibling(launch) || is_busy && self.target.host_for(pod, launches, cx).is_none() =>
+            {
+                return;
+            }
             Target::Launch(..) => launch.decided_at(),
             // Room on a node that is needed anyway costs nothing.
-            Target::Node(_) if launch.status.nodes.iter().any(|node| cache.is_busy(node)) => return,
+            Target::Node(_) if is_busy => return,
             Target::Node(_) => self.renewed_at,
         };
         // The plan took a sibling for moved, and the scheduler does not yet.

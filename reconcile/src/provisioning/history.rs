@@ -19,7 +19,7 @@ fn name_in_flight(launch: &Launch, host: u32) -> String {
 }
 
 /// The history, and the target that each launch in flight stands for, by its name in the snapshot.
-pub(super) fn history(actors: &Actors, cx: &Turn) -> (History, BTreeMap<String, Target>) {
+pub(super) fn history(actors: &Actors, pods_wait: bool, cx: &Turn) -> (History, BTreeMap<String, Target>) {
     let (cluster, launches) = (cx.cluster, &actors.launches);
     // Each is there without offerings, or the built-in catalog could take the place of the operator's.
     let unreadable_types = cluster
@@ -27,7 +27,7 @@ pub(super) fn history(actors: &Actors, cx: &Turn) -> (History, BTreeMap<String, 
         .map(|name| InstanceType { name: name.to_owned(), ..Default::default() });
     let mut history = History {
         unavailable: actors.breakers.setbacks().avoided(cx.now).map(|(choice, _)| choice.clone()).collect(),
-        doubts: doubts(actors.breakers.setbacks(), cx),
+        doubts: doubts(actors.breakers.setbacks(), pods_wait, cx),
         corrections: launches.corrections.0.clone(),
         sees_job_sets: cluster.cache.serves(Source::Objects(Kind::JobSet)),
         scope: cx.settings.scope.clone(),

@@ -87,7 +87,10 @@ impl Provisioning {
     pub(crate) fn start_pass(&mut self, actors: &Actors, cx: &mut Turn) {
         self.schedule.pass_started(cx.now);
         let Some(policy) = self.policy.clone() else { return };
-        let (history, targets) = history::history(actors, cx);
+        let is_new = |key: &String| !self.told.contains_key(key) && actors.nominations.reservations.of(key).is_none();
+        let pods_wait = cx.cluster.cache.waiting_pods().any(|(key, _)| is_new(key))
+            || actors.launches.taken_back(cx.cluster).any(|launch| cx.cluster.is_busy(&launch.machine_id()));
+        let (history, targets) = history::history(actors, pods_wait, cx);
         let mut cluster = cx.cluster.cache.objects.clone();
         cx.settings.given.iter().for_each(|object| drop(cluster.insert(object.clone())));
 

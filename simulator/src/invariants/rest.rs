@@ -101,7 +101,11 @@ impl Rest {
         let mut overdue = Vec::new();
         for (name, pool) in view.api.objects.pools().iter() {
             let calm_since = calm.since_upset(now).max(self.shrunk_at.get(name).copied().unwrap_or(0));
-            if now - calm_since <= NODE_PATIENCE {
+            // Only a timeout can show that a replacement will not join.
+            let timeout = view.settings.join_timeout;
+            let has_failed = view.cloud.join_failed_at >= Some(now - NODE_PATIENCE - timeout);
+            let patience = NODE_PATIENCE + if has_failed { timeout } else { 0 };
+            if now - calm_since <= patience {
                 continue;
             }
             let machines =
@@ -117,9 +121,8 @@ impl Rest {
                 let is_down = view.kubelets.dead_since(node, now).is_some();
                 let is_blocked =
                     terms.may_block(all, leaving + if is_down { 0 } else { down }) || is_down && !may_repair;
-                let due = self
-                    .due(node, machine, &terms, view)
-                    .filter(|(_, since)| !is_blocked && now - since > NODE_PATIENCE);
+                let due =
+                    self.due(node, machine, &terms, view).filter(|(_, since)| !is_blocked && now - since > patience);
                 overdue.extend(due.map(|(state, _)| (node, state)));
             }
         }
