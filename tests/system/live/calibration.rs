@@ -1,27 +1,16 @@
 //! How close `bayplan simulate` comes to the real control plane, on one timeline. Each seed takes ten minutes.
 
-use std::path::Path;
-use std::process::Command;
-
-use serde::Deserialize;
+use serde_json::json;
 
 use super::inputs::{Inputs, Pacing};
+use super::paper::{self, Figures};
 use super::play::{Side, play};
 use super::{binary, kept, seeds};
-use crate::control_plane::succeed;
 
 const PACING: Pacing = Pacing { wave_gap: 30, ends: [240, 390, 540] };
 const MOST_CPUS: i64 = 64;
 const COST_TOLERANCE: f64 = 0.05;
 const EVICTION_TOLERANCE: f64 = 0.3;
-
-/// The totals of one run, under the keys of `bayplan simulate -o json`.
-#[derive(Clone, Copy, Deserialize)]
-struct Figures {
-    cost: f64,
-    evictions: u32,
-    launches: u32,
-}
 
 impl Figures {
     fn row(&self, seed: u64, side: &str) -> String {
@@ -34,21 +23,19 @@ impl Figures {
 #[ignore = "takes half an hour"]
 fn the_simulator_is_within_5_percent_of_the_real_cost_and_30_percent_of_the_evictions() {
     let binary = binary();
-    // The slow half goes first, so that its figures are kept whatever becomes of the other.
-    let play = |seed| {
-        let folder = kept("calibration").join(format!("seed-{seed}"));
-        let phases = play(Side::Bayplan(&binary), &Inputs::draw("services", seed, MOST_CPUS, PACING), &folder);
+    let both = |seed| {
+        let inputs = Inputs::draw("services", seed, MOST_CPUS, PACING);
+        let phases = play(Side::Bayplan(&binary), &inputs, &kept("calibration").join(format!("seed-{seed}")));
         let real = Figures {
             cost: phases.iter().map(|phase| phase.cost).sum(),
             evictions: phases.iter().map(|phase| phase.evictions).sum(),
             launches: phases.iter().map(|phase| phase.launches).sum(),
         };
-        println!("{}", real.row(seed, "real"));
-        (seed, folder, real)
+        let simulated = paper::simulate(&binary, &inputs, seed, &json!({}));
+        println!("{}\n{}", real.row(seed, "real"), simulated.row(seed, "simulated"));
+        (real, simulated)
     };
-    let played: Vec<_> = seeds().into_iter().map(play).collect();
-    let (real, simulated): (Vec<_>, Vec<_>) =
-        played.iter().map(|(seed, folder, real)| (*real, simulate(&binary, *seed, folder))).unzip();
+    let (real, simulated): (Vec<_>, Vec<_>) = seeds().into_iter().map(both).unzip();
 
     let gap = |name: &str, figure: fn(&Figures) -> f64| {
         let [real, simulated] = [&real, &simulated].map(|runs| median(runs.iter().map(figure).collect()));
@@ -59,17 +46,6 @@ fn the_simulator_is_within_5_percent_of_the_real_cost_and_30_percent_of_the_evic
     let (cost, evictions) = (gap("cost", |run| run.cost), gap("evictions", |run| run.evictions.into()));
     assert!(cost <= COST_TOLERANCE, "the costs are too far apart");
     assert!(evictions <= EVICTION_TOLERANCE, "the evictions are too far apart");
-}
-
-fn simulate(binary: &Path, seed: u64, folder: &Path) -> Figures {
-    let mut command = Command::new(binary);
-    command.args(["simulate", "-o", "json", "--for", &format!("{}s", PACING.ends[2])]);
-    command.args(["--seed", &seed.to_string(), "--now", "2026-01-01T12:00:00Z", "-f"]).arg(folder.join("inputs"));
-    let report = succeed(&mut command, "");
-    std::fs::write(folder.join("simulated.json"), &report).unwrap();
-    let figures: Figures = serde_json::from_str(&report).unwrap();
-    println!("{}", figures.row(seed, "simulated"));
-    figures
 }
 
 fn median(mut values: Vec<f64>) -> f64 {

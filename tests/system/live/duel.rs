@@ -3,10 +3,13 @@
 use std::sync::Mutex;
 use std::time::Duration;
 
+use serde_json::json;
+
+use super::curve::{self, Point};
 use super::inputs::{Inputs, Pacing};
 use super::meter::Phase;
 use super::play::{self, Side};
-use super::{binary, chosen, kept, seeds};
+use super::{binary, chosen, kept, paper, seeds};
 
 const PACING: Pacing = Pacing { wave_gap: 40, ends: [840, 1560, 2280] };
 const MOST_CPUS: i64 = 192;
@@ -14,10 +17,11 @@ const MOST_CPUS: i64 = 192;
 const SETTLED_AFTER_SECONDS: f64 = 330.0;
 /// Between the starts of runs that share the machine, so that their bursts do not coincide.
 const STAGGER: Duration = Duration::from_secs(170);
+const CAUTIONS: [f64; 5] = [0.0, 0.5, 1.0, 2.0, 3.0];
 const SIDES: [&str; 3] = ["bayplan", "WhenEmptyOrUnderutilized", "Balanced"];
 
 #[test]
-#[ignore = "takes two hours, and needs Karpenter: run `make duel`"]
+#[ignore = "takes hours, and needs Karpenter: run `make duel`"]
 fn bayplan_against_karpenter() {
     let workloads = chosen("BAYPLAN_DUEL_WORKLOADS", "services,gpu");
     let mut runs = Vec::new();
@@ -82,10 +86,31 @@ fn report(workload: &str) {
             seeds().into_iter().map(|seed| play::recall(&folder(workload, seed, side))).collect();
         Some(row(side, &runs?.concat()))
     };
-    let [Some(ours), theirs @ ..] = SIDES.map(total) else { return };
-    for (side, theirs) in SIDES[1..].iter().zip(theirs).filter_map(|(side, total)| Some((side, total?))) {
+    let [Some(ours), Some(default), Some(balanced)] = SIDES.map(total) else { return };
+    let inputs: Vec<_> =
+        seeds().into_iter().map(|seed| (seed, Inputs::draw(workload, seed, MOST_CPUS, PACING))).collect();
+    let ideal: f64 = inputs.iter().map(|(_, inputs)| paper::ideal_bill(&binary(), inputs)).sum();
+    println!("A first plan at every moment: ${ideal:.2}");
+    for (side, theirs) in SIDES[1..].iter().zip([&default, &balanced]) {
         let (cost, evictions, wait) =
             (ours.cost / theirs.cost, ours.evictions / theirs.evictions, ours.wait / theirs.wait);
-        println!("Against {side}: bill {cost:.3}, evictions {evictions:.2}, p95 wait {wait:.2}");
+        println!(
+            "Against {side}: bill {cost:.3} (goal 0.90), evictions {evictions:.2} (0.6), p95 wait {wait:.2} (1.25)"
+        );
     }
+
+    let simulated = |caution: f64| {
+        let run =
+            |(seed, inputs): &(u64, Inputs)| paper::simulate(&binary(), inputs, *seed, &json!({"caution": caution}));
+        let runs: Vec<_> = inputs.iter().map(run).collect();
+        let (cost, evictions) =
+            (runs.iter().map(|it| it.cost).sum(), runs.iter().map(|it| f64::from(it.evictions)).sum());
+        println!("Simulated at caution {caution}: ${cost:.2}, {evictions} evictions");
+        Point { label: caution.to_string(), evictions, cost }
+    };
+    let live = [("Bayplan", ours), ("Karpenter", default), ("Karpenter, Balanced", balanced)]
+        .map(|(label, Total { cost, evictions, .. })| Point { label: label.to_owned(), evictions, cost });
+    let plot = kept("duel").join(format!("{workload}.svg"));
+    std::fs::write(&plot, curve::svg(&CAUTIONS.map(simulated), &live, ideal)).unwrap();
+    println!("The plot is {}", plot.display());
 }

@@ -27,6 +27,8 @@ pub(super) struct Inputs {
     /// The Deployments have no replicas until the timeline gives them some.
     pub(super) apps: Vec<Value>,
     pub(super) timeline: Value,
+    /// When the Deployments are scaled, and how they are then.
+    pub(super) stages: Vec<(u32, Vec<Value>)>,
     pub(super) ends: [u32; 3],
 }
 
@@ -47,6 +49,7 @@ impl Inputs {
 
         let waves = (0..WAVES).map(|wave| (wave * wave_gap, f64::from(wave + 1) / f64::from(WAVES)));
         let scalings = waves.chain([(ends[0], 0.5)]);
+        let stages = scalings.clone().map(|(at, share)| (at, apps.iter().map(|app| app.deployment(share)).collect()));
         let scalings = scalings.flat_map(|(at, share)| apps.iter().map(move |app| app.scale_step(at, share)));
         let steps: Value = scalings.chain(apps.iter().map(|app| app.restart_step(ends[1]))).collect();
         // As the simulated provider behaves.
@@ -57,6 +60,7 @@ impl Inputs {
             pool,
             apps: daemon_sets.into_iter().chain(apps.iter().map(|app| app.deployment(0.0))).collect(),
             timeline: workloads::timeline(workload, json!({"timing": timing, "steps": steps})),
+            stages: stages.collect(),
             ends,
         }
     }

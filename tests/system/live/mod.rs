@@ -2,10 +2,12 @@
 //! Karpenter.
 
 mod calibration;
+mod curve;
 mod duel;
 mod inputs;
 mod karpenter;
 mod meter;
+mod paper;
 mod play;
 mod watch;
 #[allow(dead_code, clippy::duplicate_mod, reason = "the benchmarks use the rest")]

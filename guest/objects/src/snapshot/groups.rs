@@ -52,7 +52,7 @@ fn protection(pod: &Pod, shape: &Shape, budgets: usize, in_scope: bool, now: Tim
 impl Cluster {
     /// Why a pod must not be evicted, as its group's `protected` would say if the pod is in scope.
     pub fn protection(&self, pod: &Pod, now: Timestamp) -> Option<String> {
-        // The controller asks this often, and only volumes and claims can make a shape matter.
+        // The controller asks this often, and short of a pod that is too large, only volumes and claims make a shape matter.
         let (mut shapes, plain) = (Shapes::new(self), Shape::default());
         let may_be_unmodelled = !(pod.spec.volumes.is_empty() && pod.spec.resource_claims.is_empty());
         let shape = may_be_unmodelled.then(|| shapes.of_pod(pod)).map_or(&plain, |index| &shapes.distinct[index]);

@@ -2,18 +2,34 @@
 
 use std::sync::Arc;
 
-use bayplan_contract::{Pairs, Shape, add_resources, keys};
+use bayplan_contract::internal::is_accelerator;
+use bayplan_contract::{Pairs, Resources, Shape, add_resources, keys};
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::node_rules;
 use super::topology::Topology;
 use super::volumes::{VolumeUser, Volumes};
+use crate::model::affinity::Affinity;
 use crate::model::pod_spec::PodSpec;
 use crate::{Cluster, Pod};
 
 /// All that a shape depends on. Equal specs and labels are shared, so an address stands for a value.
 type Origin<'a> = (*const PodSpec, Option<*const Pairs>, VolumeUser<'a>);
+
+/// What makes a pod so large that planning for it could fail the pass for all others. Real pods stay far below.
+fn excess(spec: &PodSpec, requests: &Resources) -> Option<String> {
+    let Affinity { node, pod, anti } = &spec.affinity;
+    let pod_terms = [pod, anti].map(|each| each.required.len() + each.preferred.len());
+    let node_terms = node.required.as_ref().map_or(0, |required| required.terms.len()) + node.preferred.len();
+    let counts = [
+        (requests.len(), 100, "kinds of resource"),
+        (pod_terms[0] + pod_terms[1] + spec.spreads.len(), 100, "pod affinity terms and spread constraints"),
+        (node_terms, 1000, "node affinity terms"),
+        (spec.tolerations.len(), 1000, "tolerations"),
+    ];
+    counts.iter().find(|(count, most, _)| count > most).map(|(_, most, what)| format!("more than {most} {what}"))
+}
 
 /// Makes shapes, and numbers the distinct ones.
 pub(super) struct Shapes<'a> {
@@ -49,8 +65,21 @@ impl<'a> Shapes<'a> {
     }
 
     pub(super) fn of_spec(&mut self, spec: &'a PodSpec, labels: &Pairs, user: VolumeUser<'a>) -> Shape {
+        let mut requests = spec.requests();
+        add_resources(&mut requests, &[(keys::PODS.to_owned(), 1)], 1);
+        if let Some(excess) = excess(spec, &requests) {
+            requests.retain(|(name, _)| {
+                [keys::CPU, keys::MEMORY, keys::PODS].contains(&name.as_str()) || is_accelerator(name)
+            });
+            return Shape {
+                requests,
+                priority: spec.priority.unwrap_or(0),
+                unmodelled: vec![excess],
+                ..Shape::default()
+            };
+        }
         let mut shape = Shape {
-            requests: spec.requests(),
+            requests,
             node_rules: node_rules::of_spec(spec),
             tolerations: spec.tolerations.clone(),
             topology: self.topology.rules(spec, user.namespace, labels),
@@ -58,7 +87,6 @@ impl<'a> Shapes<'a> {
             priority: spec.priority.unwrap_or(0),
             unmodelled: spec.resource_claims.iter().map(|claim| format!("resource claim {}", claim.name)).collect(),
         };
-        add_resources(&mut shape.requests, &[(keys::PODS.to_owned(), 1)], 1);
         self.volumes.apply(&spec.volumes, user, &mut shape);
         shape
     }

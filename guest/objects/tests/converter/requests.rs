@@ -148,3 +148,20 @@ fn a_daemon_set_that_is_not_in_the_input_is_inferred_from_its_newest_pod() {
     let group = built.group("agent-c");
     assert_eq!((built.pod("agent-c").nominated, group.node_bound, group.daemon_set), (Some(2), true, Some(0)));
 }
+
+#[test]
+fn a_pod_that_is_far_too_large_is_unmodelled_and_still_holds_its_room() {
+    let many = |item: fn(usize) -> String| Vec::from_iter((0..101).map(item)).join(", ");
+    let resources = many(|index| format!("example.com/r{index}: 1"));
+    let terms = many(|index| format!("{{topologyKey: k{index}}}"));
+    let built = live(&[
+        &format!("Pod wide: spec: {{containers: [{{resources: {{requests: {{cpu: 1, {resources}}}}}}}]}}"),
+        &format!(
+            "Pod picky: spec: {{affinity: {{podAntiAffinity: {{requiredDuringSchedulingIgnoredDuringExecution: [{terms}]}}}}}}"
+        ),
+    ]);
+    assert_eq!(built.shape("wide").requests, [("cpu".to_owned(), 1000), ("pods".to_owned(), 1)]);
+    assert_eq!(built.shape("wide").unmodelled, ["more than 100 kinds of resource"]);
+    assert_eq!(built.shape("picky").unmodelled, ["more than 100 pod affinity terms and spread constraints"]);
+    assert_eq!(built.shape("picky").topology, []);
+}
