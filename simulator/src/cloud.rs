@@ -60,6 +60,8 @@ pub(crate) struct Cloud {
     pub(crate) flaky_until: Timestamp,
     /// Whether the list has changed since the controller was last told so.
     pub(crate) has_changed: bool,
+    /// When a machine was last taken back.
+    pub(crate) interrupted_at: Option<Timestamp>,
     /// When a machine last failed to join.
     pub(crate) join_failed_at: Option<Timestamp>,
 }
@@ -144,6 +146,7 @@ impl Cloud {
 
     pub(crate) fn interrupt(&mut self, id: &str, agenda: &mut Agenda) {
         agenda.note(format_args!("the cloud takes {id} back"));
+        self.interrupted_at = Some(agenda.now);
         self.end(id, NOTICE, agenda);
     }
 

@@ -9,7 +9,6 @@ use bayplan_contract::words::capacity::SPOT;
 use super::{GiveBack, Launch, Launches, Phase, PricedOffering, Transition, orphans, report};
 use crate::breakers::{Breakers, Setback, Workload};
 use crate::calls::{LaunchCall, Purpose, Subject};
-use crate::cluster::is_waiting;
 use crate::provider::{MachineState, ProviderError};
 use crate::turn::{Turn, datetime};
 use crate::{Call, Count, Failure, Reason, Reply};
@@ -179,15 +178,13 @@ impl Launches {
             reply?;
         }
         cx.count(Count::Launch("never-joined"));
-        if self.is_unchanged(launch) && !self.try_next(launch, Setback::NeverJoined, why.to_string(), breakers, cx) {
-            let pods =
-                launch.spec.pods.iter().filter_map(|pod| cx.cluster.cache.pod(&pod.name)).filter(|pod| is_waiting(pod));
-            pods.for_each(|pod| breakers.did_not_land(&Workload::of(pod), launch.decided_at(), cx));
+        if self.is_unchanged(launch) {
+            self.try_next(launch, Setback::NeverJoined, why.to_string(), breakers, cx);
         }
         Ok(())
     }
 
-    /// Avoids the present offering for a while, and moves to the next. Returns false if there is none.
+    /// Avoids the present offering for a while, and moves to the next.
     fn try_next(
         &mut self,
         launch: &Arc<Launch>,
@@ -195,7 +192,7 @@ impl Launches {
         why: String,
         breakers: &mut Breakers,
         cx: &mut Turn,
-    ) -> bool {
+    ) {
         launch.offering().into_iter().for_each(|offering| breakers.set_back(offering.choice(), setback, cx.now));
         let Some((attempt, offering)) = self.fallback(launch, breakers.setbacks(), cx) else {
             let pods = launch.spec.pods.iter().filter_map(|pod| cx.cluster.cache.pod(&pod.name));
@@ -206,7 +203,7 @@ impl Launches {
                 cx.now,
             );
             self.transition(launch, Transition::Failed(format!("{why}; no alternative is left")), cx);
-            return false;
+            return;
         };
         let is_same_zone = launch.offering().is_some_and(|failed| failed.zone == offering.zone);
         let is_poor_bet = || {
@@ -217,12 +214,11 @@ impl Launches {
         if setback == Setback::NeverJoined && is_poor_bet() {
             report(launch, Reason::NeverJoined, format!("{why}; planning again"), cx);
             self.transition(launch, Transition::Failed(why), cx);
-            return true;
+            return;
         }
         let reason = if setback == Setback::NeverJoined { Reason::NeverJoined } else { Reason::StockOut };
         report(launch, reason, format!("{why}; trying {offering}"), cx);
         self.transition(launch, Transition::Retry { attempt, offering, why }, cx);
-        true
     }
 }
 

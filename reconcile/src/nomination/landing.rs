@@ -1,6 +1,7 @@
 //! How long room is kept, and what follows when its pod does not take it.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use bayplan_contract::Duration;
 
@@ -62,7 +63,11 @@ impl Nominations {
             let expired =
                 cx.now >= reservation.renewed_at + LANDING_TIME && !self.is_settling(reservation, launches, cx);
             stranded.extend(holder.filter(|_| expired).map(|key| (key.to_owned(), reservation.clone())));
-            let keep = coming.is_some() && !expired && bound.is_none_or(|pod| launches.is_displaced(pod, cx.cluster));
+            let is_lost = holder.is_some_and(|key| reservation.was_spare_room(key, launches));
+            let keep = coming.is_some()
+                && !expired
+                && !is_lost
+                && bound.is_none_or(|pod| launches.is_displaced(pod, cx.cluster));
             dropped |= !keep;
             keep
         });
@@ -75,6 +80,15 @@ impl Nominations {
 }
 
 impl Reservation {
+    /// Whether a waiting pod was to share an offering that its Launch has since given up. The alternatives were
+    /// chosen for the Launch's own pods, and may have no more room than those need.
+    fn was_spare_room(&self, key: &str, launches: &Launches) -> bool {
+        let Target::Launch(name, _) = &self.target else { return false };
+        let has_moved_on = |launch: &&Arc<Launch>| launch.in_flight() && launch.status.attempt > self.attempt;
+        let is_stranger = |launch: &Arc<Launch>| launch.spec.pods.iter().all(|pod| pod.name != key);
+        self.source.is_none() && launches.get(name).filter(has_moved_on).is_some_and(is_stranger)
+    }
+
     /// A node of ours was there for the pod, which still waits. That counts against its workload, unless that
     /// is getting on, or is not to blame: a sibling has the node or has lately been bound, or other pods took the room.
     pub(crate) fn did_not_land(&self, key: &str, launches: &Launches, breakers: &mut Breakers, cx: &mut Turn) {

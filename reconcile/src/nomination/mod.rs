@@ -87,8 +87,9 @@ impl Nominations {
         let source = live.map(|live| live.node.clone()).filter(|node| !node.is_empty());
         let drained = source.as_ref().filter(|_| moves).and_then(|node| launches.of_node(node, cx.cluster));
         let moved_from = drained.map(|it| it.spec.pool.clone()).or(earlier.and_then(|it| it.moved_from.clone()));
+        let attempt = target.launch(launches, cx).map_or(0, |launch| launch.status.attempt);
         let reservation =
-            Reservation { target, likeness: pod.likeness.clone(), renewed_at: cx.now, source, moved_from };
+            Reservation { target, attempt, likeness: pod.likeness.clone(), renewed_at: cx.now, source, moved_from };
         match live {
             Some(_) => self.reservations.hold(pod.name.clone(), reservation),
             None => self.reservations.leave_vacant(reservation),

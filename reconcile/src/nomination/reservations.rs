@@ -18,6 +18,8 @@ pub(crate) enum Target {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Reservation {
     pub(crate) target: Target,
+    /// Which of its offerings a Launch was on when the room was found.
+    pub(crate) attempt: u32,
     pub(crate) likeness: String,
     /// The last time at which its holder had a reason not to be there yet.
     pub(crate) renewed_at: Timestamp,
@@ -154,6 +156,7 @@ mod tests {
                 renewed_at: 0,
                 source: None,
                 moved_from: None,
+                attempt: 0,
             };
             all.hold(pod.into(), reservation);
         }

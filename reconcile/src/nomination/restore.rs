@@ -48,6 +48,7 @@ impl Nominations {
                 likeness: pod.likeness.clone(),
                 renewed_at: cx.now,
                 source: cx.cluster.cache.pod(&pod.name).map(|live| live.node.clone()).filter(|node| !node.is_empty()),
+                attempt: launch.status.attempt,
                 moved_from: moves.then(|| launch.spec.pool.clone()),
             };
             let replaces = launch.spec.replaces.as_ref();

@@ -38,6 +38,8 @@ pub(crate) struct Provisioning {
     policy: Option<Arc<PolicyRef>>,
     schedule: Schedule,
     is_planning: bool,
+    /// Whether the last pass kept waiting pods from the policy. The next may be the one that plans them.
+    has_withheld: bool,
     unjudged: significance::Unjudged,
     names: commit::Names,
     slice_owners: request::SliceOwners,
@@ -52,6 +54,7 @@ impl Provisioning {
             policy: None,
             schedule: Schedule::new(settings.batch_window, settings.batch_max, settings.pass_period, now),
             is_planning: false,
+            has_withheld: false,
             unjudged: Default::default(),
             names: commit::Names::new(seed),
             slice_owners: Default::default(),
@@ -88,7 +91,11 @@ impl Provisioning {
         self.schedule.pass_started(cx.now);
         let Some(policy) = self.policy.clone() else { return };
         let is_new = |key: &String| !self.told.contains_key(key) && actors.nominations.reservations.of(key).is_none();
-        let pods_wait = cx.cluster.cache.waiting_pods().any(|(key, _)| is_new(key))
+        // Pods that got no node may be waiting to see whether those of their siblings come.
+        let is_buying = actors.launches.in_flight().any(|launch| launch.spec.replaces.is_none());
+        let may_get_node = |key: &String| is_new(key) || is_buying && self.told.contains_key(key);
+        let pods_wait = self.has_withheld
+            || cx.cluster.cache.waiting_pods().any(|(key, _)| may_get_node(key))
             || actors.launches.taken_back(cx.cluster).any(|launch| cx.cluster.is_busy(&launch.machine_id()));
         let (history, targets) = history::history(actors, pods_wait, cx);
         let mut cluster = cx.cluster.cache.objects.clone();
@@ -149,6 +156,7 @@ impl Provisioning {
             let pods = notes.iter().flat_map(|note| note.pods.iter().map(move |id| (*id, &note.reason)));
             pods.map(|(id, why)| (input.pod_name(id).to_owned(), why.clone(), reason)).collect()
         };
+        self.has_withheld = !withheld.is_empty();
         let withheld = withheld.iter().map(|each| (each.pod.clone(), each.reason.clone(), Reason::Ignored));
         let held_back = admission.held_back.iter().filter(|(step, ..)| step.removals.is_empty());
         let held_back = held_back.flat_map(|(step, _, why)| {

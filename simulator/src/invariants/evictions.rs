@@ -131,6 +131,9 @@ fn lack_of_destination(pod: &Pod, view: &View) -> Option<&'static str> {
         opened
             .taints
             .retain(|taint| taint.key != keys::STARTING && !(is_our_cordon && taint.key == keys::UNSCHEDULABLE));
+        let is_just_lost = view.cloud.interrupted_at >= Some(view.agenda.now - UNSEEN)
+            && view.cloud.of_node(name).is_some_and(|machine| !machine.is_staying());
+        opened.taints.retain(|taint| !(is_just_lost && taint.key == keys::LEAVING));
         let empty = Host { requested: Vec::new(), ports: Vec::new(), ..opened.clone() };
         let newcomers =
             view.api.pods_on(name).filter(|other| !other.is_done() && !has_long_been(other, "PodScheduled", view));

@@ -116,6 +116,16 @@ fn a_type_that_never_joins_is_given_up_after_two_zones() {
 }
 
 #[test]
+fn machines_that_never_join_do_not_stop_their_workload() {
+    let catalog = [instance_type("small", 2, 0.1, &["a"])];
+    let steps = vec![(0, Action::NeverJoin(offerings("*/a"), 20 * MINUTE))];
+    let mut scenario = scenario(&[&catalog[..], &[pool("default"), deployment("web", 4, 1900)]].concat(), steps, HOUR);
+    scenario.settings.join_timeout = 4 * MINUTE;
+    let outcome = run_soundly(&scenario);
+    assert!(outcome.pending.is_empty() && longest_wait(&outcome) < 35 * MINUTE, "{:?}", outcome.waits);
+}
+
+#[test]
 fn a_cap_on_nodes_is_spent_on_nodes_that_hold_every_pod() {
     let mut scenario = scenario(&cluster(&[spread_over_zones(deployment("web", 9, 1900))]), Vec::new(), HOUR);
     scenario.settings.caps.max_nodes = 3;

@@ -1,6 +1,7 @@
 //! The nodes as the plan leaves them: their room, their counters, and a journal to take changes back.
 
 use bayplan_contract::words::phase;
+use bayplan_contract::{Choice, Node, Snapshot, keys, lookup};
 use rustc_hash::FxHashMap;
 
 use super::bits::Bits;
@@ -71,7 +72,7 @@ pub(super) struct Fleet<'w, 'a> {
     /// The tallies before anything was planned. Empty unless some offer is in doubt.
     pub(super) bound: Vec<Tally>,
     pub(super) limits: Limits<'w, 'a>,
-    /// The sites of the existing and the planned nodes.
+    /// The sites of the existing and the planned nodes, but for those that may never come.
     pub(super) occupied: Bits,
     /// By offer: how many are planned.
     planned_of_offer: Vec<i32>,
@@ -82,10 +83,21 @@ pub(super) struct Fleet<'w, 'a> {
     journal: Vec<Change>,
 }
 
+/// Whether it has yet to register, and its offering is in doubt.
+fn may_never_come(snapshot: &Snapshot, node: &Node) -> bool {
+    let label = |key| lookup(&node.labels, key).unwrap_or_default().to_owned();
+    let choice = || Choice {
+        instance_type: label(keys::INSTANCE_TYPE),
+        zone: label(keys::ZONE),
+        capacity_type: label(keys::CAPACITY_TYPE),
+    };
+    node.phase == phase::LAUNCHING && snapshot.offering(&choice()).is_some_and(|(of, offering)| of.doubt(offering) > 0)
+}
+
 impl<'w, 'a> Fleet<'w, 'a> {
     pub(super) fn new(world: &'w World<'a>) -> Self {
         let nodes = &world.snapshot.nodes;
-        let host = |(index, node): (usize, &bayplan_contract::Node)| {
+        let host = |(index, node): (usize, &Node)| {
             let usable = [phase::LAUNCHING, phase::STARTING, phase::RUNNING].contains(&node.phase.as_str());
             Host { site: world.site_of_node(index), open: usable && node.slice.is_none(), arrivals: Vec::new() }
         };
@@ -98,7 +110,10 @@ impl<'w, 'a> Fleet<'w, 'a> {
             tallies: world.counters.iter().map(|_| Tally::default()).collect(),
             bound: Vec::new(),
             limits: Limits::new(world),
-            occupied: Bits::from_fn(world.sites.count(), |site| site >= world.site_of_node(0)),
+            occupied: Bits::from_fn(world.sites.count(), |site| {
+                site.checked_sub(world.site_of_node(0))
+                    .is_some_and(|node| !may_never_come(world.snapshot, &nodes[node]))
+            }),
             planned_of_offer: vec![0; world.facts.len()],
             steps: 0,
             free: nodes.iter().flat_map(|node| world.room_of(&node.allocatable)).collect(),
@@ -274,7 +289,11 @@ impl<'w, 'a> Fleet<'w, 'a> {
         world.daemons_on(offer).for_each(|daemon| self.tally(daemon, offer, Some(host), sign, false));
         self.limits.claim(offer, sign.into());
         self.planned_of_offer[offer] += sign;
-        if self.planned_of_offer[offer] > 0 { self.occupied.insert(offer) } else { self.occupied.remove(offer) }
+        if self.planned_of_offer[offer] > 0 && world.facts[offer].tier.doubt == 0 {
+            self.occupied.insert(offer)
+        } else {
+            self.occupied.remove(offer)
+        }
     }
 
     pub(super) fn mark(&self) -> Mark {
