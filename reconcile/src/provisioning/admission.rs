@@ -20,6 +20,7 @@ use crate::turn::Turn;
 
 pub(super) fn admit(planned: &Planned, actors: &mut Actors, cx: &mut Turn) -> Admission {
     let input = &planned.input;
+    ousted(planned).for_each(|id| actors.nominations.reservations.cancel(input.pod_name(id)));
     let wanted: Vec<_> =
         planned.outcome.accepted.iter().filter(|step| is_still_wanted(step, input, actors, cx)).collect();
     let Actors { breakers, launches, nominations, .. } = actors;
@@ -53,6 +54,22 @@ pub(super) fn admit(planned: &Planned, actors: &mut Actors, cx: &mut Turn) -> Ad
         (!step.removals.is_empty(), Reverse(first.map(|pod| pod.priority())), *turn)
     });
     breakers.admit(&input.snapshot, allowed, cx)
+}
+
+/// The waiting pods whose room on a launch the plan gives to others. Were it kept too, it would be promised twice.
+fn ousted(planned: &Planned) -> impl Iterator<Item = u32> {
+    let (snapshot, outcome) = (&planned.input.snapshot, &planned.outcome);
+    let awaited = move |id: u32| {
+        let pod = snapshot.pods.get(id as usize).filter(|pod| pod.node.is_none())?;
+        Some(&snapshot.nodes.get(pod.nominated? as usize)?.name).filter(|name| planned.targets.contains_key(*name))
+    };
+    let placed = outcome.accepted.iter().flat_map(|step| &step.placements);
+    let newcomers = placed.flat_map(|it| it.pods.iter().map(move |id| (*id, &it.node)));
+    let (moved, given): (Vec<u32>, BTreeSet<&String>) =
+        newcomers.filter(|(id, node)| awaited(*id) != Some(node)).unzip();
+    let bought_for = outcome.accepted.iter().flat_map(|step| &step.launches).flat_map(|it| &it.pods);
+    let elsewhere = bought_for.chain(outcome.unplaced.iter().flat_map(|note| &note.pods)).copied().chain(moved);
+    elsewhere.filter(move |id| awaited(*id).is_some_and(|node| given.contains(node)))
 }
 
 /// The share of each workload that a move evicts by choice, and of each pool that it replaces.
