@@ -12,8 +12,9 @@ const REMEMBERED_FOR: Duration = 3_600_000;
 const LONGEST_STREAK: u8 = 5;
 /// How soon a replacement may try again what did not join. No pod waits for it, and its success lifts the doubt.
 const PROBED_AFTER: Duration = 1_200_000;
-/// How long a stock-out casts doubt on the other types of its zone and capacity type; twice that if repeated.
-const DOUBTED_FOR: Duration = 600_000;
+/// How long a stock-out casts doubt on the other types of its zone and capacity type, and how long if repeated.
+/// The second outlasts a rest of the churn breaker, so that the move after it goes elsewhere.
+const DOUBTED_FOR: [Duration; 2] = [600_000, 1_800_000];
 /// How many types must be sold out in one market for the policy to hear of that doubt.
 const DRY_AFTER: usize = 3;
 /// Keeps the state well inside a ConfigMap.
@@ -138,7 +139,7 @@ impl Setbacks {
 
     fn sold_out(&self, now: Timestamp) -> impl Iterator<Item = &Entry> {
         self.0.iter().filter(move |it| {
-            it.setback == Setback::SoldOut && now - it.at < DOUBTED_FOR * it.times.min(2) as i64 && !it.is_alone
+            it.setback == Setback::SoldOut && now - it.at < DOUBTED_FOR[usize::from(it.times > 1)] && !it.is_alone
         })
     }
 

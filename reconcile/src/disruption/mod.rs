@@ -75,7 +75,7 @@ impl Disruption {
             let progress = self.progress.entry(id.clone()).or_default();
             let drain = progress.drain(&id, launches);
             if let Some(cause) = undo::cause(&drain, progress, launches, breakers, cx) {
-                undo::forgive(&drain, &cause, launches, breakers, cx);
+                undo::forgive(&drain, &cause, breakers, cx);
                 undo::undo(&drain, &cause, launches, cx);
                 continue;
             }

@@ -9,7 +9,7 @@ use bayplan_contract::words::cause;
 use super::Progress;
 use super::drain::{Drain, Resident};
 use super::evictions::Wait;
-use crate::breakers::{Action, Breakers, Hold, is_churn, share_of_pool};
+use crate::breakers::{Action, Breakers, Hold, is_churn};
 use crate::cluster::{is_movable, workload_of};
 use crate::launch::{GiveBack, Launch, Launches, Removal, Transition, tolerates_leaving};
 use crate::turn::Turn;
@@ -183,18 +183,11 @@ fn timeout(drain: &Drain, progress: &Progress, cx: &Turn) -> Option<Undo> {
     }
 }
 
-/// A move for which the cloud had no machine is no churn, and must not hold up the next try.
-pub(super) fn forgive(drain: &Drain, cause: &Undo, launches: &Launches, breakers: &mut Breakers, cx: &Turn) {
-    if !matches!(cause, Undo::ReplacementLost(_)) || !is_churn(&drain.removal.cause) || drain.has_begun() {
-        return;
+/// A move for which the cloud had no machine has not disturbed its workloads. Its pool's debt stays, and bounds the tries.
+pub(super) fn forgive(drain: &Drain, cause: &Undo, breakers: &mut Breakers, cx: &Turn) {
+    if matches!(cause, Undo::ReplacementLost(_)) && is_churn(&drain.removal.cause) && !drain.has_begun() {
+        breakers.forgive(&cx.cluster.cache.shares_on(drain.launches.iter().flat_map(|it| &it.status.nodes)), cx);
     }
-    let mut shares = cx.cluster.cache.shares_on(drain.launches.iter().flat_map(|launch| &launch.status.nodes));
-    if let Some(pool) = drain.launches.first().map(|launch| &launch.spec.pool).filter(|_| !shares.is_empty()) {
-        let members = launches.all().filter(|it| it.spec.pool == *pool && !it.in_flight());
-        let (subject, share) = share_of_pool(pool, members.map(|it| it.status.nodes.len()).sum());
-        shares.insert(subject, share * drain.removal.replacements.len() as f64);
-    }
-    breakers.forgive(&shares, cx);
 }
 
 pub(super) fn undo(drain: &Drain, cause: &Undo, launches: &mut Launches, cx: &mut Turn) {

@@ -13,10 +13,13 @@ use bayplan_pass::PlanInput;
 
 use super::{Actors, Planned};
 use crate::Count;
-use crate::breakers::{Action, Admission, Breakers, Proposal, Workload, is_churn, share_of_pool};
+use crate::breakers::{Action, Admission, Breakers, Proposal, Workload, is_churn};
 use crate::cluster::{is_live, is_waiting};
 use crate::launch::{Launch, Launches, Phase};
 use crate::turn::Turn;
+
+/// A pool counts as this many nodes larger, or a small one could not be rearranged once.
+const SMALL_POOL: usize = 2;
 
 pub(super) fn admit(planned: &Planned, actors: &mut Actors, cx: &mut Turn) -> Admission {
     let input = &planned.input;
@@ -78,8 +81,7 @@ fn disturbed(step: &Move, input: &PlanInput, cx: &Turn) -> Vec<(String, f64)> {
     let mut shares = cx.cluster.cache.shares_on(by_choice.map(|removal| &removal.node));
     for launch in step.launches.iter().filter(|_| !shares.is_empty()).collect::<Vec<_>>() {
         let nodes = input.snapshot.nodes.iter().filter(|node| node.pool.as_ref() == Some(&launch.pool)).count();
-        let (subject, share) = share_of_pool(&launch.pool, nodes);
-        *shares.entry(subject).or_default() += share;
+        *shares.entry(format!("pool/{}", launch.pool)).or_default() += 1.0 / (nodes + SMALL_POOL) as f64;
     }
     shares.into_iter().map(|(subject, share)| (subject, share.min(1.0))).collect()
 }

@@ -12,13 +12,6 @@ use super::{Caps, MOST_WORKLOADS, Trips, after};
 /// Starts the name of such a breaker. The rest is a workload's, or `pool/NAME`.
 pub(crate) const CHURN: &str = "churn:";
 const HOUR: SignedDuration = SignedDuration::from_hours(1);
-/// A pool counts as this many nodes larger, or a small one could not be rearranged once.
-const SMALL_POOL: usize = 2;
-
-/// The subject that a replacement in a pool of so many nodes disturbs, and its share.
-pub(crate) fn share_of_pool(pool: &str, nodes: usize) -> (String, f64) {
-    (format!("pool/{pool}"), 1.0 / (nodes + SMALL_POOL) as f64)
-}
 
 /// Whether a removal with this cause is made by choice.
 pub(crate) fn is_churn(cause: &str) -> bool {
