@@ -18,7 +18,7 @@ use crate::{Call, Count, Reason, Regarding};
 pub use pauses::{Action, Pause, Terms, in_force};
 pub(crate) use setbacks::{Setback, Setbacks};
 use stored::{Changes, Data, Unavailable};
-pub(crate) use trips::{Admission, Proposal, Workload, buys_for_waiting, is_churn};
+pub(crate) use trips::{Admission, Proposal, Workload, buys_for_waiting};
 pub use trips::{Breaker, Caps, Trip, Trips};
 
 /// How long a pool launches nothing after a launch that could not even be tried.
@@ -151,12 +151,6 @@ impl Breakers {
             self.rate_record = RateRecord::Wanted;
         }
         admission
-    }
-
-    /// Notes that a move, which was to disturb these shares, was undone before it had evicted anything.
-    pub(crate) fn forgive(&mut self, shares: &BTreeMap<String, f64>, cx: &Turn) {
-        self.trips.forgive(&cx.settings.caps, shares);
-        self.unsaved = true;
     }
 
     pub(crate) fn setbacks(&self) -> &Setbacks {

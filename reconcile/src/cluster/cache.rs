@@ -7,7 +7,6 @@ use bayplan_contract::Timestamp;
 use bayplan_objects::{Cluster, Handover, Kind, Node, Object, Pod};
 
 use super::replicas::Replicas;
-use super::workload_of;
 use crate::{Source, version};
 
 /// How far the copy of one kind can be trusted.
@@ -98,16 +97,6 @@ impl Cache {
 
     pub(crate) fn is_busy(&self, node: &str) -> bool {
         self.pods_on(node).any(|pod| is_movable(pod))
-    }
-
-    /// The share of each workload that runs on these nodes.
-    pub(crate) fn shares_on<'a>(&self, nodes: impl Iterator<Item = &'a String>) -> BTreeMap<String, f64> {
-        let mut shares = BTreeMap::<String, f64>::new();
-        let pods = nodes.flat_map(|node| self.pods_on(node)).filter(|pod| is_live(pod));
-        for workload in pods.filter_map(|pod| workload_of(pod)) {
-            *shares.entry(workload.clone()).or_default() += 1.0 / f64::from(self.replicas.of(&workload).size.max(1));
-        }
-        shares
     }
 
     pub(crate) fn pods_changed_at(&self, node: &str) -> Option<Timestamp> {

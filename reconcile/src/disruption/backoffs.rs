@@ -73,7 +73,9 @@ mod tests {
     #[test]
     fn a_move_that_goes_wrong_again_waits_for_the_pods_to_change() {
         let mut backoffs = Backoffs::default();
-        (0..HOPELESS).for_each(|time| drop(backoffs.back_off("a", 7, i64::from(time) * 600_000)));
+        for time in 0..HOPELESS {
+            backoffs.back_off("a", 7, i64::from(time) * 600_000);
+        }
         let holds = |(replicas, at)| backoffs.holds("a", || replicas, at);
         assert_eq!([(7, DAY), (8, LONGEST), (7, 2 * DAY)].map(holds), [true, false, false]);
     }

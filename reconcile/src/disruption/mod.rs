@@ -66,7 +66,7 @@ impl Disruption {
         &mut self,
         reservations: &mut Reservations,
         launches: &mut Launches,
-        breakers: &mut Breakers,
+        breakers: &Breakers,
         cx: &mut Turn,
     ) {
         self.progress.retain(|id, _| launches.has_removal(id));
@@ -75,7 +75,6 @@ impl Disruption {
             let progress = self.progress.entry(id.clone()).or_default();
             let drain = progress.drain(&id, launches);
             if let Some(cause) = undo::cause(&drain, progress, launches, breakers, cx) {
-                undo::forgive(&drain, &cause, breakers, cx);
                 undo::undo(&drain, &cause, launches, cx);
                 continue;
             }

@@ -9,7 +9,7 @@ use bayplan_contract::words::cause;
 use super::Progress;
 use super::drain::{Drain, Resident};
 use super::evictions::Wait;
-use crate::breakers::{Action, Breakers, Hold, is_churn};
+use crate::breakers::{Action, Breakers, Hold};
 use crate::cluster::{is_movable, workload_of};
 use crate::launch::{GiveBack, Launch, Launches, Removal, Transition, tolerates_leaving};
 use crate::turn::Turn;
@@ -180,13 +180,6 @@ fn timeout(drain: &Drain, progress: &Progress, cx: &Turn) -> Option<Undo> {
         waits().find(|(_, wait)| is_stalled(wait)).map(|wait| timed_out(Some(wait)))
     } else {
         None
-    }
-}
-
-/// A move for which the cloud had no machine has not disturbed its workloads. Its pool's debt stays, and bounds the tries.
-pub(super) fn forgive(drain: &Drain, cause: &Undo, breakers: &mut Breakers, cx: &Turn) {
-    if matches!(cause, Undo::ReplacementLost(_)) && is_churn(&drain.removal.cause) && !drain.has_begun() {
-        breakers.forgive(&cx.cluster.cache.shares_on(drain.launches.iter().flat_map(|it| &it.status.nodes)), cx);
     }
 }
 

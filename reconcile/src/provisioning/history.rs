@@ -13,9 +13,9 @@ use crate::launch::{Launch, Launches, PricedOffering, doubts};
 use crate::nomination::Target;
 use crate::turn::Turn;
 
-/// What a snapshot calls a host that has not registered.
+/// What a snapshot calls a host that has not registered. The Node of an earlier attempt may have the Launch's name.
 fn name_in_flight(launch: &Launch, host: u32) -> String {
-    if launch.spec.hosts == 1 { launch.name.clone() } else { format!("{}/{host}", launch.name) }
+    if launch.spec.hosts == 1 { launch.machine_id() } else { format!("{}/{host}", launch.name) }
 }
 
 /// The history, and the target that each launch in flight stands for, by its name in the snapshot.

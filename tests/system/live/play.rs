@@ -62,7 +62,11 @@ pub(super) fn recall(folder: &Path) -> Option<Vec<Phase>> {
 fn measure(cluster: &ControlPlane, inputs: &Inputs, folder: &Path) -> Vec<Phase> {
     let (sender, changes) = mpsc::channel();
     let _watch = watch::follow(&cluster.kubeconfig(), |_, changes| {
-        changes.for_each(move |change| ready(sender.send(change).unwrap_or_default()))
+        changes.for_each(move |change| {
+            // The receiver goes first when the run ends.
+            let _ = sender.send(change);
+            ready(())
+        })
     });
     let start = Instant::now();
     let mut meter = Meter::new(start, &inputs.types, File::create(folder.join("journal.jsonl")).unwrap());

@@ -17,7 +17,7 @@ fn undercut(price: f64) -> Snapshot {
 fn moves_under(caution: f64, cluster: &Snapshot) -> bool {
     let mut call = call();
     call.settings.planner.caution = caution;
-    !removals(&DefaultPolicy.plan(&call, cluster)).is_empty()
+    !removals(&DefaultPolicy {}.plan(&call, cluster)).is_empty()
 }
 
 fn moves(cluster: &Snapshot) -> bool {
@@ -77,7 +77,7 @@ fn of_two_nodes_that_could_go_the_one_with_fewer_pods_does() {
     let machine = instance_type("c8", 8, 32).offering("a", "on-demand", 0.4);
     let cluster = snapshot().node(node("many", &machine)).node(node("few", &machine)).instance_type(machine);
     let cluster = cluster.pod(pod("small").cpu(100).replicas(30).on("many")).pod(pod("large").cpu(4000).on("few"));
-    let decisions = DefaultPolicy.plan(&call(), &cluster.build());
+    let decisions = DefaultPolicy {}.plan(&call(), &cluster.build());
     assert_eq!(Vec::from_iter(removals(&decisions).iter().map(|removal| &removal.node)), ["few"]);
 }
 
@@ -93,6 +93,6 @@ fn no_pod_is_moved_to_a_node_that_is_about_to_expire() {
         .iter_mut()
         .filter(|node| node.name == "old")
         .for_each(|node| node.created_at = Some(NOW - 1400 * MINUTE));
-    let decisions = DefaultPolicy.plan(&call(), &cluster);
+    let decisions = DefaultPolicy {}.plan(&call(), &cluster);
     assert_eq!(Vec::from_iter(removals(&decisions).iter().map(|removal| &removal.node)), ["old"]);
 }

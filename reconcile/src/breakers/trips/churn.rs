@@ -2,9 +2,6 @@
 //!
 //! A move adds the share that it disturbs to a debt, which is paid off at a steady rate.
 
-use std::collections::BTreeMap;
-
-use bayplan_contract::words::cause;
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Caps, MOST_WORKLOADS, Trips, after};
@@ -12,11 +9,6 @@ use super::{Caps, MOST_WORKLOADS, Trips, after};
 /// Starts the name of such a breaker. The rest is a workload's, or `pool/NAME`.
 pub(crate) const CHURN: &str = "churn:";
 const HOUR: SignedDuration = SignedDuration::from_hours(1);
-
-/// Whether a removal with this cause is made by choice.
-pub(crate) fn is_churn(cause: &str) -> bool {
-    !matches!(cause, cause::UNHEALTHY | cause::RELEASED)
-}
 
 impl Trips {
     /// Whether each subject can bear a move that disturbs this share of it. The breaker of one that cannot trips.
@@ -39,15 +31,6 @@ impl Trips {
         for (subject, share) in shares {
             let paid_at = self.churn.entry(format!("{CHURN}{subject}")).or_insert(now);
             *paid_at = after(now.max(*paid_at), caps.turn().mul_f64(*share));
-        }
-    }
-
-    /// Takes back the debt for moves that evicted nothing after all.
-    pub(in crate::breakers) fn forgive(&mut self, caps: &Caps, shares: &BTreeMap<String, f64>) {
-        for (subject, share) in shares {
-            if let Some(paid_at) = self.churn.get_mut(&format!("{CHURN}{subject}")) {
-                *paid_at = after(*paid_at, -caps.turn().mul_f64(share.min(1.0)));
-            }
         }
     }
 

@@ -17,7 +17,6 @@ use serde::{Deserialize, Serialize};
 use super::stored::ALL;
 pub use caps::Caps;
 pub(super) use churn::CHURN;
-pub(crate) use churn::is_churn;
 pub(crate) use narrowing::buys_for_waiting;
 
 const RATE_WINDOW: SignedDuration = SignedDuration::from_mins(1);
