@@ -102,3 +102,19 @@ fn a_node_waits_for_its_volumes_to_detach_but_not_for_ever() {
     node["status"]["volumesAttached"] = json!([{"name": "disk", "devicePath": ""}]);
     assert_eq!(nodes_left(&node), [1, 0]);
 }
+
+#[test]
+fn a_fleet_that_shrinks_by_60_percent_settles_near_a_fresh_plan() {
+    let sizes = [("web", 25, 700), ("api", 15, 1300), ("db", 10, 2500), ("cache", 10, 300)];
+    let types = [(2, 0.12), (4, 0.22), (8, 0.42), (16, 0.8)]
+        .map(|(cpus, price)| instance_type(&format!("c{cpus}"), cpus, price, &["a"]));
+    let final_cost = |share: u32, steps| {
+        let apps = sizes.map(|(name, replicas, millicores)| deployment(name, replicas * share / 100, millicores));
+        let outcome = run_soundly(&scenario(&[&types[..], &apps, &[pool("default")]].concat(), steps, 2 * HOUR));
+        at(&outcome, 110 * MINUTE).hourly_cost
+    };
+    let shrink =
+        sizes.map(|(name, replicas, _)| (5 * MINUTE, Action::Scale(format!("default/{name}"), replicas * 40 / 100)));
+    let (settled, fresh) = (final_cost(100, shrink.to_vec()), final_cost(40, Vec::new()));
+    assert!(settled <= 1.10 * fresh, "{settled} against {fresh}");
+}

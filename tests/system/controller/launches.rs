@@ -94,19 +94,21 @@ fn a_stock_out_and_a_node_that_never_joins_give_way_to_the_next_offering() {
         run(&cluster, &["--simulated-stock-out", "scarce", "--simulated-never-join", "broken", "--join-timeout", "8s"]);
 
     wait_until_settled(&cluster, 1);
-    let launches = cluster.list("launches");
-    assert_eq!(launches.len(), 1, "{launches:?}");
-    assert_eq!(launches[0]["spec"]["offerings"][0]["instanceType"], "scarce");
-    assert_eq!(launches[0]["status"]["offering"]["instanceType"], "sound");
+    let types = || {
+        let nodes = cluster.list("nodes");
+        Vec::from_iter(nodes.iter().map(|node| text(&node["metadata"]["labels"]["node.kubernetes.io/instance-type"])))
+    };
+    assert_eq!(types(), ["sound"]);
     assert!(wait_for_event(&cluster, "default-", "StockOut").contains("scarce in a is sold out"));
     assert!(wait_for_event(&cluster, "default-", "NeverJoined").contains("did not join"));
 
     // The next plan avoids both from the start.
+    let earlier: BTreeSet<_> = cluster.list("launches").iter().map(name).collect();
     cluster.scale("web", 2);
     wait_until_settled(&cluster, 2);
-    let first_choices =
-        cluster.list("launches").into_iter().map(|it| text(&it["spec"]["offerings"][0]["instanceType"]));
-    assert_eq!(first_choices.collect::<BTreeSet<_>>(), ["scarce".to_owned(), "sound".to_owned()].into());
+    let later = cluster.list("launches").into_iter().filter(|it| !earlier.contains(&name(it)));
+    assert_eq!(Vec::from_iter(later.map(|it| text(&it["spec"]["offerings"][0]["instanceType"]))), ["sound"]);
+    assert_eq!(types(), ["sound"; 2]);
 }
 
 #[test]

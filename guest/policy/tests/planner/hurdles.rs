@@ -1,17 +1,26 @@
 //! A move for cost must repay what it disturbs.
 
 use bayplan_contract::{Burden, Snapshot};
-use bayplan_policy::testing::{NOW, call, instance_type, node, pod, removals, snapshot};
+use bayplan_policy::testing::{NOW, SnapshotBuilder, call, instance_type, node, pod, removals, snapshot};
 use bayplan_policy::{DefaultPolicy, Policy};
 
 const MINUTE: i64 = 60_000;
 
-/// Thirty pods fill a node of $1 an hour, and a type of the same size costs `price`.
-fn undercut(price: f64) -> Snapshot {
+/// Thirty pods fill each node of $1 an hour, of which only the first may go. A type of the same size costs `price`.
+fn undercut_among(nodes: usize, price: f64) -> Snapshot {
     let [dear, rival] = [("dear", 1.0), ("rival", price)]
         .map(|(name, price)| instance_type(name, 32, 64).offering("a", "on-demand", price));
-    let cluster = snapshot().node(node("old", &dear)).instance_type(dear).instance_type(rival);
-    cluster.pod(pod("web").cpu(1000).replicas(30).on("old")).build()
+    let fill = |cluster: SnapshotBuilder, name: String| {
+        cluster.node(node(&name, &dear)).pod(pod(&name).cpu(1000).replicas(30).on(&name))
+    };
+    let filled = (0..nodes).map(|index| format!("old{index}")).fold(snapshot(), fill);
+    let mut cluster = filled.instance_type(dear).instance_type(rival).build();
+    cluster.nodes[1..].iter_mut().for_each(|node| node.protected = Some("is to stay".into()));
+    cluster
+}
+
+fn undercut(price: f64) -> Snapshot {
+    undercut_among(10, price)
 }
 
 fn moves_under(caution: f64, cluster: &Snapshot) -> bool {
@@ -35,6 +44,15 @@ fn burdened(price: f64, change: impl FnOnce(&mut Burden)) -> Snapshot {
 fn caution_trades_the_bill_against_evictions() {
     let verdicts = |caution| [0.9, 0.6, 0.3].map(|price| moves_under(caution, &undercut(price)));
     assert_eq!([0.0, 1.0, 2.0].map(verdicts), [[true; 3], [false, true, true], [false, false, true]]);
+}
+
+#[test]
+fn a_tenth_of_a_pools_price_repays_moving_plain_pods_but_not_others() {
+    assert_eq!([0.92, 0.88].map(|price| moves(&undercut_among(1, price))), [false, true]);
+    let (mut stateful, mut burden) = (undercut_among(1, 0.88), Burden::default());
+    burden.stateful = 30;
+    stateful.nodes[0].set_burden(&burden);
+    assert!(!moves(&stateful));
 }
 
 #[test]
@@ -65,7 +83,7 @@ fn a_node_that_has_just_come_or_is_in_a_rollout_is_left_alone_for_a_while() {
 #[test]
 fn a_balanced_pool_must_save_half_the_share_that_it_disturbs_whatever_the_caution() {
     let balanced = |price| {
-        let mut cluster = undercut(price);
+        let mut cluster = undercut_among(1, price);
         cluster.pools[0].consolidation = "Balanced".into();
         moves_under(0.0, &cluster)
     };

@@ -20,6 +20,9 @@ const OVERLAP: f64 = 0.1;
 const SURCHARGE: f64 = 2.0;
 /// A node that is younger was bought for demand that may still be changing, and must save twice as much.
 const YOUTH: Duration = 120_000;
+/// Saving this share of a whole pool's price repays any one node's overlap and its evictions of plain pods.
+/// A small pool could otherwise stay far too dear.
+const AMPLE_SHARE: f64 = 0.1;
 /// Under `Balanced`, a move's share of the pool's price must be this many times its share of the pool's weight.
 const BALANCE: f64 = 0.5;
 
@@ -79,7 +82,9 @@ pub(super) fn set(
             burden.jobs_started_at.iter().map(|at| world.now.saturating_sub(*at).max(0) as f64 / HOUR).sum();
         let harm = evictions * prices[pool] + (hours_run / pods as f64 + OVERLAP) * candidate.cost;
         let is_young = node.created_at.is_some_and(|at| !outcome.has_come(at.saturating_add(YOUTH)));
-        harms[candidate.node] = if is_young { 2.0 * harm } else { harm };
+        let youth = if is_young { 2.0 } else { 1.0 };
+        let plain = (pods as f64 * prices[pool] + OVERLAP * candidate.cost).min(harm);
+        harms[candidate.node] = (youth * plain).min(AMPLE_SHARE * totals[pool].price) + youth * (harm - plain);
         candidate.hurdle = world.settings.caution * harms[candidate.node];
         if world.snapshot.pools[pool].consolidation == consolidation::BALANCED {
             let PoolTotals { price, weight: all, .. } = totals[pool];
