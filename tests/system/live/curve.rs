@@ -44,12 +44,12 @@ pub(super) fn svg(curve: &[Point], live: &[Point], ideal: f64) -> String {
     body += &text(MARGIN + 8.0, y(ideal) - 6.0, "start", THEIRS, "a first plan at every moment");
     body += &line(&Vec::from_iter(curve.iter().map(|it| (it.evictions, it.cost))), &format!("stroke=\"{OURS}\""));
     for point in curve {
-        body += &(dot(point, OURS, "#fff")
-            + &text(x(point.evictions) - 6.0, y(point.cost) + 18.0, "end", OURS, &point.label));
+        body +=
+            &(dot(point, OURS, "#fff") + &text(x(point.evictions), y(point.cost) - 10.0, "middle", OURS, &point.label));
     }
     for (point, colour) in live.iter().zip([OURS].into_iter().chain(std::iter::repeat(THEIRS))) {
         body += &(dot(point, colour, colour)
-            + &text(x(point.evictions), y(point.cost) - 10.0, "middle", colour, &point.label));
+            + &text(x(point.evictions), y(point.cost) + 20.0, "middle", colour, &point.label));
     }
     format!(
         r##"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {HEIGHT}" font-family="sans-serif" font-size="13">
