@@ -109,7 +109,9 @@ impl Opening {
         if is_pausing(LONGEST_PAUSE) {
             return;
         }
-        if due.len() <= AT_ONCE {
+        // A pod can still lose its room in the rush, and need one more node. Only consolidation would mend that.
+        let is_repacked = |launch: &Arc<Launch>| cx.cluster.pool(&launch.spec.pool).is_none_or(|it| it.is_repacked());
+        if due.len() <= AT_ONCE && due.iter().all(is_repacked) {
             return self.step = due.iter().map(|launch| launch.name.clone()).collect();
         }
         let will_bind = |pod: &Arc<Pod>, node: &str, neighbours: &[Arc<Pod>]| {

@@ -194,6 +194,13 @@ impl Pool {
         Self { meta: Meta { name: name.to_owned(), ..Meta::default() }, spec }
     }
 
+    /// Whether pods are ever moved off its nodes to lower the cost.
+    pub fn is_repacked(&self) -> bool {
+        let disruption = &self.spec.disruption;
+        disruption.consolidate_after.as_deref() != Some("Never")
+            && disruption.consolidation_policy.as_deref() != Some("WhenEmpty")
+    }
+
     /// The longest that pods may hold up the replacement of one of its nodes. None is for ever.
     pub fn termination_grace_period(&self) -> Option<Duration> {
         parse_duration(self.spec.template.spec.termination_grace_period.as_ref()?).ok()
