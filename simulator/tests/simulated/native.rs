@@ -11,7 +11,7 @@ use bayplan_policy::{DefaultPolicy, Policy, native};
 use bayplan_reconcile::PolicyRef;
 use bayplan_simulator::{Outcome, Scenario, Simulation};
 
-pub(crate) struct Native<P>(pub(crate) PhantomData<P>);
+struct Native<P>(PhantomData<P>);
 
 macro_rules! delegate {
     ($($call:ident($($name:ident: $type:ty),*) -> $answer:ty;)*) => {
@@ -42,11 +42,7 @@ impl<P: Policy> Decider for Native<P> {
 }
 
 pub(crate) fn run_under<P: Policy>(scenario: &Scenario) -> Outcome {
-    run_set::<P>(scenario, "{}")
-}
-
-pub(crate) fn run_set<P: Policy>(scenario: &Scenario, settings: &str) -> Outcome {
-    let serving = PolicyRef { digest: "native".to_owned(), settings: settings.to_owned(), ..PolicyRef::default() };
+    let serving = PolicyRef { digest: "native".to_owned(), settings: "{}".to_owned(), ..PolicyRef::default() };
     Simulation::new(scenario).unwrap().run(&Native::<P>(PhantomData), serving, |_| ()).unwrap()
 }
 
