@@ -151,7 +151,7 @@ macro_rules! reasons {
 
 reasons! {
     normal: Launching Ignored HandingOver Evicted Recorded Adopted Ready Draining Removing Paused Resumed;
-    warning: Unplaced StockOut NeverJoined Failed DrainUndone Kept BreakerTripped;
+    warning: Unplaced StockOut NeverJoined Failed DrainUndone Kept BreakerTripped Notice;
 }
 
 /// Something for a metric to count.

@@ -7,6 +7,7 @@ mod fleet;
 mod measure;
 mod problem;
 mod report;
+mod tenants;
 mod validity;
 mod workloads;
 
@@ -45,6 +46,8 @@ enum Part {
     Scale,
     /// All-different pods, and consolidation of a large cluster
     Hard,
+    /// Many pools, and pods past a limit
+    Tenants,
 }
 
 /// Measures Bayplan's planner and prints the figures as Markdown.
@@ -112,6 +115,7 @@ struct Figures {
     /// A family at its smaller and its larger size.
     scale: Vec<(&'static str, Run, Run)>,
     hard: Option<Hard>,
+    tenants: Vec<(String, tenants::Run)>,
 }
 
 struct Hard {
@@ -187,6 +191,9 @@ impl Suite {
         }
         if self.wants(Part::Hard) && self.args.workloads.is_empty() {
             figures.hard = Some(self.hard()?);
+        }
+        if self.wants(Part::Tenants) && self.args.workloads.is_empty() {
+            figures.tenants = tenants::measure(&self.bench, &self.inputs, self.args.seed)?;
         }
         Ok(figures)
     }

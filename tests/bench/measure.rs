@@ -17,7 +17,7 @@ use serde::Deserialize;
 use crate::problem::{Problem, items};
 use crate::validity::{self, Plan};
 
-/// Makes this program run the rest of its arguments and report their peak memory.
+/// Makes this program run the rest of its arguments and report their CPU time and peak memory.
 pub(crate) const WATCH_MEMORY: &str = "watch-memory";
 const NOW: &str = "2030-01-01T00:00:00Z";
 
@@ -32,10 +32,7 @@ pub(crate) struct Time {
 
 impl Time {
     fn of<T>(work: impl FnOnce() -> Result<T>) -> Result<(Self, T)> {
-        let cpu = || {
-            let libc::rusage { ru_utime: user, ru_stime: system, .. } = usage(libc::RUSAGE_SELF);
-            (user.tv_sec + system.tv_sec) as f64 + (user.tv_usec + system.tv_usec) as f64 / 1e6
-        };
+        let cpu = || cpu_seconds(libc::RUSAGE_SELF);
         let (started, cpu_at_start) = (Instant::now(), cpu());
         let result = work()?;
         Ok((Self { wall: started.elapsed().as_secs_f64(), cpu: cpu() - cpu_at_start }, result))
@@ -51,6 +48,11 @@ impl Time {
     }
 }
 
+fn cpu_seconds(of: libc::c_int) -> f64 {
+    let libc::rusage { ru_utime: user, ru_stime: system, .. } = usage(of);
+    (user.tv_sec + system.tv_sec) as f64 + (user.tv_usec + system.tv_usec) as f64 / 1e6
+}
+
 fn usage(of: libc::c_int) -> libc::rusage {
     // SAFETY: the struct is all integers, so zeroes are valid, and the call writes only within it.
     unsafe {
@@ -64,6 +66,12 @@ fn usage(of: libc::c_int) -> libc::rusage {
 pub(crate) struct Calls {
     pub(crate) component: Time,
     pub(crate) native: Time,
+}
+
+/// What a whole process took.
+pub(crate) struct Usage {
+    pub(crate) time: Time,
+    pub(crate) peak_bytes: u64,
 }
 
 /// A valid plan from a whole `bayplan plan` process.
@@ -126,18 +134,32 @@ impl Bench {
         Ok(Calls { component: Time::median(&component), native: Time::median(&native) })
     }
 
-    pub(crate) fn process(&self, input: &Path, problem: &Problem) -> Result<Process> {
+    /// One `bayplan plan`: what it took, and what it printed.
+    pub(crate) fn plan(&self, input: &Path) -> Result<(Usage, Vec<u8>)> {
         // A child's peak memory starts from its parent's, so a small process stands between.
         let mut command = Command::new(std::env::current_exe()?);
         let output = self.scratch.join("plan.json");
         command.arg(WATCH_MEMORY).arg(&output).arg(env!("CARGO_BIN_EXE_bayplan"));
         command.args(["plan", "-o", "json", "--now", NOW, "-f"]).arg(input);
-        let (time, peak) = Time::of(|| stdout_of(&mut command))?;
-        let plan = serde_json::from_slice(&std::fs::read(output)?)?;
+        let (Time { wall, .. }, usage) = Time::of(|| stdout_of(&mut command))?;
+        let (cpu, peak_bytes) = serde_json::from_slice(&usage)?;
+        Ok((Usage { time: Time { wall, cpu }, peak_bytes }, std::fs::read(output)?))
+    }
+
+    /// The median of several.
+    pub(crate) fn typical_plan(&self, input: &Path) -> Result<(Usage, Vec<u8>)> {
+        let mut runs = (0..self.repeats).map(|_| self.plan(input)).collect::<Result<Vec<_>>>()?;
+        runs.sort_by(|(a, _), (b, _)| a.time.cpu.total_cmp(&b.time.cpu));
+        Ok(runs.swap_remove(self.repeats / 2))
+    }
+
+    pub(crate) fn process(&self, input: &Path, problem: &Problem) -> Result<Process> {
+        let (Usage { time, peak_bytes }, printed) = self.plan(input)?;
+        let plan = serde_json::from_slice(&printed)?;
         if let Some(rule) = validity::broken_rule(problem, &plan).context("Bayplan's plan is not valid")? {
             bail!("in Bayplan's plan, {rule}");
         }
-        Ok(Process { plan, seconds: time.wall, peak_bytes: String::from_utf8(peak)?.trim().parse()? })
+        Ok(Process { plan, seconds: time.wall, peak_bytes })
     }
 }
 
@@ -146,7 +168,7 @@ pub(crate) fn watch_memory(arguments: &[OsString]) -> Result<()> {
     let [output, program, arguments @ ..] = arguments else { return Err(anyhow!("{WATCH_MEMORY} FILE COMMAND...")) };
     stdout_of(Command::new(program).args(arguments).stdout(File::create(output)?))?;
     let unit = if cfg!(target_os = "macos") { 1 } else { 1024 };
-    println!("{}", usage(libc::RUSAGE_CHILDREN).ru_maxrss * unit);
+    println!("[{}, {}]", cpu_seconds(libc::RUSAGE_CHILDREN), usage(libc::RUSAGE_CHILDREN).ru_maxrss * unit);
     Ok(())
 }
 

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 
 use crate::measure::Time;
-use crate::{Figures, Hard, Run, Workload};
+use crate::{Figures, Hard, Run, Workload, tenants};
 
 const PAGE: &str = "docs/benchmarks.md";
 const CHART: &str = "docs/benchmarks.svg";
@@ -12,7 +12,7 @@ const END: &str = "<!-- end of figures -->";
 const MIB: f64 = (1 << 20) as f64;
 
 pub(crate) fn markdown(figures: &Figures, seed: u64) -> String {
-    let Figures { workloads, scale, hard } = figures;
+    let Figures { workloads, scale, hard, tenants } = figures;
     let sections = [
         table("Goals", "Measure | Goal | Worst result | On | Met", goals(figures)),
         table(
@@ -35,6 +35,11 @@ pub(crate) fn markdown(figures: &Figures, seed: u64) -> String {
             "Large and hard inputs",
             "Input | Pods | Launches | Removals | Plan time | Whole process | Peak memory",
             large_runs(scale, hard.as_ref()).map(large_row),
+        ),
+        table(
+            "Many pools, and pods past a limit",
+            "Input | Launches | Unplaced | Whole process | Peak memory",
+            tenants.iter().map(tenants_row),
         ),
     ];
     let machine = machine();
@@ -72,7 +77,7 @@ fn goal<'a>(measure: &str, goal: Goal, results: impl IntoIterator<Item = (&'a st
     Some(vec![measure.to_owned(), format!("{words} {limit}"), figure(worst), format!("`{name}`"), met.to_owned()])
 }
 
-fn goals(Figures { workloads, scale, hard }: &Figures) -> Vec<Vec<String>> {
+fn goals(Figures { workloads, scale, hard, tenants }: &Figures) -> Vec<Vec<String>> {
     use Goal::{AtLeast, AtMost};
     let each = |of: fn(&Workload) -> Option<f64>| {
         workloads.iter().filter_map(move |workload| Some((workload.name.as_str(), of(workload)?)))
@@ -89,6 +94,9 @@ fn goals(Figures { workloads, scale, hard }: &Figures) -> Vec<Vec<String>> {
     let largest = largest.chain(hard.iter().map(|hard| ("fleet", &hard.consolidation)));
     let consolidation =
         hard.iter().map(|hard| ("fleet", hard.consolidation.plan_time.wall / hard.afresh.plan_time.wall));
+    let shape = |name: &str| tenants.iter().find(|(each, _)| each == name).map(|(_, run)| &run.usage);
+    let slowdown = |over: &'static str, under: &str| Some((over, shape(over)?.time.cpu / shape(under)?.time.cpu));
+    let of_pools = tenants.iter().filter(|(name, _)| name.starts_with("pools"));
     let rows = [
         goal("Cost over the lower bound, GPU workloads", AtMost(1.03), others),
         goal("Cost over the lower bound, services", AtMost(1.04), services),
@@ -96,8 +104,9 @@ fn goals(Figures { workloads, scale, hard }: &Figures) -> Vec<Vec<String>> {
         goal(
             "Times faster than Karpenter, mixed and GPU workloads",
             AtLeast(20.0),
-            peer_time.filter(|each| !is_services(each)),
+            peer_time.clone().filter(|each| !is_services(each)),
         ),
+        goal("Times faster than Karpenter, services", AtLeast(40.0), peer_time.filter(is_services)),
         goal("Times slower than native code", AtMost(1.7), native),
         goal("Plan time at 10 times the pods", AtMost(12.0), growth(|run| run.plan_time.wall)),
         goal("Peak memory at 10 times the pods", AtMost(12.0), growth(|run| run.peak_bytes as f64)),
@@ -107,6 +116,14 @@ fn goals(Figures { workloads, scale, hard }: &Figures) -> Vec<Vec<String>> {
             largest.map(|(name, run)| (name, run.peak_bytes as f64 / MIB)),
         ),
         goal("Consolidating over planning afresh, in time", AtMost(3.0), consolidation),
+        goal(
+            "Peak MiB with many pools",
+            AtMost(256.0),
+            of_pools.map(|(name, run)| (&**name, run.usage.peak_bytes as f64 / MIB)),
+        ),
+        goal("CPU time at 10 times the pools", AtMost(12.0), slowdown("pools-spread 100", "pools-spread 10")),
+        goal("CPU time under a limit, over none", AtMost(2.0), slowdown("limited 8000", "limited-free 8000")),
+        goal("The same, with three priorities", AtMost(3.0), slowdown("limited-priorities 20000", "priorities 20000")),
     ];
     rows.into_iter().flatten().collect()
 }
@@ -169,6 +186,11 @@ fn large_row((name, run): (String, &Run)) -> Vec<String> {
         seconds(run.process_seconds),
         format!("{:.0} MiB", run.peak_bytes as f64 / MIB),
     ]
+}
+
+fn tenants_row((name, run): &(String, tenants::Run)) -> Vec<String> {
+    let memory = format!("{:.0} MiB", run.usage.peak_bytes as f64 / MIB);
+    vec![format!("`{name}`"), run.launches.to_string(), run.unplaced.to_string(), time(run.usage.time), memory]
 }
 
 /// Three digits, or four near 1, where the goals for cost lie.

@@ -19,14 +19,15 @@ impl Snapshot {
     pub fn launched_node(&self, launch: &Launch, name: &str, now: Timestamp) -> Option<Node> {
         let pool = self.pools.iter().find(|pool| pool.name == launch.pool)?;
         let (instance_type, offering) = self.offering(&launch.choice)?;
-        let mut labels = OfferedLabels { pool, instance_type, offering, extra: &launch.labels }.to_pairs();
+        let offer = OfferedLabels { pool, instance_type, offering, extra: &launch.labels };
+        let mut labels = offer.to_pairs();
         set_pair(&mut labels, keys::HOSTNAME, name);
         Some(Node {
             name: name.to_owned(),
             labels,
             taints: pool.taints.clone(),
-            capacity: instance_type.capacity.clone(),
-            allocatable: instance_type.allocatable.clone(),
+            capacity: offer.capacity().into_owned(),
+            allocatable: offer.room().into_owned(),
             phase: phase::RUNNING.to_owned(),
             pool: Some(pool.name.clone()),
             price: offering.price,

@@ -1,7 +1,9 @@
-//! Facts about nodes, pools and instance types that travel in their `extensions`, and what follows from them for a removal.
+//! Facts about nodes, pods, pools and instance types that travel in their `extensions`, and what follows from them for a removal.
 
 use crate::words::{cause, protection};
-use crate::{Duration, InstanceType, Node, Offering, Pairs, PodGroup, Pool, Taint, Timestamp, lookup, set_pair};
+use crate::{
+    Decisions, Duration, InstanceType, Node, Offering, Pairs, PodGroup, Pool, Taint, Timestamp, lookup, set_pair,
+};
 
 /// With a condition's type: it is failing, since the time in the value if that is known.
 const FAILING: &str = "failing/";
@@ -9,7 +11,15 @@ const FAILING: &str = "failing/";
 const LAUNCHED: &str = "launched";
 const LAUNCHED_LABEL: &str = "launched/label/";
 const LAUNCHED_TAINT: &str = "launched/taint/";
+const REPLACEMENT: &str = "replacement";
 const GRACE_PERIOD: &str = "termination-grace-period";
+
+const ENDS_SOON: &str = "ends-soon";
+const NEVER_PREEMPTS: &str = "never-preempts";
+/// With a number for the volume: the attach limit that it counts against.
+const SHARED_VOLUME: &str = "shared-volume/";
+/// Of decisions, with a number: something that the operator should know.
+const NOTICE: &str = "notice/";
 
 /// With `ZONE/CAPACITY-TYPE`: the doubt of an instance type's offering.
 const DOUBT: &str = "doubt/";
@@ -56,6 +66,16 @@ impl Node {
             Some(Taint { key: key.to_owned(), value: value.to_owned(), effect: effect.to_owned(), added_at: None })
         });
         Some((labels.collect(), taints.collect()))
+    }
+
+    /// Whether it was bought for the pods of other nodes, rather than for new ones.
+    pub fn is_replacement(&self) -> bool {
+        lookup(&self.extensions, REPLACEMENT).is_some()
+    }
+
+    #[doc(hidden)]
+    pub fn set_replacement(&mut self) {
+        set_pair(&mut self.extensions, REPLACEMENT, "");
     }
 
     /// Whether a removal for this cause passes over what protects the node's pods: they are lost already, or
@@ -134,6 +154,47 @@ impl PodGroup {
         !self.node_bound
             && self.shape.unmodelled.is_empty()
             && self.protected.as_deref() != Some(protection::NO_CONTROLLER)
+    }
+
+    /// Whether its pods are terminating, and should have gone by the time that a new node is up.
+    pub fn ends_soon(&self) -> bool {
+        lookup(&self.extensions, ENDS_SOON).is_some()
+    }
+
+    /// Whether the scheduler would evict pods of a lower priority for them.
+    pub fn preempts(&self) -> bool {
+        lookup(&self.extensions, NEVER_PREEMPTS).is_none()
+    }
+
+    /// The volumes that other pods use too, each as a number and the attach limit that it counts against, once on
+    /// each node. They are not in the shape's requests.
+    pub fn shared_volumes(&self) -> impl Iterator<Item = (u32, &str)> {
+        under(&self.extensions, SHARED_VOLUME).filter_map(|(volume, limit)| Some((volume.parse().ok()?, limit)))
+    }
+
+    #[doc(hidden)]
+    pub fn set_conduct(&mut self, ends_soon: bool, preempts: bool) {
+        for (key, _) in [(ENDS_SOON, ends_soon), (NEVER_PREEMPTS, !preempts)].iter().filter(|(_, holds)| *holds) {
+            set_pair(&mut self.extensions, key, "");
+        }
+    }
+
+    #[doc(hidden)]
+    pub fn add_shared_volume(&mut self, volume: u32, limit: &str) {
+        set_pair(&mut self.extensions, &format!("{SHARED_VOLUME}{volume}"), limit);
+    }
+}
+
+impl Decisions {
+    /// Sentences for the operator that concern no one pod or node.
+    pub fn notices(&self) -> impl Iterator<Item = &str> {
+        under(&self.extensions, NOTICE).map(|(_, sentence)| sentence)
+    }
+
+    /// Adds one. `plan` shows it as a warning, and the controller as an Event.
+    pub fn add_notice(&mut self, sentence: &str) {
+        let key = format!("{NOTICE}{}", self.notices().count());
+        set_pair(&mut self.extensions, &key, sentence);
     }
 }
 

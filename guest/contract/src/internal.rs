@@ -14,6 +14,34 @@ pub fn is_accelerator(resource: &str) -> bool {
     resource.ends_with("/gpu") || matches!(resource, keys::TPU | "aws.amazon.com/neuron" | "habana.ai/gaudi")
 }
 
+/// What a kubelet reports as it registers. Devices come later, from their plugins.
+pub const KUBELET_RESOURCES: [&str; 4] = [keys::CPU, keys::EPHEMERAL_STORAGE, keys::MEMORY, keys::PODS];
+
+/// Whether a node offers an accelerator in parts, under another name, and so may never report a whole one.
+pub fn is_divided(resources: &[(String, i64)], accelerator: &str) -> bool {
+    let Some(vendor) = accelerator.strip_suffix("gpu") else { return false };
+    let is_part = |name: &str| name.starts_with("mig-") || name.starts_with("gpu.shared");
+    resources.iter().any(|(name, count)| *count > 0 && name.strip_prefix(vendor).is_some_and(is_part))
+}
+
+/// Whether a pod of this priority may be left without a node, and its room be counted on by pods that preempt.
+pub fn is_expendable(priority: i32) -> bool {
+    priority < -10
+}
+
+/// A size to sort by: millicores, with 4 GiB counted as a core.
+pub fn bulk(requests: &[(String, i64)]) -> i64 {
+    amount(requests, keys::CPU).saturating_add(amount(requests, keys::MEMORY) >> 22)
+}
+
+/// Sets one amount of a sorted list.
+pub fn set_amount(resources: &mut Resources, name: &str, amount: i64) {
+    match resources.binary_search_by(|(listed, _)| listed.as_str().cmp(name)) {
+        Ok(index) => resources[index].1 = amount,
+        Err(index) => resources.insert(index, (name.to_owned(), amount)),
+    }
+}
+
 /// Whether a `slice.owner` says that the JobSet no longer runs, so that the slice's pods have nothing to lose.
 pub fn is_job_over(owner: &str) -> bool {
     matches!(owner, owner::ENDED | owner::GONE | owner::SUSPENDED)

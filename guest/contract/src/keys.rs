@@ -45,3 +45,8 @@ pub const NODES: &str = "nodes";
 pub const TPU: &str = "google.com/tpu";
 /// Starts the name of a CSI driver's attach limit.
 pub const ATTACHABLE_VOLUMES: &str = "attachable-volumes/";
+/// Starts the name of the resource that counts a node's free local volumes of a storage class.
+pub const LOCAL_VOLUMES: &str = "local-volumes/";
+
+/// In `needs.extensions`: the policy's `classify` reads no pod's name, UID or condition times.
+pub const REPLICAS_ALIKE: &str = "classifies-replicas-alike";

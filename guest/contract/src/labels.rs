@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{InstanceType, Node, NodeRule, Offering, Pairs, Pool, Requirement, keys};
+use crate::{Choice, InstanceType, Node, NodeRule, Offering, Pairs, Pool, Requirement, keys};
 
 /// The value of `key` in a map.
 pub fn lookup<'a>(pairs: &'a [(String, String)], key: &str) -> Option<&'a str> {
@@ -62,6 +62,13 @@ impl Node {
     pub fn label(&self, key: &str) -> Option<&str> {
         if key == keys::NODE_NAME { Some(&self.name) } else { lookup(&self.labels, key) }
     }
+
+    /// The offering that its labels name.
+    pub fn choice(&self) -> Choice {
+        let [instance_type, zone, capacity_type] = [keys::INSTANCE_TYPE, keys::ZONE, keys::CAPACITY_TYPE]
+            .map(|key| self.label(key).unwrap_or_default().to_owned());
+        Choice { instance_type, zone, capacity_type }
+    }
 }
 
 /// The labels that a node would have if it were launched.
@@ -80,6 +87,14 @@ pub struct OfferedLabels<'a> {
 impl<'a> OfferedLabels<'a> {
     /// The value of one label. What the machine is outranks what a pool or a launch calls it.
     pub fn get(&self, key: &str) -> Option<&'a str> {
+        self.at_launch(key).or_else(|| {
+            let mut learnt = self.pool.learnt_labels(&self.instance_type.name);
+            learnt.find(|(name, _)| *name == key).map(|(_, value)| value)
+        })
+    }
+
+    /// The same, without the labels that its pool's nodes are known to get after they boot.
+    pub fn at_launch(&self, key: &str) -> Option<&'a str> {
         match key {
             keys::ZONE => Some(self.offering.zone.as_str()).filter(|zone| !zone.is_empty()),
             keys::CAPACITY_TYPE => Some(&self.offering.capacity_type),
@@ -101,7 +116,8 @@ impl<'a> OfferedLabels<'a> {
         let listed = self.instance_type.labels.iter().chain(&self.pool.labels).chain(self.extra);
         let implied = [keys::ZONE, keys::CAPACITY_TYPE, keys::INSTANCE_TYPE, keys::POOL];
         let mut pairs = Pairs::new();
-        for key in listed.map(|(key, _)| key.as_str()).chain(implied) {
+        let learnt = self.pool.learnt_labels(&self.instance_type.name).map(|(key, _)| key);
+        for key in listed.map(|(key, _)| key.as_str()).chain(implied).chain(learnt) {
             if let Some(value) = self.get(key) {
                 set_pair(&mut pairs, key, value);
             }

@@ -9,6 +9,7 @@ mod facts;
 pub mod internal;
 pub mod keys;
 mod labels;
+mod learnt;
 mod resources;
 mod slices;
 mod taints;
@@ -16,6 +17,7 @@ pub mod words;
 
 pub use facts::Burden;
 pub use labels::{OfferedLabels, lookup, set_pair};
+pub use learnt::ANY_TYPE;
 pub use records::bayplan::policy::types::*;
 pub use resources::{add_resources, amount, format_amount, offered, shortfall};
 pub use slices::slice_size;

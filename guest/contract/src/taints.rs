@@ -1,5 +1,6 @@
 //! Which taints a toleration covers, and so where a shape may run.
 
+use std::cmp::Ordering;
 use std::fmt;
 
 use crate::words::effect;
@@ -13,8 +14,15 @@ impl Toleration {
             && match self.operator.as_str() {
                 "Exists" => true,
                 "" | "Equal" => self.value == taint.value,
+                "Gt" => self.compare(taint).is_some_and(Ordering::is_gt),
+                "Lt" => self.compare(taint).is_some_and(Ordering::is_lt),
                 _ => false,
             }
+    }
+
+    /// The taint's value against its own, if both are integers.
+    fn compare(&self, taint: &Taint) -> Option<Ordering> {
+        Some(taint.value.parse::<i64>().ok()?.cmp(&self.value.parse().ok()?))
     }
 }
 

@@ -3,10 +3,11 @@
 //! Pods are named by their key, `NAMESPACE/NAME`, and nodes, launches, pools and slices by name.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use bayplan_contract::{Choice, InstanceType, Pairs, Resources, Timestamp};
 
-use crate::{Pod, Pool, Selector};
+use crate::{Lessons, Pod, Pool, Selector};
 
 /// What a controller knows that the objects do not say. The default is no history, as in `bayplan plan`.
 #[derive(Clone, Debug, Default)]
@@ -27,8 +28,8 @@ pub struct History {
     pub frozen_pools: BTreeSet<String>,
     /// Pools of which no node may be removed as underutilized.
     pub resting_pools: BTreeSet<String>,
-    /// What nodes of an instance type really offered, by type name. Replaces the listed resources only.
-    pub corrections: BTreeMap<String, Resources>,
+    /// What nodes have shown so far, some of which may have gone.
+    pub lessons: Arc<Lessons>,
     /// What is known of each slice, by name. A slice that only nodes or launches name has their count as its size.
     pub slices: BTreeMap<String, SliceHistory>,
     /// Whether the cluster holds every JobSet, so that a missing one is `gone` rather than `unknown`.
@@ -81,6 +82,8 @@ pub struct NodeHistory {
     pub protected: Option<String>,
     /// The labels and lasting taints that its pool gave it at its launch.
     pub launched_with: Option<(Pairs, Vec<bayplan_contract::Taint>)>,
+    /// Whether it was bought to replace others.
+    pub is_replacement: bool,
     /// The slice that it is a host of.
     pub slice: Option<String>,
 }

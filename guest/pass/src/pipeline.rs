@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use bayplan_contract::words::effect;
-use bayplan_contract::{Context, Exposure, Move, Node, PodState, Snapshot, Verdict};
+use bayplan_contract::{Context, Exposure, Move, Node, PodState, Snapshot, Verdict, keys, lookup};
 use bayplan_objects::catalog::Prices;
-use bayplan_objects::{Built, Cluster, History, Options, Pod, Warning};
+use bayplan_objects::{Built, Cluster, History, Lessons, Options, Pod, Warning};
 use serde::{Deserialize, Serialize};
 
 use crate::text::clip;
@@ -14,6 +14,8 @@ use crate::{Decider, Outcome, WrongLength, guard};
 
 /// How many inputs go into one call: enough to hide the cost of an instance, and few enough to keep memory flat.
 const BATCH: usize = 2048;
+/// For so few, asking the policy whether it tells replicas apart would take longer than classifying each.
+const FEW_PODS: usize = 200;
 
 /// All that a policy is asked to plan on, with the names that it is not told.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -61,6 +63,8 @@ pub struct Prepared {
     pub prices: Prices,
     /// What the user should know about the input.
     pub warnings: Vec<Warning>,
+    /// What a controller should remember of the nodes.
+    pub lessons: Lessons,
 }
 
 /// Has the policy classify the waiting pods, builds the snapshot, and has it judge NoExecute taints.
@@ -72,23 +76,28 @@ pub fn prepare<D: Decider>(
     history: &History,
 ) -> Result<Prepared, D::Error> {
     let waiting: Vec<_> = cluster.waiting_pods(&history.scope).collect();
+    let is_alike = waiting.len() > FEW_PODS
+        && lookup(&decider.validate(&context.settings)?.extensions, keys::REPLICAS_ALIKE).is_some();
+    // Replicas have neighbouring names.
+    let runs = Vec::from_iter(waiting.chunk_by(|(_, one), (_, other)| is_alike && one.is_in_the_state_of(other)));
     let (mut set_aside, mut states) = (Vec::new(), Vec::new());
-    for batch in waiting.chunks(BATCH) {
+    for batch in runs.chunks(BATCH) {
         // One at a time, each state gets the memory of the last. A batch at once would scatter over a large heap's gaps.
         states.resize_with(batch.len(), PodState::default);
-        states.iter_mut().zip(batch).for_each(|(state, (_, pod))| *state = pod.state());
+        states.iter_mut().zip(batch).for_each(|(state, run)| *state = run[0].1.state());
         let classes = WrongLength::check("classify", batch.len(), decider.classify(&context, &states)?)?;
-        for (&(key, _), class) in batch.iter().zip(classes) {
-            set_aside.extend(class.set_aside.map(|reason| PodReason { pod: key.into(), reason: clip(&reason) }));
+        for (run, reason) in batch.iter().zip(classes).filter_map(|(run, class)| Some((run, clip(&class.set_aside?)))) {
+            set_aside.extend(run.iter().map(|&(key, _)| PodReason { pod: key.into(), reason: reason.clone() }));
         }
     }
     set_aside.sort_unstable();
 
     let keys: BTreeSet<_> = set_aside.iter().map(|each| each.pod.clone()).collect();
-    let Built { mut snapshot, pods, prices, warnings } = bayplan_objects::build(cluster, options, history, &keys);
+    let Built { mut snapshot, pods, prices, warnings, lessons } =
+        bayplan_objects::build(cluster, options, history, &keys);
     judge_evictions(decider, &context, &mut snapshot)?;
     let pod_names = pods.iter().map(|pod| pod.key()).collect();
-    Ok(Prepared { plan_input: PlanInput { context, snapshot, pod_names, set_aside }, pods, prices, warnings })
+    Ok(Prepared { plan_input: PlanInput { context, snapshot, pod_names, set_aside }, pods, prices, warnings, lessons })
 }
 
 /// Has the policy plan, and guards its answer.

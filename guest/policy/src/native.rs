@@ -4,7 +4,7 @@
 
 use bayplan_contract::{
     Classification, ClusterTaints, Context, Decisions, Description, Exposure, MemberCluster, Needs, NodeState,
-    PodState, Snapshot, Taint, TaintEdit, Toleration, Verdict,
+    PodState, Snapshot, Taint, TaintEdit, Toleration, Verdict, keys,
 };
 use serde_json::Value;
 
@@ -30,7 +30,8 @@ pub fn validate<P: Policy>(json: &str) -> Result<Needs, String> {
         let hint = if known.is_empty() { String::new() } else { format!("; expected one of {}", known.join(", ")) };
         return Err(format!("unknown setting `{path}`{hint}"));
     }
-    Ok(Needs { group_by: parsed.policy.group_by(), extensions: Vec::new() })
+    let alike = P::CLASSIFIES_REPLICAS_ALIKE.then(|| (keys::REPLICAS_ALIKE.to_owned(), String::new()));
+    Ok(Needs { group_by: parsed.policy.group_by(), extensions: alike.into_iter().collect() })
 }
 
 /// `predicates.classify`.

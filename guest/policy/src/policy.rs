@@ -32,6 +32,10 @@ pub trait Policy: Default + Serialize + DeserializeOwned {
     /// The name that reports show. Empty means the name of the crate that calls [`export!`](crate::export).
     const NAME: &'static str = "";
 
+    /// Whether [`Self::classify`] reads no pod's name, UID or condition times, so that the host may ask once for all
+    /// the replicas of a workload. That shortens large passes.
+    const CLASSIFIES_REPLICAS_ALIKE: bool = false;
+
     /// Checks the policy's own settings, beyond what their types say.
     fn validate(&self) -> Result<(), String> {
         Ok(())
@@ -111,4 +115,5 @@ pub struct DefaultPolicy {}
 
 impl Policy for DefaultPolicy {
     const NAME: &'static str = "default";
+    const CLASSIFIES_REPLICAS_ALIKE: bool = true;
 }

@@ -8,9 +8,10 @@ mod trips;
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::Arc;
 
 use bayplan_contract::{Choice, Duration, Snapshot, Timestamp};
-use bayplan_objects::Kind;
+use bayplan_objects::{Kind, Lessons};
 
 use crate::calls::{Purpose, Subject};
 use crate::turn::{Turn, datetime};
@@ -25,8 +26,9 @@ pub use trips::{Breaker, Caps, Trip, Trips};
 const CLOSED_FOR: Duration = 30_000;
 /// How long a workload whose launch has failed yields to the others under the rate.
 const FAILING_FOR: Duration = 600_000;
-/// Keeps the state well inside a ConfigMap.
+/// These keep the state well inside a ConfigMap.
 const MOST_OFFERINGS: usize = 500;
+const MOST_LESSON_BYTES: usize = 256 << 10;
 
 /// Why a pool may not launch, or may not remove. It displays as a phrase that follows "it".
 #[derive(Clone, Debug, PartialEq)]
@@ -86,6 +88,8 @@ pub(crate) struct Breakers {
     trips: Trips,
     pauses: Vec<Pause>,
     setbacks: Setbacks,
+    /// What nodes have shown of their types, which keeps those that are too small from being bought again.
+    lessons: Arc<Lessons>,
     /// Until when each workload counts as one whose launches fail.
     failing: BTreeMap<Workload, Timestamp>,
     /// Why and until when each pool launches nothing.
@@ -104,7 +108,14 @@ impl Breakers {
     pub(crate) fn new(data: &Data, now: Timestamp) -> Self {
         let pauses = in_force(data, datetime(now).unwrap_or_default());
         let (trips, setbacks) = (stored::value(data, stored::BREAKERS), stored::value(data, stored::SETBACKS));
-        Self { trips, setbacks, pauses, unsaved: true, ..Self::default() }
+        Self {
+            trips,
+            setbacks,
+            pauses,
+            lessons: Arc::new(stored::value(data, stored::LESSONS)),
+            unsaved: true,
+            ..Self::default()
+        }
     }
 
     /// The one answer to "may this be done in that pool now".
@@ -155,6 +166,16 @@ impl Breakers {
 
     pub(crate) fn setbacks(&self) -> &Setbacks {
         &self.setbacks
+    }
+
+    pub(crate) fn lessons(&self) -> &Arc<Lessons> {
+        &self.lessons
+    }
+
+    pub(crate) fn remember(&mut self, lessons: &Lessons) {
+        if *self.lessons != *lessons {
+            (self.lessons, self.unsaved) = (Arc::new(lessons.clone()), true);
+        }
     }
 
     pub(crate) fn set_back(&mut self, choice: Choice, setback: Setback, now: Timestamp) {
@@ -224,7 +245,7 @@ impl Breakers {
         for (_, name) in asked().filter(|(key, _)| !done.contains(key)) {
             self.change_trips(cx, |trips, _| trips.reset(name));
             if name == stored::ALL {
-                self.setbacks = Setbacks::default();
+                (self.setbacks, self.lessons) = Default::default();
             }
             cx.out.replan = true;
         }
@@ -261,6 +282,7 @@ impl Breakers {
             stored::change(stored::BREAKERS, &self.trips),
             stored::change(stored::UNAVAILABLE, &self.unavailable),
             stored::change(stored::SETBACKS, &self.setbacks),
+            stored::change(stored::LESSONS, &self.lessons.within(MOST_LESSON_BYTES)),
         ];
         let all = ours.into_iter().chain(self.resets.iter().map(|key| (key.clone(), None)));
         let changes: Changes = all.filter(|(key, value)| self.written.get(key) != Some(value)).collect();

@@ -14,6 +14,8 @@ pub const BREAKERS: &str = "breakers";
 pub const UNAVAILABLE: &str = "unavailable";
 /// Holds the offerings that have lately failed.
 pub(super) const SETBACKS: &str = "setbacks";
+/// Holds what nodes have shown of their types.
+pub(super) const LESSONS: &str = "lessons";
 /// Starts a key whose value names a breaker to reset. The leader deletes the key once it has.
 pub const RESET: &str = "reset.";
 /// The name that resets every breaker.

@@ -19,15 +19,14 @@ impl Catalog {
         self.is_read = false;
     }
 
-    /// Reads the listed types if they have changed, and says whether they had.
-    pub(crate) fn refresh(&mut self, objects: &Cluster, options: &Options) -> bool {
+    /// Reads the listed types if they have changed.
+    pub(crate) fn refresh(&mut self, objects: &Cluster, options: &Options) {
         if std::mem::replace(&mut self.is_read, true) {
-            return false;
+            return;
         }
         let history = History { instance_types: self.provider_types.clone(), ..History::default() };
         let types = objects.catalog(options, &history);
         self.types = types.into_iter().map(|each| (each.name.clone(), each)).collect();
-        true
     }
 
     pub(crate) fn choices(&self) -> impl Iterator<Item = Choice> {

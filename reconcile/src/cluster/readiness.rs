@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use bayplan_contract::internal::is_accelerator;
-use bayplan_contract::words::effect;
-use bayplan_contract::{Taint, Timestamp, add_resources, amount, keys};
+use bayplan_contract::internal::{is_accelerator, is_divided, is_expendable};
+use bayplan_contract::words::{effect, source};
+use bayplan_contract::{Taint, Timestamp, add_resources, amount, keys, lookup};
 use bayplan_objects::{Node, Pod};
 
 use super::{ClusterState, has_taint};
@@ -52,7 +52,9 @@ impl ClusterState {
         Readiness {
             down: !node.is_ready(),
             startup_taint: node.taints.iter().any(|it| it.key != keys::STARTING && !lasts(it) && will_be_shed(it)),
-            lacks_devices: devices.any(|(name, count)| *count > 0 && amount(&node.allocatable, name) == 0),
+            lacks_devices: devices.any(|(name, count)| {
+                *count > 0 && amount(&node.allocatable, name) == 0 && !is_divided(&node.allocatable, name)
+            }),
             closed: is_closed(node),
         }
     }
@@ -72,7 +74,9 @@ impl ClusterState {
         };
         let has_room = || {
             let (mut needed, mut held) = (pod.requests(), Vec::new());
-            for other in self.cache.pods_on(&node.meta.name).filter(|other| !other.is_done()) {
+            let yields =
+                |other: &Pod| is_expendable(other.priority()) && other.priority() < pod.priority() && pod.preempts();
+            for other in self.cache.pods_on(&node.meta.name).filter(|other| !other.is_done() && !yields(other)) {
                 add_resources(&mut held, &other.requests(), 1);
                 add_resources(&mut held, &[(keys::PODS.to_owned(), 1)], 1);
             }
@@ -81,7 +85,18 @@ impl ClusterState {
                 .iter()
                 .all(|(name, need)| need.saturating_add(amount(&held, name)) <= amount(&node.allocatable, name))
         };
-        node.is_ready() && !node.cordoned && !node.taints.iter().any(keeps_off) && has_room()
+        // The plan may count on labels that come after boot.
+        let has_labels = || {
+            let labels = node.canonical_labels();
+            let label = |key: &str| if key == keys::NODE_NAME { Some(&*node.meta.name) } else { lookup(&labels, key) };
+            let rules = self.cache.objects.demands(pod).shape.node_rules;
+            rules.iter().all(|rule| rule.weight > 0 || rule.source.starts_with(source::VOLUME) || rule.admits(label))
+        };
+        node.is_ready()
+            && !node.cordoned
+            && !node.taints.iter().any(keeps_off)
+            && has_room()
+            && (!pod.selects_nodes() || has_labels())
     }
 
     /// How many of a Launch's Nodes are there and pass `test`.

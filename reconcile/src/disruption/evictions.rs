@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
+use bayplan_contract::internal::{bulk, is_expendable};
 use bayplan_contract::words::cause;
-use bayplan_contract::{Duration, Timestamp, amount, keys};
+use bayplan_contract::{Duration, Timestamp};
 use bayplan_objects::{Cluster, Pod};
 
 use super::drain::{Drain, Resident};
@@ -54,23 +55,21 @@ impl fmt::Display for Wait {
     }
 }
 
-/// The workload whose share bounds this pod's eviction. A disruption budget takes the place of that, and
-/// the pods of a Job do not stand in for each other.
+/// Whether its workload misses it. The pods of a Job do not stand in for each other, and expendable pods may have no
+/// successors to wait for.
+pub(crate) fn is_replica(pod: &Pod) -> bool {
+    !is_expendable(pod.priority()) && pod.meta.owner.as_ref().is_none_or(|owner| owner.kind != "Job")
+}
+
+/// The workload whose share bounds this pod's eviction. A disruption budget takes the place of that.
 pub(crate) fn paced_by(pod: &Pod, objects: &Cluster) -> Option<String> {
-    let is_job = pod.meta.owner.as_ref().is_some_and(|owner| owner.kind == "Job");
     let has_budget = || objects.budgets().in_namespace(&pod.meta.namespace).any(|budget| budget.covers(pod));
-    (pod.is_ready() && !is_job && !has_budget()).then(|| workload_of(pod))?
+    (pod.is_ready() && is_replica(pod) && !has_budget()).then(|| workload_of(pod))?
 }
 
 /// A node's pods go in this order: ordinary ones, DaemonSets', critical ones, and critical DaemonSets'.
 fn tier(pod: &Pod) -> (bool, bool) {
     (pod.priority() >= CRITICAL, pod.is_daemon())
-}
-
-/// In millicores, with 4 GiB counted as a core.
-fn bulk(pod: &Pod) -> i64 {
-    let requests = pod.requests();
-    amount(&requests, keys::CPU).saturating_add(amount(&requests, keys::MEMORY) >> 22)
 }
 
 /// What the cache may not show yet of our evictions, in any removal.
@@ -120,7 +119,7 @@ impl Pace {
         }
         let mut leaving: Vec<_> = drain.residents(cluster).filter(|resident| resident.must_leave(cx)).collect();
         // The scheduler may put a successor in another's room. A small one still fits somewhere after that.
-        leaving.sort_by_cached_key(|resident| Reverse(bulk(resident.pod)));
+        leaving.sort_by_cached_key(|resident| Reverse(bulk(&resident.pod.requests())));
         // Evictions that race for one budget are retried inside the API server, past our calling them off.
         // So the pods of one owner go one after another.
         let under_way = leaving.iter().filter(|it| cx.calls.is_running(&Subject::Pod(it.pod.key())));
@@ -145,6 +144,7 @@ impl Pace {
                     Wait::Paced(workload.clone())
                 } else if drain.removal.cause != cause::RELEASED
                     && !pod.is_daemon()
+                    && !(is_expendable(pod.priority()) && reservations.of(&key).is_none())
                     && !secure_place(pod, reservations, launches, cx)
                 {
                     cx.calls.rest(subject, cx.now + SEARCH_GAP);

@@ -23,7 +23,7 @@ use crate::turn::Turn;
 use crate::{Call, Eviction, Reason, Regarding};
 use drain::{Drain, Stage};
 use evictions::Wait;
-pub(crate) use evictions::paced_by;
+pub(crate) use evictions::{is_replica, paced_by};
 use undo::Undo;
 pub(crate) use undo::spared_until;
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use bayplan_contract::Duration;
+use bayplan_contract::internal::is_expendable;
 use bayplan_contract::words::cause;
 
 use super::Progress;
@@ -98,9 +99,10 @@ pub(super) fn objection(removal: &Removal, Resident { pod, node, launch, .. }: R
         return None;
     }
     let protection = || cx.cluster.cache.objects.protection(pod, cx.now).filter(|_| launch.grace_period(cx).is_none());
+    let needs_node = || is_movable(pod) && !is_expendable(pod.priority());
     let why = protection()
         .or_else(|| (is_movable(pod) && !cx.settings.scope.admits(pod)).then(|| "is out of scope".to_owned()))
-        .or_else(|| (is_movable(pod) && removal.cause == cause::EMPTY).then(|| "has just arrived".to_owned()))?;
+        .or_else(|| (removal.cause == cause::EMPTY && needs_node()).then(|| "has just arrived".to_owned()))?;
     Some(Undo::ProtectedPod { pod: pod.key(), node: pod.node.clone(), why })
 }
 

@@ -3,8 +3,9 @@
 use std::fmt;
 use std::sync::Arc;
 
-use bayplan_contract::Duration;
 use bayplan_contract::words::capacity::SPOT;
+use bayplan_contract::{Duration, Timestamp};
+use bayplan_objects::Node;
 
 use super::{GiveBack, Launch, Launches, Phase, PricedOffering, Transition, orphans, report};
 use crate::breakers::{Breakers, Setback, Workload};
@@ -17,6 +18,12 @@ use crate::{Call, Count, Failure, Reason, Reply};
 const FAILURE_SHOWN: Duration = 30_000;
 /// How long a machine and its Node may seem to lack each other, as their watches differ in speed.
 pub(super) const WATCH_SKEW: Duration = 30_000;
+/// A kubelet that falls silent before its node opens is not still starting. This allows for a reboot.
+const LONGEST_SILENCE: Duration = 240_000;
+
+fn is_silent_since(node: &Node, time: Timestamp) -> bool {
+    node.failing_conditions().any(|it| it.status == "Unknown" && it.since.is_some_and(|since| since <= time))
+}
 
 /// Why a machine that the provider accepted is given up.
 #[derive(Clone, Debug, PartialEq)]
@@ -55,7 +62,9 @@ fn next_step(launch: &Launch, nodeless_for: Option<Duration>, cx: &Turn) -> Step
     let (cluster, id, spec) = (cx.cluster, launch.machine_id(), &launch.spec);
     let registered = cluster.hosts(&id).count();
     let in_phase_for = cx.now.saturating_sub(launch.since());
-    let overdue = in_phase_for >= cx.settings.join_timeout;
+    let has_died =
+        || spec.slice.is_none() && cluster.hosts(&id).any(|node| is_silent_since(node, cx.now - LONGEST_SILENCE));
+    let overdue = in_phase_for >= cx.settings.join_timeout || launch.phase() == Phase::Registered && has_died();
     let holds_work = || launch.holds_work(cx);
     // GKE repairs a slice by recreating all of its nodes.
     let patience = if spec.slice.is_some() { cx.settings.join_timeout } else { WATCH_SKEW };

@@ -42,10 +42,6 @@ impl Launches {
         for (name, unmatched_since) in std::mem::take(&mut self.marks.0) {
             let Some(node) = cluster.cache.node(&name) else { continue };
             let launch = self.of_node(&name, cluster).cloned();
-            let offering = launch.as_deref().and_then(Launch::offering).filter(|_| node.is_ready());
-            if let Some(listed) = offering.and_then(|offering| cluster.catalog.get(&offering.instance_type)) {
-                cx.out.replan |= self.corrections.correct(listed, node);
-            }
             let Some(patch) = self.patch_for(node, launch.as_deref(), cx) else { continue };
             let is_unmatched = launch.is_none() && !self.is_leaving(&name, cluster);
             let unmatched_since = unmatched_since.or(Some(cx.now)).filter(|_| is_unmatched);

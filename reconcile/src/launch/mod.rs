@@ -1,6 +1,5 @@
 //! Launches: their records, their way to an open node and back, and the machines and Nodes that go with them.
 
-mod corrections;
 mod fallback;
 mod lifecycle;
 mod marks;
@@ -39,7 +38,6 @@ pub(crate) use tenants::{is_evictable_daemon, tolerates_leaving};
 #[derive(Default)]
 pub(crate) struct Launches {
     records: records::Records,
-    pub(crate) corrections: corrections::Corrections,
     orphans: orphans::Orphans,
     marks: marks::Marks,
     /// The DaemonSets, as of the last pass.
@@ -196,12 +194,6 @@ impl Launches {
 
     pub(crate) fn retain_listed(&mut self, names: &HashSet<String>) {
         self.records.retain_listed(names);
-    }
-
-    /// The catalog has changed, so what nodes taught us of it is learnt again.
-    pub(crate) fn relearn(&mut self, cluster: &ClusterState) {
-        self.corrections.0.clear();
-        cluster.cache.objects.nodes().iter().for_each(|(name, _)| self.marks.check(name));
     }
 
     /// The first half of a round: moves each Launch on, and deals with machines that have none.

@@ -31,6 +31,11 @@ pub(crate) struct Nominations {
     unrestored: Vec<String>,
 }
 
+/// A pod that is going, or has been handed over, leaves its room to a successor.
+fn keeps_its_room(pod: &Pod) -> bool {
+    is_live(pod) && pod.handover().is_none()
+}
+
 impl Target {
     /// The name of the Node that it stands for, once there is one.
     pub(crate) fn node<'a>(&'a self, launches: &'a Launches) -> Option<&'a String> {
@@ -83,7 +88,7 @@ impl Nominations {
         if earlier.is_some_and(|earlier| same(&earlier.target)) {
             return;
         }
-        let live = cx.cluster.cache.pod(&pod.name).filter(|live| is_live(live) && live.handover().is_none());
+        let live = cx.cluster.cache.pod(&pod.name).filter(|live| keeps_its_room(live));
         let source = live.map(|live| live.node.clone()).filter(|node| !node.is_empty());
         let drained = source.as_ref().filter(|_| moves).and_then(|node| launches.of_node(node, cx.cluster));
         let moved_from = drained.map(|it| it.spec.pool.clone()).or(earlier.and_then(|it| it.moved_from.clone()));
@@ -103,7 +108,7 @@ impl Nominations {
         if is_reserved && !pod.is_some_and(is_nominated) {
             self.opening.scheduler_active_at = cx.now;
         }
-        match pod.filter(|pod| is_live(pod) && pod.handover().is_none()) {
+        match pod.filter(|pod| keeps_its_room(pod)) {
             None => self.reservations.vacate(key, cx.now),
             Some(pod) if pod.node.is_empty() => self.reservations.inherit(key, || pod.likeness(), cx.now),
             Some(pod) if is_reserved && !launches.is_displaced(pod, cx.cluster) => {

@@ -9,7 +9,8 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use bayplan_contract::{Duration, Timestamp, add_resources, amount, keys, lookup};
+use bayplan_contract::internal::is_expendable;
+use bayplan_contract::{Duration, Shape, Timestamp, add_resources, amount, keys, lookup, shortfall};
 use bayplan_objects::{Node, Pod};
 
 use super::hints::{Awaited, spreads_beside_sibling};
@@ -196,6 +197,8 @@ fn has_daemons(node: &Node, launches: &Launches, cx: &Turn) -> bool {
     let daemons = cx.cluster.cache.pods_on(name).filter(|pod| pod.is_node_bound());
     let bound: Vec<_> =
         daemons.filter_map(|pod| Some(format!("{}/{}", pod.meta.namespace, pod.meta.owner.as_ref()?.name))).collect();
-    let mut expected = launches.daemon_sets.iter().filter(|each| each.shape.may_run_on(label, &taints));
+    let fits =
+        |shape: &Shape| !is_expendable(shape.priority) && shortfall(&shape.requests, &node.allocatable).is_none();
+    let mut expected = launches.daemon_sets.iter().filter(|it| it.shape.may_run_on(label, &taints) && fits(&it.shape));
     !is_closed(node) || expected.all(|each| bound.contains(&each.name))
 }

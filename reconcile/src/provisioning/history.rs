@@ -1,8 +1,9 @@
 //! Tells the snapshot what the objects do not: launches in flight, reservations, holds and the past.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use bayplan_contract::{Choice, InstanceType, keys, lookup, set_pair};
+use bayplan_contract::{InstanceType, keys, set_pair};
 use bayplan_objects::{History, Kind, LaunchInFlight, Node, NodeHistory, SliceHistory};
 
 use super::Actors;
@@ -28,7 +29,7 @@ pub(super) fn history(actors: &Actors, pods_wait: bool, cx: &Turn) -> (History, 
     let mut history = History {
         unavailable: actors.breakers.setbacks().avoided(cx.now).map(|(choice, _)| choice.clone()).collect(),
         doubts: doubts(actors.breakers.setbacks(), pods_wait, cx),
-        corrections: launches.corrections.0.clone(),
+        lessons: Arc::clone(actors.breakers.lessons()),
         sees_job_sets: cluster.cache.serves(Source::Objects(Kind::JobSet)),
         scope: cx.settings.scope.clone(),
         pools: cluster.catalog.provider_pools.clone(),
@@ -84,6 +85,7 @@ fn describe_node(node: &Node, is_awaited: bool, actors: &Actors, cx: &Turn) -> N
         launched_with: launch.filter(|launch| !launch.spec.adopted).map(|launch| {
             (launch.spec.labels.clone().into_iter().collect(), launch.spec.taints.iter().map(Into::into).collect())
         }),
+        is_replacement: launch.is_some_and(|launch| launch.spec.replaces.is_some()),
         slice: launch.filter(|launch| launch.is_staying()).and_then(|launch| launch.spec.slice.clone()),
     }
 }
@@ -138,15 +140,10 @@ fn describe_launches(launches: &Launches, history: &mut History) -> BTreeMap<Str
 
 /// A node on its way that no Launch asked for.
 fn incoming(node: &bayplan_contract::Node) -> LaunchInFlight {
-    let label = |key| lookup(&node.labels, key).unwrap_or_default().to_owned();
     LaunchInFlight {
         name: node.name.clone(),
         pool: node.pool.clone(),
-        choice: Choice {
-            instance_type: label(keys::INSTANCE_TYPE),
-            zone: label(keys::ZONE),
-            capacity_type: label(keys::CAPACITY_TYPE),
-        },
+        choice: node.choice(),
         labels: node.labels.clone(),
         taints: node.taints.clone(),
         allocatable: Some(node.allocatable.clone()),

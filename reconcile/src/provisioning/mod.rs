@@ -46,6 +46,7 @@ pub(crate) struct Provisioning {
     /// What each waiting pod was last told, so that it is told only of changes.
     told: BTreeMap<String, String>,
     warnings: BTreeSet<String>,
+    notices: BTreeSet<String>,
 }
 
 impl Provisioning {
@@ -60,6 +61,7 @@ impl Provisioning {
             slice_owners: Default::default(),
             told: BTreeMap::new(),
             warnings: BTreeSet::new(),
+            notices: BTreeSet::new(),
         }
     }
 
@@ -127,6 +129,10 @@ impl Provisioning {
         self.slice_owners.clone_from(&planned.slice_owners);
         planned.warnings.difference(&self.warnings).for_each(|warning| tracing::warn!("{warning}"));
         self.warnings.clone_from(&planned.warnings);
+        let notices = BTreeSet::from_iter(outcome.notices.iter().cloned());
+        notices.difference(&self.notices).for_each(|it| cx.event(Regarding::Controller, Reason::Notice, it.clone()));
+        self.notices = notices;
+        actors.breakers.remember(&planned.lessons);
         actors.launches.daemon_sets.clone_from(&snapshot.daemon_sets);
         let expelled = snapshot.pods.iter().zip(&planned.input.pod_names).filter(|(pod, _)| pod.evicted_at.is_some());
         actors.launches.expelled = expelled.map(|(_, key)| key.clone()).collect();

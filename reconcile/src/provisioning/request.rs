@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use bayplan_contract::{Context, Timestamp};
-use bayplan_objects::{Cluster, History, Node, Options, Pod};
+use bayplan_contract::words::topology;
+use bayplan_contract::{Context, PodGroup, Snapshot, Timestamp, keys};
+use bayplan_objects::{Cluster, History, Lessons, Node, Options, Pod};
 use bayplan_pass::{Decider, Outcome, PlanInput, PodReason, Prepared, WrongLength};
 
 use crate::breakers::{Caps, Tripped, Workload, buys_for_waiting};
 use crate::cluster::{is_movable, workload_of};
-use crate::disruption::paced_by;
+use crate::disruption::{is_replica, paced_by};
 use crate::nomination::Target;
 use crate::provider::ProviderView;
 
@@ -69,6 +70,7 @@ pub struct Planned {
     /// Waiting pods that the controller kept from the policy.
     pub(super) withheld: Vec<PodReason>,
     pub(super) warnings: BTreeSet<String>,
+    pub(super) lessons: Lessons,
     pub(super) slice_owners: SliceOwners,
 }
 
@@ -78,9 +80,10 @@ impl PlanRequest {
         let context = self.policy.context(self.options.now);
         self.options.group_by.clone_from(&self.policy.group_by);
         self.protect_nodes();
-        let Prepared { plan_input: mut input, warnings, .. } =
+        let Prepared { plan_input: mut input, warnings, lessons, .. } =
             bayplan_pass::prepare(policy, &self.cluster, context, &self.options, &self.history)?;
         let withheld = self.withhold(&mut input);
+        self.protect_tied_replicas(&mut input);
         self.amend(&mut input);
         let mut outcome = bayplan_pass::decide(policy, &input.context, &input.snapshot)?;
         // A plan that a cap refuses must not stand in the way of one that the cap allows.
@@ -99,7 +102,7 @@ impl PlanRequest {
         let likenesses = named.filter_map(likeness).collect();
         let warnings = warnings.iter().map(ToString::to_string).collect();
         let Self { policy, targets, slice_owners, .. } = self;
-        Ok(Planned { policy, input, outcome, likenesses, targets, withheld, warnings, slice_owners })
+        Ok(Planned { policy, input, outcome, likenesses, targets, withheld, warnings, lessons, slice_owners })
     }
 
     /// Marks the healthy nodes whose drain a breaker or a workload's own state would hold up.
@@ -122,6 +125,28 @@ impl PlanRequest {
             let of_pod =
                 self.tripped.stopped(&Workload::of(pod)).or(of_workload).map(|why| format!("runs a pod that {why}"));
             node.protected = of_pod.or_else(|| self.tripped.resting(&format!("pool/{pool}")));
+        }
+    }
+
+    /// Replicas that must share a node can only move all at once, which no drain may do to a workload.
+    fn protect_tied_replicas(&self, input: &mut PlanInput) {
+        let is_tied = |group: &PodGroup| {
+            let mut rules = group.shape.topology.iter().filter(|it| it.weight == 0 && it.kind == topology::AFFINITY);
+            rules.any(|rule| rule.key == keys::HOSTNAME && group.selected_by.contains(&rule.selector))
+        };
+        let (Snapshot { pods, groups, nodes, pools, .. }, mut seen) = (&mut input.snapshot, BTreeSet::new());
+        let tied = Vec::from_iter(groups.iter().map(is_tied));
+        for (record, key) in pods.iter().zip(&input.pod_names).filter(|(pod, _)| tied[pod.group as usize] && pod.ready)
+        {
+            let pod = self.cluster.pods().get(key).filter(|pod| is_movable(pod) && is_replica(pod));
+            let Some((index, workload)) = record.node.zip(pod.and_then(|pod| workload_of(pod))) else { continue };
+            let node = &mut nodes[index as usize];
+            let pool = pools.iter().find(|pool| node.pool.as_ref() == Some(&pool.name));
+            let must_go = node.failing_conditions().next().is_some()
+                || pool.is_some_and(|it| it.termination_grace_period().is_some());
+            if !seen.insert((index, workload.clone())) && !must_go {
+                node.protected.get_or_insert(format!("runs replicas of {workload} that cannot move one at a time"));
+            }
         }
     }
 

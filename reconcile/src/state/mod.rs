@@ -106,9 +106,7 @@ impl State {
     }
 
     fn round(&mut self, now: Timestamp) {
-        if self.cluster.catalog.refresh(&self.cluster.cache.objects, &self.settings.options) {
-            self.actors.launches.relearn(&self.cluster);
-        }
+        self.cluster.catalog.refresh(&self.cluster.cache.objects, &self.settings.options);
         let touched = std::mem::take(&mut self.cluster.machines.touched);
         let (Actors { breakers, launches, nominations, disruption }, cx) = (&mut self.actors, &mut turn!(self, now));
         if !cx.settings.dry_run {

@@ -12,6 +12,7 @@ use crate::api::is_tenant;
 use crate::scheduler::{Host, has_room};
 use crate::workloads::{Workload, covering};
 
+const EXPENDABLE_BELOW: i32 = -10;
 const CRITICAL: i32 = 2_000_000_000;
 /// A workload may lose this many pods an hour for each of its replicas, and as many again.
 const EVICTIONS_A_REPLICA: usize = 6;
@@ -97,7 +98,7 @@ impl Evictions {
                 breaches.push((Invariant::Availability, format!("{key} is evicted before its successor is Ready")));
             }
         }
-        if pod.is_node_bound() {
+        if pod.is_node_bound() || pod.priority() < EXPENDABLE_BELOW {
             return breaches;
         }
         breaches.extend(

@@ -12,3 +12,4 @@ mod outages;
 mod random;
 mod repairs;
 mod search;
+mod tenants;

@@ -46,3 +46,12 @@ fn repair_stands_back_when_more_than_a_fifth_of_a_pool_is_down() {
     let outcome = run_soundly(&failing(staying_put(), 2));
     assert_eq!((outcome.launches, outcome.lost_pods), (5, 0));
 }
+
+#[test]
+fn a_kubelet_that_dies_before_its_node_opens_is_not_given_the_whole_join_timeout() {
+    let steps = vec![(102 * SECOND, Action::FailNodes(offerings("*"), Some(1)))];
+    let mut scenario = scenario(&cluster(&[deployment("web", 1, 1500)]), steps, 30 * MINUTE);
+    (scenario.timing.boot, scenario.settings.join_timeout) = (100 * SECOND, 15 * MINUTE);
+    let wait = longest_wait(&run_soundly(&scenario));
+    assert!((5 * MINUTE..10 * MINUTE).contains(&wait), "{wait}");
+}

@@ -143,7 +143,11 @@ impl ControlPlane {
 
     /// Asks for deletion with no grace period. Finalizers may still hold the object.
     pub(crate) fn delete(&self, resource: &str, name: &str) {
-        let path = format!("{}?gracePeriodSeconds=0", self.api.resource(resource).object(name));
+        self.delete_within(resource, name, 0);
+    }
+
+    pub(crate) fn delete_within(&self, resource: &str, name: &str, seconds: u32) {
+        let path = format!("{}?gracePeriodSeconds={seconds}", self.api.resource(resource).object(name));
         self.api.send(Method::DELETE, &path, None);
     }
 

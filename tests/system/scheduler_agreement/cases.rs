@@ -11,6 +11,8 @@ const ZONES: [&str; 3] = ["a", "b", "c"];
 const TIERS: [&str; 2] = ["front", "back"];
 const APPS: [&str; 3] = ["x", "y", "z"];
 const EFFECTS: [&str; 3] = ["NoSchedule", "NoExecute", "PreferNoSchedule"];
+const DRIVER: &str = "disks.example.com";
+const DISK: &str = "disk";
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 pub(super) const NAMESPACES: [&str; 2] = ["red", "blue"];
 
@@ -19,8 +21,14 @@ pub(super) struct Case {
     pub(super) running: Vec<Value>,
     /// One pod of each kind that waits.
     pub(super) waiting: Vec<Value>,
-    /// A pool and its instance types.
+    /// Pools and their instance types.
     pub(super) supply: Vec<Value>,
+    /// The CSINodes of the nodes that can attach only a few volumes.
+    pub(super) attach_limits: Vec<Value>,
+    /// Terminating pods that will have gone before any new node is up.
+    pub(super) ending: Vec<Value>,
+    /// Free local volumes, a claim, and a pod that uses it; or nothing.
+    pub(super) local: Vec<Value>,
 }
 
 impl Case {
@@ -30,33 +38,64 @@ impl Case {
         Self {
             nodes: dice.nodes.clone().iter().map(|name| dice.node(name)).collect(),
             running: (0..dice.rng.usize(..=6)).map(|index| dice.running(&format!("running{index}"))).collect(),
-            waiting: (0..4).map(|index| dice.waiting(&format!("waiting{index}"))).collect(),
+            waiting: dice.all_waiting(),
             supply: dice.supply(),
+            attach_limits: dice.nodes.clone().iter().filter_map(|name| dice.attach_limit(name)).collect(),
+            ending: (0..dice.rng.usize(..3) / 2)
+                .map(|_| terminating(dice.running("ending"), "1970-01-01T00:00:20Z"))
+                .collect(),
+            local: if dice.one_in(8) { dice.local(&format!("case{seed}")) } else { Vec::new() },
         }
     }
 }
 
-/// In each namespace, a claim `in-ZONE` bound to a volume in that zone.
-pub(super) fn volumes() -> Vec<Value> {
-    let pair = |namespace: &str, zone: &str| {
-        let name = format!("{namespace}-{zone}");
-        let term = json!({"matchExpressions": [{"key": ZONE, "operator": "In", "values": [zone]}]});
-        let volume = json!({
-            "apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": name},
-            "spec": {
-                "accessModes": ["ReadWriteMany"], "capacity": {"storage": "1Gi"},
-                "csi": {"driver": "disks.example.com", "volumeHandle": name},
-                "nodeAffinity": {"required": {"nodeSelectorTerms": [term]}},
-            },
-        });
-        let claim = json!({
-            "apiVersion": "v1", "kind": "PersistentVolumeClaim",
-            "metadata": {"name": format!("in-{zone}"), "namespace": namespace},
-            "spec": {"accessModes": ["ReadWriteMany"], "resources": {"requests": {"storage": "1Gi"}}, "volumeName": name},
-        });
-        [volume, claim]
-    };
-    NAMESPACES.iter().flat_map(|namespace| ZONES.map(|zone| pair(namespace, zone))).flatten().collect()
+fn volume(name: &str, mode: &str, (key, value): (&str, &str)) -> Value {
+    let term = json!({"matchExpressions": [{"key": key, "operator": "In", "values": [value]}]});
+    json!({
+        "apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": name},
+        "spec": {"accessModes": [mode], "capacity": {"storage": "1Gi"}, "nodeAffinity": {"required": {"nodeSelectorTerms": [term]}}},
+    })
+}
+
+fn claim(namespace: &str, name: &str, mode: &str) -> Value {
+    json!({
+        "apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": name, "namespace": namespace},
+        "spec": {"accessModes": [mode], "resources": {"requests": {"storage": "1Gi"}}},
+    })
+}
+
+/// A class of local volumes. In each namespace, bound claims `in-ZONE` for many nodes and `disk-ZONE` for one.
+pub(super) fn storage() -> Vec<Value> {
+    let mut objects = vec![json!({
+        "apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": "local"},
+        "provisioner": "kubernetes.io/no-provisioner", "volumeBindingMode": "WaitForFirstConsumer",
+    })];
+    for (namespace, zone) in NAMESPACES.into_iter().flat_map(|namespace| ZONES.map(|zone| (namespace, zone))) {
+        for (kind, mode) in [("in", "ReadWriteMany"), (DISK, "ReadWriteOnce")] {
+            let name = format!("{namespace}-{kind}-{zone}");
+            let (mut volume, mut claim) =
+                (volume(&name, mode, (ZONE, zone)), claim(namespace, &format!("{kind}-{zone}"), mode));
+            volume["spec"]["csi"] = json!({"driver": DRIVER, "volumeHandle": name});
+            claim["spec"]["volumeName"] = name.into();
+            objects.extend([volume, claim]);
+        }
+    }
+    objects
+}
+
+fn mount(claim: &str) -> Value {
+    json!({"name": claim, "persistentVolumeClaim": {"claimName": claim}})
+}
+
+/// The namespace and name of the pod's claim for one node, if it has one.
+pub(super) fn disk_of(pod: &Value) -> Option<(&str, &str)> {
+    let mut names = pod["spec"]["volumes"].as_array()?.iter().filter_map(|volume| volume["name"].as_str());
+    pod["metadata"]["namespace"].as_str().zip(names.find(|name| name.starts_with(DISK)))
+}
+
+fn terminating(mut pod: Value, grace_end: &str) -> Value {
+    pod["metadata"]["deletionTimestamp"] = grace_end.into();
+    pod
 }
 
 fn app_of(pod: &Value) -> &'static str {
@@ -109,6 +148,18 @@ impl Dice {
         if self.one_in(4) {
             template["spec"]["taints"] = json!([self.taint()]);
         }
+        if self.one_in(3) {
+            supply[0]["spec"]["limits"] =
+                self.pick(&[json!({"nodes": "1"}), json!({"nodes": "2"}), json!({"cpu": "6"})]);
+        }
+        if self.one_in(4) {
+            let mut first = build::pool("first");
+            (first["spec"]["weight"], first["spec"]["limits"]) =
+                (10.into(), json!({"cpu": self.pick(&["0", "2", "4"])}));
+            first["spec"]["template"]["spec"]["requirements"] =
+                json!([{"key": ZONE, "operator": "In", "values": [self.pick(&ZONES)]}]);
+            supply.push(first);
+        }
         for (name, cpu, price) in [("small", 2, 0.1), ("large", 4, 0.19)] {
             let mut instance_type = build::instance_type(name, cpu, cpu * 2, price);
             instance_type["metadata"]["labels"]["rank"] = self.pick(&["1", "2", "3"]).into();
@@ -139,7 +190,46 @@ impl Dice {
         if self.one_in(6) {
             pod["spec"]["affinity"]["podAntiAffinity"][REQUIRED] = json!([self.pod_term(app_of(&pod))]);
         }
-        pod
+        if self.one_in(3) {
+            pod["spec"]["volumes"] = json!([mount(&format!("in-{}", self.pick(&ZONES)))]);
+        }
+        if self.one_in(5) { terminating(pod, "1970-01-01T06:00:00Z") } else { pod }
+    }
+
+    fn attach_limit(&mut self, node: &str) -> Option<Value> {
+        let driver = json!({"name": DRIVER, "nodeID": node, "allocatable": {"count": self.rng.u8(1..=2)}});
+        let limit = json!({"apiVersion": "storage.k8s.io/v1", "kind": "CSINode", "metadata": {"name": node}, "spec": {"drivers": [driver]}});
+        self.one_in(2).then_some(limit)
+    }
+
+    fn local(&mut self, name: &str) -> Vec<Value> {
+        let mut objects = Vec::new();
+        for index in 0..self.rng.usize(1..=2) {
+            let (mode, node) =
+                (self.pick(&["ReadWriteOnce", "ReadWriteOnce", "ReadOnlyMany"]), self.pick(&self.nodes.clone()));
+            let mut volume = volume(&format!("{name}-{index}"), mode, (HOSTNAME, &node));
+            volume["spec"]["capacity"]["storage"] = self.pick(&["500Mi", "1Gi", "2Gi"]).into();
+            volume["spec"]["local"] = json!({"path": "/disk"});
+            objects.push(volume);
+        }
+        objects.push(claim(NAMESPACES[0], name, "ReadWriteOnce"));
+        objects.iter_mut().for_each(|object| object["spec"]["storageClassName"] = "local".into());
+        let mut pod = build::pod("local", "100m", "0");
+        (pod["metadata"]["namespace"], pod["spec"]["volumes"]) = (NAMESPACES[0].into(), json!([mount(name)]));
+        [objects, vec![pod]].concat()
+    }
+
+    /// Half the time, one follows another that waits too.
+    fn all_waiting(&mut self) -> Vec<Value> {
+        let mut pods: Vec<_> = (0..4).map(|index| self.waiting(&format!("waiting{index}"))).collect();
+        for follower in (1..3).take_while(|_| self.one_in(2)).collect::<Vec<usize>>() {
+            let leader = self.rng.usize(..=follower);
+            pods[leader]["metadata"]["labels"]["leader"] = leader.to_string().into();
+            let selector = json!({"matchLabels": {"leader": leader.to_string()}});
+            let term = json!({"topologyKey": self.pick(&[ZONE, HOSTNAME]), "labelSelector": selector, "namespaceSelector": {}});
+            pods[follower]["spec"]["affinity"]["podAffinity"][REQUIRED] = json!([term]);
+        }
+        pods
     }
 
     fn waiting(&mut self, name: &str) -> Value {
@@ -147,7 +237,7 @@ impl Dice {
         let app = app_of(&pod);
         let spec = &mut pod["spec"];
         for _ in 0..self.rng.usize(1..=3) {
-            match self.rng.u8(..11) {
+            match self.rng.u8(..12) {
                 0 => spec["initContainers"] = (0..self.rng.usize(1..=3)).map(|index| self.init(index)).collect(),
                 1 => spec["nodeSelector"] = self.pick(&[json!({"tier": "front"}), json!({ZONE: "a"})]),
                 2 | 3 => {
@@ -163,8 +253,9 @@ impl Dice {
                 8 => spec["affinity"]["podAffinity"][REQUIRED] = self.one_or_two(|dice| dice.pod_term(app)).into(),
                 9 => spec["affinity"]["podAntiAffinity"][REQUIRED] = self.one_or_two(|dice| dice.pod_term(app)).into(),
                 _ => {
-                    let claim = json!({"claimName": format!("in-{}", self.pick(&ZONES))});
-                    spec["volumes"] = json!([{"name": "data", "persistentVolumeClaim": claim}]);
+                    let zone = self.pick(&ZONES);
+                    let kinds = self.pick(&[&["in"][..], &["in"], &[DISK], &["in", DISK]]);
+                    spec["volumes"] = kinds.iter().map(|kind| mount(&format!("{kind}-{zone}"))).collect();
                 }
             }
         }

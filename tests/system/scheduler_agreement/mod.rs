@@ -5,6 +5,7 @@
 mod cases;
 mod scheduler;
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::Path;
 use std::time::Duration;
@@ -41,9 +42,15 @@ fn what_we_place_the_scheduler_binds_and_what_we_rule_out_it_refuses() {
     for seed in seeds() {
         let case = Case::new(seed);
         trial.scheduler.add_nodes(&case.nodes);
+        trial.scheduler.add_storage(&case.attach_limits);
         trial.scheduler.add_running(&case.running);
         for (pod, node) in case.waiting.iter().flat_map(|pod| case.nodes.iter().map(move |node| (pod, name(node)))) {
-            trial.one_pod_on_one_node(&case, pod, node);
+            trial.one_pod_on_one_node(&case, pod, node, &[]);
+        }
+        if let Some((pod, storage)) = case.local.split_last() {
+            trial.scheduler.add_storage(storage);
+            // The claim stays bound, so there is no asking after a yes.
+            case.nodes.iter().any(|node| trial.one_pod_on_one_node(&case, pod, name(node), storage));
         }
         trial.whole_plan(&case, seed);
         trial.scheduler.clear();
@@ -51,7 +58,8 @@ fn what_we_place_the_scheduler_binds_and_what_we_rule_out_it_refuses() {
     let Trial { tally, disagreements, .. } = trial;
     println!("{tally:?}");
     assert!(disagreements.is_empty(), "{} disagreements:\n{}", disagreements.len(), disagreements.join("\n"));
-    assert!(tally.fitted > 0 && tally.ruled_out > 0 && tally.planned > 0, "the cases test too little: {tally:?}");
+    let counts = [tally.fitted, tally.ruled_out, tally.planned, tally.tied, tally.at_a_limit];
+    assert!(!counts.contains(&0), "the cases test too little: {tally:?}");
 }
 
 /// A pod, and the node that it is planned on.
@@ -62,6 +70,10 @@ struct Tally {
     fitted: usize,
     ruled_out: usize,
     planned: usize,
+    /// Of those, with a required pod affinity.
+    tied: usize,
+    /// Plans that a limit cut short.
+    at_a_limit: usize,
 }
 
 struct Trial {
@@ -72,13 +84,15 @@ struct Trial {
 }
 
 impl Trial {
-    fn one_pod_on_one_node(&mut self, case: &Case, pod: &Value, node: &str) {
+    /// Returns whether the scheduler bound it.
+    fn one_pod_on_one_node(&mut self, case: &Case, pod: &Value, node: &str, storage: &[Value]) -> bool {
         // A pool's zones count as spread domains for us, and cannot for the scheduler.
         let mut barren = build::pool("barren");
         barren["spec"]["template"]["spec"]["requirements"] =
             json!([{"key": keys::ARCH, "operator": "In", "values": ["arm64"]}]);
         let others = [pinned(pod, node), barren, build::instance_type("unused", 1, 1, 1.0)];
-        let input: Vec<_> = case.nodes.iter().map(with_pin).chain(case.running.clone()).chain(others).collect();
+        let nodes: Vec<_> = case.nodes.iter().map(with_pin).collect();
+        let input = [&nodes[..], &case.running, &case.attach_limits, storage, &others].concat();
         let (_, outcome) = self.plan(&input);
         let fits = !outcome.accepted.is_empty();
         *(if fits { &mut self.tally.fitted } else { &mut self.tally.ruled_out }) += 1;
@@ -87,12 +101,13 @@ impl Trial {
         for _ in 0..ATTEMPTS {
             answer = self.scheduler.bind(pod, node).inspect(|()| self.scheduler.remove(pod));
             if answer.is_ok() == fits {
-                return;
+                return fits;
             }
             std::thread::sleep(PAUSE);
         }
         let ours = outcome.unplaced.first().map_or("it fits", |note| &note.reason);
         self.disagree(&format!("{node}-{}", name(pod)), &input, &format!("we say: {ours}; the scheduler: {answer:?}"));
+        answer.is_ok()
     }
 
     /// Plans several replicas of each pod together, with a pool to launch from.
@@ -103,7 +118,8 @@ impl Trial {
             replica
         };
         let replicas: Vec<_> = case.waiting.iter().cycle().take(10).enumerate().map(replica).collect();
-        let input = [&case.nodes[..], &case.running, &case.supply, &replicas].concat();
+        let input =
+            [&case.nodes[..], &case.running, &case.ending, &case.attach_limits, &case.supply, &replicas].concat();
         let (mut plan_input, outcome) = self.plan(&input);
         plan_input.apply(&outcome.accepted);
 
@@ -115,6 +131,14 @@ impl Trial {
             order.extend(replica.zip(pod.node.map(|node| nodes[node as usize].name.as_str())));
         }
         self.tally.planned += order.len();
+        self.tally.tied += order.iter().filter(|(pod, _)| !pod["spec"]["affinity"]["podAffinity"].is_null()).count();
+        self.tally.at_a_limit += usize::from(outcome.unplaced.iter().any(|note| note.reason.contains("limit")));
+        // The scheduler would part the pods of a disk, and leave the later ones unable to start.
+        let mut homes = BTreeMap::new();
+        let mut disks = order.iter().filter_map(|(pod, node)| Some((cases::disk_of(pod)?, *node)));
+        if let Some((disk, _)) = disks.find(|(disk, node)| homes.entry(*disk).or_insert(*node) != node) {
+            self.disagree(&format!("case{seed}"), &input, &format!("{disk:?} is planned on two nodes"));
+        }
         if let Err(refusal) = self.bind_in_some_order(order, &launched) {
             self.disagree(&format!("case{seed}"), &input, &refusal);
         }

@@ -46,12 +46,12 @@ impl Scheduler {
     pub(super) fn start() -> Self {
         let cluster = ControlPlane::start_without_crds();
         let namespace = |name| json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": {"colour": name}}});
-        cluster.apply_objects(NAMESPACES.map(namespace).into_iter().chain(cases::volumes()));
+        cluster.apply_objects(NAMESPACES.map(namespace).into_iter().chain(cases::storage()));
         wait_until("the namespaces take pods, and the claims are bound", || {
             NAMESPACES.iter().all(|name| cluster.get("serviceaccounts", &format!("{name}/default")).is_some())
                 && cluster.list("persistentvolumeclaims").iter().all(|claim| claim["status"]["phase"] == "Bound")
         });
-        let all = cluster.kubectl(&["get", "namespaces,pv,pvc", "--all-namespaces", "--output", "json"]);
+        let all = cluster.kubectl(&["get", "namespaces,pv,pvc,storageclasses", "--all-namespaces", "--output", "json"]);
         let fixtures = serde_json::from_str::<Value>(&all).unwrap()["items"].as_array().unwrap().clone();
         Self { cluster, fixtures }
     }
@@ -67,8 +67,26 @@ impl Scheduler {
 
     pub(super) fn add_running(&self, pods: &[Value]) {
         for pod in pods {
-            self.cluster.create("pods", pod);
+            let mut live = pod.clone();
+            let is_terminating = live["metadata"].as_object_mut().unwrap().remove("deletionTimestamp").is_some();
+            self.cluster.create("pods", &live);
+            // No kubelet finishes it off.
+            if is_terminating {
+                self.cluster.delete_within("pods", &key(pod), 3600);
+            }
         }
+    }
+
+    pub(super) fn add_storage(&self, objects: &[Value]) {
+        for object in objects {
+            self.cluster.create(&format!("{}s", object["kind"].as_str().unwrap().to_lowercase()), object);
+        }
+        let is_pending = |volume: &Value| {
+            self.cluster.get("persistentvolumes", name(volume)).is_none_or(|it| it["status"]["phase"] != "Available")
+        };
+        wait_until("the volumes are free", || {
+            !objects.iter().filter(|it| it["kind"] == "PersistentVolume").any(is_pending)
+        });
     }
 
     /// Leaves the pod bound to `node`, or deletes it and returns the scheduler's reason.

@@ -77,6 +77,7 @@ pub struct PriorityClass {
     pub(crate) meta: Meta,
     value: i32,
     global_default: bool,
+    preemption_policy: String,
 }
 
 const DEFAULT_TOLERATION_SECONDS: i64 = 300;
@@ -102,6 +103,9 @@ impl Cluster {
             }
         }
         spec.priority = spec.priority.or_else(|| self.priority(&spec.priority_class_name));
+        if let Some(class) = self.priority_classes.get(&spec.priority_class_name) {
+            spec.preemption_policy.0.clone_from(&class.preemption_policy);
+        }
         for key in [NOT_READY, UNREACHABLE] {
             spec.tolerate(key, effect::NO_EXECUTE, Some(DEFAULT_TOLERATION_SECONDS));
         }

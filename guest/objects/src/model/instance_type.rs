@@ -87,7 +87,13 @@ impl InstanceType {
         if !self.spec.capacity.contains_key(keys::PODS) {
             add_resources(&mut capacity, &[(keys::PODS.to_owned(), DEFAULT_POD_SLOTS)], 1);
         }
-        let reserved = |name: &str| self.spec.overhead.get(name).map_or(0, |overhead| overhead.amount(name));
+        // The kubelet takes huge pages out of the memory that it offers.
+        let pages = capacity.iter().filter(|(name, _)| name.starts_with("hugepages-"));
+        let pages = pages.fold(0, |total: i64, (_, bytes)| total.saturating_add(*bytes));
+        let reserved = |name: &str| {
+            let overhead = self.spec.overhead.get(name).map_or(0, |overhead| overhead.amount(name));
+            overhead.saturating_add(if name == keys::MEMORY { pages } else { 0 })
+        };
         let allocatable = capacity.iter().map(|(name, amount)| (name.clone(), (amount - reserved(name)).max(0)));
         let mut offerings: Vec<_> = (self.spec.offerings.iter().cloned())
             .map(|OfferingSpec { zone, capacity_type, price }| Offering { zone, capacity_type, price, available: true })

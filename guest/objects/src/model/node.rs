@@ -30,6 +30,8 @@ pub struct Node {
     pub conditions: Vec<Condition>,
     /// How many volumes are attached to it.
     pub attached_volumes: usize,
+    /// The features that its kubelet declares.
+    pub features: Vec<String>,
 }
 
 plain_views!(Node);
@@ -104,6 +106,8 @@ struct Status {
     conditions: Vec<Condition>,
     #[serde(rename = "volumesAttached")]
     volumes_attached: Vec<IgnoredAny>,
+    #[serde(rename = "declaredFeatures")]
+    features: Vec<String>,
 }
 
 impl From<Written> for Node {
@@ -124,6 +128,7 @@ impl From<Written> for Node {
             allocatable: either(&status.allocatable, &status.capacity),
             conditions: status.conditions,
             attached_volumes: status.volumes_attached.len(),
+            features: status.features,
         }
     }
 }

@@ -2,10 +2,13 @@
 
 use std::hash::{Hash, Hasher};
 use std::mem::take;
+use std::ops::Range;
 use std::sync::Arc;
 
 use bayplan_contract::words::{protection, role};
-use bayplan_contract::{Condition, ContainerState, JobRole, PodState, Resources, Timestamp, Toleration, keys};
+use bayplan_contract::{
+    Condition, ContainerState, Duration, JobRole, PodState, Resources, Timestamp, Toleration, keys,
+};
 use serde::Deserialize;
 use sha1::{Digest, Sha1};
 
@@ -16,6 +19,8 @@ use super::pod_spec::{Amounts, PodSpec, ResourceRequirements, raise};
 use crate::{Meta, parse_duration};
 
 const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
+/// From a minute overdue to about the time that a node takes to come.
+const SOON: Range<Duration> = -60_000..120_000;
 
 /// A pod.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -96,9 +101,27 @@ impl Pod {
 
     /// Whether it needs no other node when its own goes: it is a DaemonSet's, static, or has a successor already.
     pub fn is_node_bound(&self) -> bool {
-        self.meta.owner.as_ref().is_some_and(|owner| matches!(owner.kind.as_str(), "DaemonSet" | "Node"))
-            || self.meta.annotation("kubernetes.io/config.mirror").is_some()
-            || self.handover().is_some()
+        self.is_daemon() || self.is_static() || self.handover().is_some()
+    }
+
+    /// Whether it mirrors a pod that a kubelet runs from a file.
+    pub(crate) fn is_static(&self) -> bool {
+        self.meta.owner_named("Node").is_some() || self.meta.annotation("kubernetes.io/config.mirror").is_some()
+    }
+
+    /// Whether it is terminating, and neither has long to go nor is stuck.
+    pub(crate) fn ends_soon(&self, now: Timestamp) -> bool {
+        self.meta.deleted_at.is_some_and(|grace_end| SOON.contains(&grace_end.saturating_sub(now)))
+    }
+
+    /// Whether the scheduler would evict pods of a lower priority for it.
+    pub fn preempts(&self) -> bool {
+        self.spec.preemption_policy.0 != "Never"
+    }
+
+    /// Whether it has a node selector or a required node affinity.
+    pub fn selects_nodes(&self) -> bool {
+        !self.spec.node_selector.is_empty() || self.spec.affinity.node.required.is_some()
     }
 
     /// Whether a DaemonSet owns it.
@@ -183,6 +206,16 @@ impl Pod {
         Some(JobRole { slice: format!("{}/{job_set}/{key}", meta.namespace), role: role.to_owned() })
     }
 
+    /// Whether its [`Self::state`] is the other's, but for names, UIDs and the times of conditions.
+    pub fn is_in_the_state_of(&self, other: &Self) -> bool {
+        let [one, other] = [self, other].map(|Self { meta, node, status, spec, .. }| {
+            let of_meta = (&meta.namespace, &meta.labels, &meta.annotations, &meta.owner, meta.deleted_at);
+            let texts = [&status.phase, &status.message, &status.ip, &status.nominated_node, node];
+            (spec, of_meta, texts, &status.conditions, &status.containers)
+        });
+        one == other
+    }
+
     /// The pod as predicates and significance see it.
     pub fn state(&self) -> PodState {
         PodState {
@@ -244,6 +277,8 @@ struct WrittenStatus {
     conditions: Vec<Condition>,
     init_container_statuses: Vec<ContainerStatus>,
     container_statuses: Vec<ContainerStatus>,
+    resources: Option<ResourceRequirements>,
+    allocated_resources: Amounts,
 }
 
 #[derive(Default, Deserialize)]
@@ -286,22 +321,29 @@ impl ContainerStatus {
     }
 }
 
-/// During an in-place resize a container holds the most of what it asks for, has and was granted.
+/// During an in-place resize a container, or a whole pod, holds the most of what it asks for, has and was granted.
 /// What it asks for does not count once the kubelet has found that infeasible.
 fn apply_resize(spec: &mut PodSpec, status: &WrittenStatus) {
     let infeasible =
         status.conditions.iter().any(|each| each.kind == "PodResizePending" && each.reason == "Infeasible");
+    let hold = |requests: &mut Amounts, actual: &ResourceRequirements, granted: &Amounts| {
+        if infeasible {
+            requests.0.clear();
+        }
+        raise(requests, &actual.requests);
+        raise(requests, granted);
+    };
+    if let Some(actual) = &status.resources {
+        let asked = spec.resources.requests.clone();
+        hold(&mut spec.resources.requests, actual, &status.allocated_resources);
+        spec.resources.requests.0.retain(|(name, _)| asked.get(name).is_some());
+    }
     let sidecars = spec.init_containers.iter_mut().filter(|container| container.is_sidecar());
     for container in spec.containers.iter_mut().chain(sidecars) {
         let mut statuses = status.container_statuses.iter().chain(&status.init_container_statuses);
         let Some(status) = statuses.find(|status| status.name == container.name) else { continue };
         let Some(actual) = &status.resources else { continue };
-        let requests = &mut container.resources.requests;
-        if infeasible {
-            requests.0.clear();
-        }
-        raise(requests, &actual.requests);
-        raise(requests, &status.allocated_resources);
+        hold(&mut container.resources.requests, actual, &status.allocated_resources);
     }
 }
 

@@ -37,6 +37,10 @@ pub(crate) struct PodSpec {
     pub(crate) resource_claims: Vec<Named>,
     pub(crate) scheduling_gates: Vec<Named>,
     pub(crate) termination_grace_period_seconds: Unhashed<Option<i64>>,
+    pub(crate) preemption_policy: Unhashed<String>,
+    #[serde(alias = "workloadRef")]
+    pub(crate) scheduling_group: Unhashed<Option<Present>>,
+    host_users: Unhashed<Option<bool>>,
 }
 
 /// A field that is no part of a pod's likeness. Launches store that digest, so what goes into it cannot change.
@@ -55,6 +59,13 @@ pub(crate) struct Container {
     pub(crate) resources: ResourceRequirements,
     ports: Vec<Port>,
     restart_policy: String,
+    restart_policy_rules: Unhashed<Vec<RestartRule>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(default)]
+struct RestartRule {
+    action: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
@@ -183,10 +194,32 @@ impl PodSpec {
         running
     }
 
-    /// The effective requests that are above zero. Sums are exact, and only the totals are rounded up.
-    pub(crate) fn requests(&self) -> Resources {
+    fn own_requests(&self) -> Amounts {
         let mut total = self.container_requests();
         total.merge(&self.resources.requests, |_, pod_level| *pod_level);
+        total
+    }
+
+    /// Makes it request no less than `other` does.
+    pub(crate) fn raise_to(&mut self, other: &Self) {
+        self.resources.requests = self.own_requests();
+        raise(&mut self.resources.requests, &other.own_requests());
+        raise(&mut self.overhead, &other.overhead);
+    }
+
+    /// The features that its node must declare.
+    pub(crate) fn needed_features(&self) -> impl Iterator<Item = &'static str> + use<> {
+        let mut rules = self.containers.iter().chain(&self.init_containers).flat_map(|it| &it.restart_policy_rules.0);
+        let features = [
+            ("RestartAllContainersOnContainerExits", rules.any(|rule| rule.action == "RestartAllContainers")),
+            ("UserNamespacesHostNetworkSupport", self.host_network && self.host_users.0 == Some(false)),
+        ];
+        features.into_iter().filter(|(_, is_needed)| *is_needed).map(|(feature, _)| feature)
+    }
+
+    /// The effective requests that are above zero. Sums are exact, and only the totals are rounded up.
+    pub(crate) fn requests(&self) -> Resources {
+        let mut total = self.own_requests();
         add(&mut total, &self.overhead);
         let amounts = total.0.into_iter().map(|(name, quantity)| (quantity.amount(&name), name));
         amounts.filter(|(amount, _)| *amount > 0).map(|(amount, name)| (name, amount)).collect()

@@ -5,8 +5,8 @@ use serde::Deserialize;
 
 use super::affinity::{NodeSelector, NodeTerm};
 use super::plain_views;
-use super::pod_spec::Present;
-use crate::{Meta, aliases};
+use super::pod_spec::{Amounts, Present, ResourceRequirements, Unhashed};
+use crate::{Meta, Selector, aliases};
 
 plain_views!(Claim, Volume, StorageClass, CsiNode);
 
@@ -26,6 +26,9 @@ pub(crate) struct ClaimSpec {
     /// None asks for the default class, and an empty name for no class.
     pub(crate) storage_class_name: Option<String>,
     pub(crate) access_modes: Vec<String>,
+    resources: Unhashed<ResourceRequirements>,
+    selector: Unhashed<Option<Selector>>,
+    volume_mode: Unhashed<String>,
 }
 
 /// A PersistentVolume.
@@ -35,12 +38,31 @@ pub struct Volume {
     #[serde(rename = "metadata")]
     pub(crate) meta: Meta,
     pub(crate) spec: VolumeSpec,
+    status: VolumeStatus,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+struct VolumeStatus {
+    phase: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+struct ClaimReference {
+    namespace: String,
+    name: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct VolumeSpec {
     pub(crate) node_affinity: VolumeAffinity,
+    pub(crate) storage_class_name: String,
+    pub(crate) access_modes: Vec<String>,
+    capacity: Amounts,
+    volume_mode: String,
+    claim_ref: Option<ClaimReference>,
     csi: Option<Csi>,
     aws_elastic_block_store: Option<Present>,
     gce_persistent_disk: Option<Present>,
@@ -64,6 +86,25 @@ const GCE_DISK: &str = "pd.csi.storage.gke.io";
 const AZURE_DISK: &str = "disk.csi.azure.com";
 
 impl Volume {
+    /// Whether no claim is bound to it. It may be set aside for one.
+    pub(crate) fn is_free(&self) -> bool {
+        matches!(self.status.phase.as_str(), "" | "Available") && self.meta.deleted_at.is_none()
+    }
+
+    /// Whether the scheduler could bind it to a claim of this class. One that is yet to be made has no metadata.
+    pub(crate) fn could_serve(&self, class: &str, claim: &ClaimSpec, named: Option<&Meta>) -> bool {
+        let spec = &self.spec;
+        let is_meant =
+            |it: &ClaimReference| named.is_some_and(|own| (&own.namespace, &own.name) == (&it.namespace, &it.name));
+        spec.storage_class_name == class
+            && self.is_free()
+            && spec.claim_ref.as_ref().is_none_or(is_meant)
+            && spec.capacity.get("storage") >= claim.resources.0.requests.get("storage")
+            && (spec.volume_mode == "Block") == (claim.volume_mode.0 == "Block")
+            && claim.access_modes.iter().all(|mode| spec.access_modes.contains(mode))
+            && claim.selector.0.as_ref().is_none_or(|selector| selector.matches(&self.meta.labels))
+    }
+
     /// The zones of its zone label, by which volumes were pinned before node affinity.
     pub(crate) fn labelled_zones(&self) -> impl Iterator<Item = &str> {
         aliases::label(&self.meta.labels, keys::ZONE).into_iter().flat_map(|zones| zones.split("__"))
@@ -131,8 +172,9 @@ struct CsiNodeSpec {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct Driver {
+    topology_keys: Vec<String>,
     name: String,
     allocatable: Attachable,
 }
@@ -144,6 +186,11 @@ struct Attachable {
 }
 
 impl CsiNode {
+    /// The labels by which its drivers say where a volume can be reached.
+    pub(crate) fn topology_keys(&self) -> impl Iterator<Item = &str> {
+        self.spec.drivers.iter().flat_map(|driver| &driver.topology_keys).map(String::as_str)
+    }
+
     /// How many volumes of each driver the node can attach.
     pub(crate) fn limits(&self) -> impl Iterator<Item = (&str, i64)> {
         self.spec.drivers.iter().filter_map(|driver| Some((driver.name.as_str(), driver.allocatable.count?.into())))

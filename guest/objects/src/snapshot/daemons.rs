@@ -10,6 +10,10 @@ use crate::model::pod_spec::PodSpec;
 use crate::warning::Absences;
 use crate::{Cluster, Kind, Pod};
 
+/// The annotation and the label by which a DaemonSet and its pods number its templates.
+const GENERATION: &str = "deprecated.daemonset.template.generation";
+const POD_GENERATION: &str = "pod-template-generation";
+
 /// The pod that a DaemonSet would make.
 pub(super) struct Daemon<'a> {
     pub(super) namespace: &'a str,
@@ -34,31 +38,40 @@ fn add_tolerations(spec: &mut PodSpec) {
     }
 }
 
-/// Each DaemonSet by key. One that the cluster lacks is inferred from its newest pod.
+/// Each DaemonSet by key. One that the cluster lacks is inferred from its newest pod that has a node: anyone can make
+/// a pod that only claims to be a DaemonSet's.
 pub(super) fn daemons<'a>(cluster: &'a Cluster, absences: &mut Absences) -> BTreeMap<String, Daemon<'a>> {
-    let mut daemons = BTreeMap::new();
-    for (key, daemon_set) in cluster.daemon_sets.iter().filter(|(_, each)| each.meta.deleted_at.is_none()) {
-        let (namespace, template) = (&daemon_set.meta.namespace, &daemon_set.spec.template);
-        let mut spec = template.spec.clone();
-        add_tolerations(&mut spec);
-        cluster.admit(namespace, &mut spec);
-        daemons.insert(key.to_owned(), Daemon { namespace, labels: &template.metadata.labels, spec });
-    }
     let mut newest: BTreeMap<(&str, &str), &Pod> = BTreeMap::new();
-    for pod in cluster.pods.values().filter(|pod| pod.meta.deleted_at.is_none()) {
+    for pod in cluster.pods.values().filter(|pod| pod.is_active() && !pod.node.is_empty()) {
         if let Some(name) = pod.meta.owner_named("DaemonSet") {
             let known = newest.entry((&pod.meta.namespace, name)).or_insert(pod);
             *known = std::cmp::max_by_key(*known, pod, |pod| pod.meta.created_at);
         }
     }
+    let mut daemons = BTreeMap::new();
+    for (key, daemon_set) in cluster.daemon_sets.iter() {
+        let (meta, template) = (&daemon_set.meta, &daemon_set.spec.template);
+        let running = newest.remove(&(&meta.namespace, &meta.name));
+        if meta.deleted_at.is_some() {
+            continue;
+        }
+        let mut spec = template.spec.clone();
+        add_tolerations(&mut spec);
+        cluster.admit(&meta.namespace, &mut spec);
+        let generations =
+            |pod: &Pod| pod.meta.label(POD_GENERATION).zip(meta.annotation(GENERATION)).map(|(a, b)| a == b);
+        // Webhooks add sidecars and raise requests, which only a pod of the present template shows.
+        if let Some(pod) = running.filter(|pod| generations(pod) != Some(false)) {
+            spec.raise_to(&pod.spec);
+        }
+        daemons.insert(key.to_owned(), Daemon { namespace: &meta.namespace, labels: &template.metadata.labels, spec });
+    }
     for ((namespace, name), pod) in newest {
         let key = format!("{namespace}/{name}");
-        if cluster.daemon_sets.get(&key).is_none() {
-            absences.note(Kind::DaemonSet, &key);
-            let mut spec = PodSpec::clone(&pod.spec);
-            add_tolerations(&mut spec);
-            daemons.insert(key, Daemon { namespace, labels: &pod.meta.labels, spec });
-        }
+        absences.note(Kind::DaemonSet, &key);
+        let mut spec = PodSpec::clone(&pod.spec);
+        add_tolerations(&mut spec);
+        daemons.insert(key, Daemon { namespace, labels: &pod.meta.labels, spec });
     }
     daemons
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use bayplan_contract::{Pairs, Shape};
+use bayplan_contract::{Pairs, Shape, keys};
 
 use super::daemons::daemons;
 use super::nodes::all_labels;
@@ -38,7 +38,10 @@ impl Cluster {
             let namespaces = selector.namespaces.as_ref().map(|names| names.iter().map(|&it| it.to_owned()).collect());
             (namespaces, selector.labels.clone())
         });
-        Demands { shape: shapes.distinct[index].clone(), selectors: selectors.collect() }
+        let mut shape = shapes.distinct[index].clone();
+        // Only a snapshot's nodes list these.
+        shape.requests.retain(|(name, _)| !name.starts_with(keys::LOCAL_VOLUMES));
+        Demands { shape, selectors: selectors.collect() }
     }
 
     /// The nameless pod of each DaemonSet, those that only their pods tell of included.

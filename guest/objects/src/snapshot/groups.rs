@@ -9,6 +9,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::daemons::daemons;
 use super::shapes::Shapes;
+use super::shared_claims::{SharedClaims, Use};
 use super::volumes::VolumeUser;
 use super::{Sources, budgets};
 use crate::matcher::Matcher;
@@ -25,6 +26,9 @@ struct GroupKey<'a> {
     protected: Option<Cow<'static, str>>,
     node_bound: bool,
     starts_first: bool,
+    ends_soon: bool,
+    preempts: bool,
+    shared_claims: Vec<Use>,
     daemon_set: Option<u32>,
     job: Option<JobRole>,
     /// The label and the annotation for each key that the policy reads.
@@ -52,9 +56,11 @@ fn protection(pod: &Pod, shape: &Shape, budgets: usize, in_scope: bool, now: Tim
 impl Cluster {
     /// Why a pod must not be evicted, as its group's `protected` would say if the pod is in scope.
     pub fn protection(&self, pod: &Pod, now: Timestamp) -> Option<String> {
-        // The controller asks this often, and short of a pod that is too large, only volumes and claims make a shape matter.
+        // The controller asks this often, and short of a pod that is too large, only these make a shape matter.
         let (mut shapes, plain) = (Shapes::new(self), Shape::default());
-        let may_be_unmodelled = !(pod.spec.volumes.is_empty() && pod.spec.resource_claims.is_empty());
+        let may_be_unmodelled = !(pod.spec.volumes.is_empty()
+            && pod.spec.resource_claims.is_empty()
+            && pod.spec.scheduling_group.0.is_none());
         let shape = may_be_unmodelled.then(|| shapes.of_pod(pod)).map_or(&plain, |index| &shapes.distinct[index]);
         let selectors = self.budgets.in_namespace(&pod.meta.namespace).flat_map(|budget| &budget.spec.selector);
         let budgets = selectors.filter(|selector| selector.matches(&pod.meta.labels)).count();
@@ -66,9 +72,9 @@ fn keep_common(common: &mut Pairs, other: &Pairs) {
     common.retain(|(key, value)| lookup(other, key) == Some(value));
 }
 
-impl Sources<'_> {
+impl<'a> Sources<'a> {
     /// Fills in the groups, DaemonSets, disruption budgets and selectors, and each pod's group.
-    pub(super) fn group(&self, pods: &[&Arc<Pod>], snapshot: &mut Snapshot, absences: &mut Absences) {
+    pub(super) fn group(&self, pods: &[&'a Arc<Pod>], snapshot: &mut Snapshot, absences: &mut Absences) {
         let daemons = daemons(self.cluster, absences);
         let mut shapes = Shapes::new(self.cluster);
         let daemon_shapes = Vec::from_iter(daemons.values().map(|daemon| {
@@ -77,12 +83,13 @@ impl Sources<'_> {
         }));
         let pod_shapes: Vec<usize> = pods.iter().map(|pod| shapes.of_pod(pod)).collect();
         absences.absorb(shapes.topology.absences);
-        absences.absorb(shapes.volumes.absences);
 
         let (selectors, budget_selectors) =
             (Vec::from_iter(shapes.topology.selectors), budgets::selectors(self.cluster));
         let (selector_matcher, budget_matcher) = (Matcher::new(&selectors), Matcher::new(&budget_selectors));
         snapshot.selectors = selectors.iter().map(ToString::to_string).collect();
+        let shared = SharedClaims::new(pods, &mut shapes.volumes, &mut snapshot.selectors);
+        absences.absorb(shapes.volumes.absences);
         snapshot.disruption_budgets = budgets::records(self.cluster, &budget_matcher);
         snapshot.daemon_sets =
             Vec::from_iter(daemons.iter().zip(daemon_shapes).map(|((key, daemon), shape)| DaemonSet {
@@ -118,6 +125,9 @@ impl Sources<'_> {
                 ),
                 node_bound: pod.is_node_bound(),
                 starts_first: pod.starts_first(),
+                ends_soon: pod.ends_soon(self.options.now),
+                preempts: pod.preempts(),
+                shared_claims: shared.used_by(pod),
                 daemon_set: daemon_set.copied(),
                 job: pod.job_role(),
                 watched: self.options.group_by.iter().map(|key| [meta.label(key), meta.annotation(key)]).collect(),
@@ -125,7 +135,7 @@ impl Sources<'_> {
             record.group = index as u32;
             if is_new {
                 let key = &group_keys[index];
-                snapshot.groups.push(PodGroup {
+                let mut group = PodGroup {
                     namespace: namespace.to_owned(),
                     labels: meta.labels.to_vec(),
                     annotations: meta.annotations.to_vec(),
@@ -138,7 +148,10 @@ impl Sources<'_> {
                     daemon_set: key.daemon_set,
                     job: key.job.clone(),
                     extensions: Vec::new(),
-                });
+                };
+                group.set_conduct(key.ends_soon, key.preempts);
+                shared.describe(&key.shared_claims, &mut group);
+                snapshot.groups.push(group);
             } else {
                 keep_common(&mut snapshot.groups[index].labels, &meta.labels);
                 keep_common(&mut snapshot.groups[index].annotations, &meta.annotations);

@@ -2,20 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use bayplan_contract::internal::KARPENTER_POOL;
-use bayplan_contract::{InstanceType, Resources, Snapshot, amount, keys};
+use bayplan_contract::internal::{KARPENTER_POOL, set_amount};
+use bayplan_contract::{InstanceType, OfferedLabels, Resources, Snapshot, amount, keys};
 
 use super::Sources;
 use crate::catalog::{DEFAULT_DISK_GIB, PRICE_LIST, PRICED_REGION, Prices, builtin, named_zones, region_of};
 use crate::{Cluster, History, Options, Warning, aliases};
-
-/// Sets one amount of a sorted list.
-pub(super) fn set_amount(resources: &mut Resources, name: &str, amount: i64) {
-    match resources.binary_search_by(|(listed, _)| listed.as_str().cmp(name)) {
-        Ok(index) => resources[index].1 = amount,
-        Err(index) => resources.insert(index, (name.to_owned(), amount)),
-    }
-}
 
 /// The type with this name, in a catalog that is sorted by name.
 pub(super) fn position(types: &[InstanceType], name: &str) -> Option<usize> {
@@ -54,11 +46,6 @@ impl Sources<'_> {
             (supplied, Prices::default())
         };
         self.learn_attach_limits(&mut types);
-        for (name, corrected) in &self.history.corrections {
-            if let Some(index) = position(&types, name) {
-                corrected.iter().for_each(|(name, amount)| set_amount(&mut types[index].allocatable, name, *amount));
-            }
-        }
         for choice in &self.history.unavailable {
             let offerings = position(&types, &choice.instance_type).map(|index| &mut types[index].offerings);
             for offering in offerings.into_iter().flatten() {
@@ -81,12 +68,15 @@ impl Sources<'_> {
         let ec2 = snapshot.instance_types.iter().find(|each| is_ec2(&each.capacity))?;
         let waiting = snapshot.pods.iter().filter(|pod| pod.node.is_none());
         let mut requests = waiting.map(|pod| &snapshot.groups[pod.group as usize].shape.requests);
-        let is_short = requests.any(|requests| is_ec2(requests) && disk(requests) > disk(&ec2.allocatable));
+        let offering = ec2.offerings.first()?;
+        let offers = snapshot.pools.iter().map(|pool| OfferedLabels { pool, instance_type: ec2, offering, extra: &[] });
+        let largest = offers.map(|offer| disk(&offer.allocatable())).fold(disk(&ec2.allocatable), i64::max);
+        let is_short = requests.any(|requests| is_ec2(requests) && disk(requests) > largest);
         is_short.then(|| Warning::SmallDisk { gib: self.disk_gib() })
     }
 
     /// The root volume is a setting of the node class, which we do not read, so the smallest disk of
-    /// the nodes that pools have made stands in for it.
+    /// the nodes that pools have made stands in for it, until a pool's own nodes show it.
     fn disk_gib(&self) -> u32 {
         if let Some(gib) = self.options.disk_gib {
             return gib;

@@ -7,12 +7,16 @@ mod budgets;
 mod burdens;
 mod daemons;
 mod demands;
+mod features;
+mod free_volumes;
 mod groups;
 mod instance_types;
+mod learning;
 mod node_rules;
 mod nodes;
 mod pools;
 mod shapes;
+mod shared_claims;
 mod slices;
 mod topology;
 mod volumes;
@@ -20,14 +24,15 @@ mod volumes;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use bayplan_contract::Snapshot;
+use bayplan_contract::words::phase;
+use bayplan_contract::{Snapshot, keys};
 pub use demands::Demands;
 pub use nodes::capacity_type_of;
 use rustc_hash::FxHashMap;
 
 use crate::catalog::Prices;
 use crate::warning::Absences;
-use crate::{Cluster, History, Kind, Options, Pod, Pool, Warning};
+use crate::{Cluster, History, Kind, Lessons, Options, Pod, Pool, Warning};
 
 /// A snapshot, and what the host keeps to itself about it.
 #[derive(Clone, Debug, Default)]
@@ -40,6 +45,8 @@ pub struct Built {
     pub prices: Prices,
     /// What a user should know about the input.
     pub warnings: Vec<Warning>,
+    /// What the next [`History`] should remember.
+    pub lessons: Lessons,
 }
 
 /// What every part of a snapshot is made from.
@@ -68,16 +75,20 @@ pub fn build(cluster: &Cluster, options: &Options, history: &History, set_aside:
     let (instance_types, prices) = sources.instance_types(&mut warnings);
     let pools = sources.pools(prices.list.is_some());
     let mut snapshot = Snapshot { pools, instance_types, ..Snapshot::default() };
+    let lessons = sources.learn(&snapshot, prices.list.is_some() && options.disk_gib.is_none());
+    lessons.teach(&mut snapshot);
     snapshot.nodes = sources.nodes(&snapshot, &mut absences);
     snapshot.slices = sources.slices(&mut snapshot.nodes);
     let pods;
     (pods, snapshot.pods) = sources.pods(&snapshot, set_aside, &mut absences);
     sources.group(&pods, &mut snapshot, &mut absences);
+    lessons.fit_to_shapes(&mut snapshot);
+    free_volumes::count(cluster, &mut snapshot);
     burdens::describe(&pods, &mut snapshot);
     sources.finish_pools(&mut snapshot, &mut warnings);
     warnings.extend(prices.list.and_then(|_| sources.disk_warning(&snapshot)));
     warnings.extend(absences.warnings());
-    Built { snapshot, pods: pods.into_iter().cloned().collect(), prices, warnings }
+    Built { snapshot, pods: pods.into_iter().cloned().collect(), prices, warnings, lessons }
 }
 
 impl<'a> Sources<'a> {
@@ -104,16 +115,34 @@ impl<'a> Sources<'a> {
                 node.is_none().then_some(pod.status.nominated_node.as_str()),
             ];
             let nominated = nominations.into_iter().flatten().find_map(|name| nodes.get(name).copied());
+            let comes_back = node.is_some_and(|node| self.comes_back(pod, &snapshot.nodes[node as usize]));
             let record = bayplan_contract::Pod {
                 group: 0,
                 node,
                 nominated: nominated.filter(|nominated| node != Some(*nominated)),
-                evicted_at: None,
+                evicted_at: comes_back.then_some(self.options.now),
                 ready: pod.is_ready(),
-                terminating: pod.meta.deleted_at.is_some(),
+                terminating: pod.meta.deleted_at.is_some() && !comes_back,
             };
             Some((pod, record))
         })
         .unzip()
+    }
+
+    /// Whether a terminating pod is about to be made again under its name, and cannot return to its node. A controller
+    /// does not know a StatefulSet's size, and keeps room for the pods of its own drains.
+    fn comes_back(&self, pod: &Pod, node: &bayplan_contract::Node) -> bool {
+        let is_closed = || node.phase == phase::LEAVING || node.taints.iter().any(|it| it.key == keys::UNSCHEDULABLE);
+        let is_wanted = |name: &str| {
+            self.cluster.stateful_sets.named(&pod.meta.namespace, name).is_none_or(|set| {
+                let ordinal = pod.meta.name.rsplit('-').next().and_then(|it| it.parse::<u32>().ok());
+                let index = ordinal.and_then(|ordinal| ordinal.checked_sub(set.spec.ordinals.start));
+                set.meta.deleted_at.is_none() && index.is_some_and(|index| index < set.spec.replicas.unwrap_or(1))
+            })
+        };
+        self.cluster.is_offline
+            && pod.ends_soon(self.options.now)
+            && pod.meta.owner_named("StatefulSet").is_some_and(is_wanted)
+            && is_closed()
     }
 }

@@ -1,7 +1,9 @@
 //! The nodes of a snapshot: registered ones, and launches in flight.
 
-use bayplan_contract::internal::KARPENTER_POOL;
-use bayplan_contract::internal::is_accelerator;
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use bayplan_contract::internal::{KARPENTER_POOL, is_accelerator, is_divided, set_amount};
 use bayplan_contract::words::{capacity, effect, phase};
 use bayplan_contract::{
     Duration, InstanceType, Node, OfferedLabels, Offering, Pairs, Pool, Resources, Snapshot, Taint, amount, keys,
@@ -10,7 +12,7 @@ use bayplan_contract::{
 use rustc_hash::FxHashSet;
 
 use super::Sources;
-use super::instance_types::{position, set_amount};
+use super::instance_types::position;
 use crate::model::node::{NOT_READY, UNREACHABLE};
 use crate::model::pool::NodeSpec;
 use crate::warning::Absences;
@@ -52,11 +54,11 @@ fn price(instance_type: &InstanceType, labels: &Pairs) -> Option<f64> {
     alike().find(|offering| Some(offering.zone.as_str()) == zone).or_else(|| alike().next())?.price
 }
 
-/// Adds the resources of `expected` that a node has yet to report, and says whether one is an accelerator.
-fn add_unreported(reported: &mut Resources, expected: &Resources, is_ours: bool) -> bool {
+/// Adds the `awaited` resources of `expected` that a node has yet to report, and says whether one is an accelerator.
+fn add_unreported(reported: &mut Resources, expected: &Resources, awaited: impl Fn(&str) -> bool) -> bool {
     let mut awaits_accelerator = false;
-    for (name, expected) in expected.iter().filter(|(name, amount)| *amount > 0 && (is_ours || is_accelerator(name))) {
-        if amount(reported, name) == 0 {
+    for (name, expected) in expected.iter().filter(|(name, amount)| *amount > 0 && awaited(name)) {
+        if amount(reported, name) == 0 && !is_divided(reported, name) {
             set_amount(reported, name, *expected);
             awaits_accelerator |= is_accelerator(name);
         }
@@ -75,10 +77,16 @@ impl Sources<'_> {
     pub(super) fn nodes(&self, snapshot: &Snapshot, absences: &mut Absences) -> Vec<Node> {
         let movable = self.cluster.pods.values().filter(|pod| !pod.node.is_empty() && !pod.is_node_bound());
         let in_use: FxHashSet<&str> = movable.map(|pod| pod.node.as_str()).collect();
-        let nothing_known = NodeHistory::default();
+        let (nothing_known, claimed) = (NodeHistory::default(), self.claimed_accelerators());
         let registered = self.cluster.nodes.iter().map(|(name, node)| {
             let history = self.history.nodes.get(name).unwrap_or(&nothing_known);
-            self.registered(node, history, in_use.contains(name), &snapshot.instance_types)
+            let mut record = self.registered(node, history, in_use.contains(name), snapshot);
+            let listed = record.label(keys::INSTANCE_TYPE).and_then(|name| position(&snapshot.instance_types, name));
+            if let Some(listed) = listed.filter(|_| !claimed.is_empty()).map(|index| &snapshot.instance_types[index]) {
+                add_unreported(&mut record.capacity, &listed.capacity, |name| claimed.contains(name));
+                add_unreported(&mut record.allocatable, &listed.allocatable, |name| claimed.contains(name));
+            }
+            record
         });
         let launching = self.history.launches.iter().map(|launch| launching(launch, snapshot));
         let mut nodes: Vec<Node> = registered.chain(launching).collect();
@@ -90,6 +98,25 @@ impl Sources<'_> {
         nodes
     }
 
+    /// The accelerators that pods get through resource claims, which no node lists.
+    fn claimed_accelerators(&self) -> FxHashSet<String> {
+        let (mut specs, mut claimed) = (FxHashSet::default(), FxHashSet::default());
+        for pod in self.cluster.pods.values().filter(|pod| !pod.node.is_empty() && pod.is_active()) {
+            let Some(node) = specs.insert(Arc::as_ptr(&pod.spec)).then(|| self.cluster.nodes.get(&pod.node)).flatten()
+            else {
+                continue;
+            };
+            // A device plugin that has failed leaves a count of zero.
+            let is_unlisted = |name: &String| is_accelerator(name) && node.capacity.iter().all(|(it, _)| it != name);
+            claimed.extend(pod.requests().into_iter().map(|(name, _)| name).filter(is_unlisted));
+        }
+        claimed
+    }
+
+    pub(super) fn is_young(&self, node: &crate::Node) -> bool {
+        node.meta.created_at.is_some_and(|at| self.options.now.saturating_sub(at) < STARTUP_WINDOW)
+    }
+
     fn pool_name<'n>(&self, node: &'n crate::Node, history: &'n NodeHistory) -> Option<&'n str> {
         let adopted = || {
             let name = node.meta.label(KARPENTER_POOL).filter(|_| self.options.adopt_karpenter_nodes)?;
@@ -98,22 +125,29 @@ impl Sources<'_> {
         node.meta.label(keys::POOL).or(history.pool.as_deref()).or_else(adopted)
     }
 
-    fn registered(&self, node: &crate::Node, history: &NodeHistory, is_in_use: bool, types: &[InstanceType]) -> Node {
-        let name = &node.meta.name;
+    fn registered(&self, node: &crate::Node, history: &NodeHistory, is_in_use: bool, snapshot: &Snapshot) -> Node {
+        let (name, types) = (&node.meta.name, &snapshot.instance_types);
         let pool_name = self.pool_name(node, history);
         let template = pool_name.and_then(|name| self.pools.get(name)).map(|pool| &pool.spec.template.spec);
-        let labels = all_labels(node, pool_name);
+        let mut labels = all_labels(node, pool_name);
         let type_name = history.instance_type.as_deref().or(lookup(&labels, keys::INSTANCE_TYPE));
         let instance_type = type_name.and_then(|name| position(types, name)).map(|index| &types[index]);
 
-        let is_young = node.meta.created_at.is_some_and(|at| self.options.now.saturating_sub(at) < STARTUP_WINDOW);
+        let is_young = self.is_young(node);
         let (mut capacity, mut allocatable) = (node.capacity.clone(), node.allocatable.clone());
         for (driver, limit) in self.cluster.csi_nodes.get(name).into_iter().flat_map(|csi_node| csi_node.limits()) {
             set_amount(&mut allocatable, &[keys::ATTACHABLE_VOLUMES, driver].concat(), limit);
         }
-        let awaits_accelerator = instance_type.filter(|_| is_young || history.starting).is_some_and(|expected| {
-            add_unreported(&mut capacity, &expected.capacity, pool_name.is_some());
-            add_unreported(&mut allocatable, &expected.allocatable, pool_name.is_some())
+        let awaits_accelerator = instance_type.filter(|_| is_young || history.starting).is_some_and(|instance_type| {
+            let (no_pool, offering) = (Pool::default(), &Offering::default());
+            let pool = snapshot.pools.iter().find(|pool| Some(pool.name.as_str()) == pool_name).unwrap_or(&no_pool);
+            for (key, value) in pool.learnt_labels(&instance_type.name) {
+                lookup(&labels, key).is_none().then(|| set_pair(&mut labels, key, value));
+            }
+            let expected = OfferedLabels { pool, instance_type, offering, extra: &[] };
+            let is_awaited = |name: &str| pool_name.is_some() || is_accelerator(name);
+            add_unreported(&mut capacity, &expected.capacity(), is_awaited);
+            add_unreported(&mut allocatable, &expected.allocatable(), is_awaited)
         });
 
         let mut taints = all_taints(node, history);
@@ -157,13 +191,14 @@ impl Sources<'_> {
         for condition in node.failing_conditions().filter(|_| !is_starting) {
             record.set_failing(&condition.kind, condition.since);
         }
+        history.is_replacement.then(|| record.set_replacement());
         history.launched_with.iter().for_each(|(labels, taints)| record.set_launched_with(labels, taints));
         record
     }
 }
 
 /// How a node's class differs from the one that its pool now asks for.
-fn class_drift(node: &crate::Node, template: &NodeSpec) -> Option<String> {
+pub(super) fn class_drift(node: &crate::Node, template: &NodeSpec) -> Option<String> {
     let (was, wanted) = (node.meta.annotation(NODE_CLASS_ANNOTATION)?, template.node_class_ref.as_ref()?.to_string());
     (was != wanted).then(|| format!("its node class is {was}, and its pool's is {wanted}"))
 }
@@ -211,21 +246,22 @@ fn launching(launch: &LaunchInFlight, snapshot: &Snapshot) -> Node {
         Offering { zone: choice.zone.clone(), capacity_type: choice.capacity_type.clone(), ..Offering::default() };
     let mut extra = launch.labels.clone();
     extra.sort_unstable();
-    let mut labels = OfferedLabels { pool, instance_type, offering: &offering, extra: &extra }.to_pairs();
+    let offer = OfferedLabels { pool, instance_type, offering: &offering, extra: &extra };
+    let mut labels = offer.to_pairs();
     labels.retain(|(key, _)| key != keys::POOL || launch.pool.is_some());
     set_pair(&mut labels, keys::HOSTNAME, &launch.name);
     let mut taints: Vec<Taint> = pool.taints.iter().chain(&launch.taints).cloned().collect();
     taints.retain(|taint| !is_common_startup_taint(&taint.key));
     taints.sort_unstable();
     taints.dedup();
-    let allocatable = launch.allocatable.as_ref().unwrap_or(&instance_type.allocatable);
+    let allocatable = launch.allocatable.as_ref().map_or_else(|| offer.room(), Cow::Borrowed).into_owned();
     Node {
         name: launch.name.clone(),
         price: price(instance_type, &labels),
         labels,
         taints,
-        capacity: if instance_type.capacity.is_empty() { allocatable } else { &instance_type.capacity }.clone(),
-        allocatable: allocatable.clone(),
+        capacity: if instance_type.capacity.is_empty() { allocatable.clone() } else { offer.capacity().into_owned() },
+        allocatable,
         phase: phase::LAUNCHING.to_owned(),
         pool: launch.pool.clone(),
         created_at: launch.created_at,

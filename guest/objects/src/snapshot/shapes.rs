@@ -7,9 +7,9 @@ use bayplan_contract::{Pairs, Resources, Shape, add_resources, keys};
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::node_rules;
 use super::topology::Topology;
 use super::volumes::{VolumeUser, Volumes};
+use super::{features, node_rules};
 use crate::model::affinity::Affinity;
 use crate::model::pod_spec::PodSpec;
 use crate::{Cluster, Pod};
@@ -21,11 +21,16 @@ type Origin<'a> = (*const PodSpec, Option<*const Pairs>, VolumeUser<'a>);
 fn excess(spec: &PodSpec, requests: &Resources) -> Option<String> {
     let Affinity { node, pod, anti } = &spec.affinity;
     let pod_terms = [pod, anti].map(|each| each.required.len() + each.preferred.len());
-    let node_terms = node.required.as_ref().map_or(0, |required| required.terms.len()) + node.preferred.len();
+    let required = node.required.iter().flat_map(|required| &required.terms);
+    let terms = required.chain(node.preferred.iter().map(|each| &each.preference));
+    let tests = terms.clone().flat_map(|term| term.match_expressions.iter().chain(&term.match_fields));
     let counts = [
         (requests.len(), 100, "kinds of resource"),
         (pod_terms[0] + pod_terms[1] + spec.spreads.len(), 100, "pod affinity terms and spread constraints"),
-        (node_terms, 1000, "node affinity terms"),
+        (terms.count(), 1000, "node affinity terms"),
+        (tests.count() + spec.node_selector.len(), 2000, "tests of node labels"),
+        (spec.volumes.len(), 500, "persistent volumes"),
+        (spec.host_ports().len(), 2000, "host ports"),
         (spec.tolerations.len(), 1000, "tolerations"),
     ];
     counts.iter().find(|(count, most, _)| count > most).map(|(_, most, what)| format!("more than {most} {what}"))
@@ -87,6 +92,8 @@ impl<'a> Shapes<'a> {
             priority: spec.priority.unwrap_or(0),
             unmodelled: spec.resource_claims.iter().map(|claim| format!("resource claim {}", claim.name)).collect(),
         };
+        shape.unmodelled.extend(spec.scheduling_group.0.as_ref().map(|_| "scheduling group".to_owned()));
+        shape.node_rules.extend(features::rules(spec, self.volumes.cluster));
         self.volumes.apply(&spec.volumes, user, &mut shape);
         shape
     }

@@ -6,13 +6,14 @@ use bayplan_contract::words::source;
 use bayplan_contract::{NodeRule, Requirement, Shape, add_resources, keys};
 use rustc_hash::FxHashSet;
 
+use super::free_volumes;
 use super::node_rules::{sorted, terms};
 use crate::catalog::REGION_LABEL;
 use crate::model::pod_spec::PodVolume;
 use crate::model::storage::{Claim, ClaimSpec, StorageClass};
 use crate::selector::equals;
 use crate::warning::Absences;
-use crate::{Cluster, Kind};
+use crate::{Cluster, Kind, Meta};
 
 /// The pod whose volumes are resolved.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -28,13 +29,15 @@ struct Demand<'a> {
     /// The terms of each rule.
     rules: Vec<Vec<Vec<Requirement>>>,
     driver: Option<&'a str>,
+    /// The class of the local volume that it takes.
+    local: Option<&'a str>,
 }
 
 /// Why a volume cannot be modelled, as words that follow its name.
 type Obstacle = &'static str;
 
 pub(super) struct Volumes<'a> {
-    cluster: &'a Cluster,
+    pub(super) cluster: &'a Cluster,
     /// The namespace and name of each claim that a bound pod uses.
     in_use: OnceCell<FxHashSet<(&'a str, &'a str)>>,
     pub(super) absences: Absences,
@@ -56,11 +59,11 @@ impl<'a> Volumes<'a> {
             let title = format!("{} {}", source::VOLUME, volume.name);
             match self.demand(volume, user) {
                 Err(obstacle) => shape.unmodelled.push(format!("{title}, {obstacle}")),
-                Ok(Demand { rules, driver }) => {
+                Ok(Demand { rules, driver, local }) => {
                     let rules = sorted(rules.into_iter().map(without_implied_regions)).into_iter();
                     shape.node_rules.extend(rules.map(|terms| NodeRule { source: title.clone(), terms, weight: 0 }));
-                    if let Some(driver) = driver {
-                        add_resources(&mut shape.requests, &[([keys::ATTACHABLE_VOLUMES, driver].concat(), 1)], 1);
+                    for (prefix, name) in [(keys::ATTACHABLE_VOLUMES, driver), (keys::LOCAL_VOLUMES, local)] {
+                        add_resources(&mut shape.requests, name.map(|name| ([prefix, name].concat(), 1)).as_slice(), 1);
                     }
                 }
             }
@@ -80,7 +83,9 @@ impl<'a> Volumes<'a> {
         let template = &volume.ephemeral.as_ref().ok_or("which is an inline disk")?.volume_claim_template;
         match user.claims_named_after.and_then(|pod| claims.named(user.namespace, &format!("{pod}-{}", volume.name))) {
             Some(claim) => self.of_claim(claim, user),
-            None => self.class(&template.spec)?.map_or(Ok(Demand::default()), provisioned_by),
+            None => self
+                .class(&template.spec)?
+                .map_or(Ok(Demand::default()), |it| self.made_by(it, &template.spec, None, user)),
         }
     }
 
@@ -99,7 +104,7 @@ impl<'a> Volumes<'a> {
         }
         let mut demand = match self.class(&claim.spec)? {
             Some(class) if !class.waits_for_pod() => return Err("whose claim is not bound yet"),
-            Some(class) => provisioned_by(class)?,
+            Some(class) => self.made_by(class, &claim.spec, Some(&claim.meta), user)?,
             None => Demand::default(),
         };
         let selected = claim.meta.annotation("volume.kubernetes.io/selected-node");
@@ -117,7 +122,7 @@ impl<'a> Volumes<'a> {
         if !values.is_empty() {
             rules.push(vec![vec![Requirement { key: keys::ZONE.to_owned(), operator: "In".to_owned(), values }]]);
         }
-        Ok(Demand { rules, driver: volume.driver() })
+        Ok(Demand { rules, driver: volume.driver(), local: None })
     }
 
     /// The class of a claim that has no volume. None if manifests leave it to their cluster.
@@ -137,6 +142,41 @@ impl<'a> Volumes<'a> {
         }
     }
 
+    fn made_by(
+        &self,
+        class: &'a StorageClass,
+        claim: &ClaimSpec,
+        named: Option<&Meta>,
+        user: VolumeUser<'_>,
+    ) -> Result<Demand<'a>, Obstacle> {
+        if let Some(driver) = class.driver() {
+            let allowed = (!class.allowed_topologies.is_empty()).then(|| terms(&class.allowed_topologies));
+            return Ok(Demand { rules: allowed.into_iter().collect(), driver: Some(driver), local: None });
+        }
+        let free =
+            user.is_waiting.then(|| free_volumes::places(self.cluster, &class.meta.name, claim, named)).flatten();
+        let (terms, is_local) =
+            free.ok_or("whose storage class makes no volumes, and has no free one that would do")?;
+        Ok(Demand { rules: vec![terms], driver: None, local: is_local.then_some(&class.meta.name) })
+    }
+
+    /// The driver of a claim's volume, and whether it is a disk that one node holds at a time. File systems are often
+    /// claimed as ReadWriteOnce too, but they belong to no zone.
+    pub(super) fn attachment(&mut self, namespace: &str, name: &str) -> (Option<&'a str>, bool) {
+        let Some(claim) = self.cluster.claims.named(namespace, name) else { return (None, false) };
+        let is_for_one = |modes: &[String]| modes == ["ReadWriteOnce"];
+        if let Some(volume) = self.cluster.volumes.get(&claim.spec.volume_name) {
+            let has_place = volume.spec.node_affinity.required.is_some() || volume.labelled_zones().next().is_some();
+            let is_attached =
+                |driver| self.cluster.csi_nodes.values().flat_map(|it| it.limits()).any(|it| it.0 == driver);
+            let is_for_many = volume.spec.access_modes.iter().any(|mode| mode.ends_with("Many"));
+            let is_disk = has_place || volume.driver().is_some_and(is_attached);
+            return (volume.driver(), is_disk && !is_for_many && is_for_one(&claim.spec.access_modes));
+        }
+        let class = self.class(&claim.spec).ok().flatten();
+        (class.and_then(StorageClass::driver), is_for_one(&claim.spec.access_modes))
+    }
+
     fn is_used(&self, claim: &Claim) -> bool {
         let in_use = self.in_use.get_or_init(|| {
             let bound = self.cluster.pods.values().filter(|pod| !pod.node.is_empty() && !pod.is_done());
@@ -148,12 +188,6 @@ impl<'a> Volumes<'a> {
         });
         in_use.contains(&(claim.meta.namespace.as_str(), claim.meta.name.as_str()))
     }
-}
-
-fn provisioned_by(class: &StorageClass) -> Result<Demand<'_>, Obstacle> {
-    let driver = class.driver().ok_or("whose storage class makes no volumes")?;
-    let allowed = (!class.allowed_topologies.is_empty()).then(|| terms(&class.allowed_topologies));
-    Ok(Demand { rules: allowed.into_iter().collect(), driver: Some(driver) })
 }
 
 /// A zone implies its region, and a catalog need not label regions.

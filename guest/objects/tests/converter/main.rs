@@ -3,6 +3,7 @@
 mod expansion;
 mod fuzz;
 mod groups;
+mod learning;
 mod nodes;
 mod parsing;
 mod pools;

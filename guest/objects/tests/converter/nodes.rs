@@ -132,7 +132,6 @@ fn a_launch_in_flight_is_a_node_with_its_pods_nominated() {
         nominations: [("a", "coming"), ("b", "one"), ("c", "coming"), ("d", "gone")]
             .map(|(pod, node)| (format!("default/{pod}"), node.to_owned()))
             .into(),
-        corrections: [("small".into(), vec![("cpu".into(), 1900)])].into(),
         unavailable: [choice.clone()].into(),
         ..History::default()
     };
@@ -145,7 +144,7 @@ fn a_launch_in_flight_is_a_node_with_its_pods_nominated() {
     let keys = ["team", "topology.kubernetes.io/zone", "kubernetes.io/arch", "kubernetes.io/hostname"];
     assert_eq!(keys.map(|key| node.label(key).unwrap()), ["a", "b", "amd64", "coming"]);
     assert_eq!((texts(&node.taints), node.price), (vec!["lasting:NoSchedule".to_owned()], Some(0.2)));
-    assert_eq!((amount(&node.allocatable, "cpu"), amount(&node.capacity, "cpu")), (1900, 2000));
+    assert_eq!((amount(&node.allocatable, "cpu"), amount(&node.capacity, "cpu")), (2000, 2000));
     let available = built.snapshot.instance_types[0].offerings.iter().map(|each| (&*each.zone, each.available));
     assert_eq!(available.collect::<Vec<_>>(), [("a", true), ("a", true), ("b", false)]);
 }

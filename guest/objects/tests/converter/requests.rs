@@ -130,11 +130,12 @@ fn a_daemon_set_is_admitted_and_tolerates_a_nodes_troubles_even_in_a_live_cluste
 fn a_daemon_set_that_is_not_in_the_input_is_inferred_from_its_newest_pod() {
     let pod = |node: &str, created: &str, cpu: &str| {
         format!(
-            "Pod agent-{node}: metadata: {{creationTimestamp: '{created}-01-01T00:00:00Z', {}}}, spec: {{containers: [{{{}}}],
+            "Pod agent-{node}: metadata: {{creationTimestamp: '{created}-01-01T00:00:00Z', {}}}, spec: {{containers: [{{{}}}], {}
              affinity: {{nodeAffinity: {{requiredDuringSchedulingIgnoredDuringExecution: {{nodeSelectorTerms:
                 [{{matchFields: [{{key: metadata.name, operator: In, values: [{node}]}}]}}]}}}}}}}}",
             owned_by("DaemonSet", "agent"),
-            asks(cpu)
+            asks(cpu),
+            if node == "b" { "nodeName: b," } else { "" }
         )
     };
     let built =

@@ -125,3 +125,30 @@ fn a_namespace_selector_warns_of_namespaces_whose_labels_are_unknown() {
     among_others(&format!("affinity: {{podAffinity: {{{REQUIRED}: [{{{term}}}]}}}}"))
         .assert_warns("Namespace lab is not");
 }
+
+#[test]
+fn newer_fields_are_modelled_or_reported() {
+    let built = live(&[
+        "Node old: metadata: {labels: {bayplan.dev/pool: stale}}",
+        "Node new: status: {declaredFeatures: [RestartAllContainersOnContainerExits]}",
+        "Pod gang: spec: {schedulingGroup: {podGroupName: g}}",
+        "Pod restarts: spec: {containers: [{restartPolicyRules: [{action: RestartAllContainers}]}]}",
+        "Pod shrinks: spec: {nodeName: new, resources: {requests: {cpu: 1}}}, status: {resources: {requests: {cpu: 3}}}",
+        "Pod choosy: spec: {tolerations: [{key: sla, operator: Gt, value: '900'}]}",
+    ]);
+    assert_eq!(built.shape("gang").unmodelled, ["scheduling group"]);
+    let may_run_on = |node: &str| built.shape("restarts").may_run_on(|key| built.node(node).label(key), &[]);
+    assert_eq!(["old", "new"].map(may_run_on), [false, true]);
+    assert!(built.rules("restarts")[0].contains("bayplan.dev/pool NotIn [stale]"));
+    assert_eq!(bayplan_contract::amount(&built.shape("shrinks").requests, "cpu"), 3000);
+    let tolerates = |value: &str| {
+        let taint = bayplan_contract::Taint {
+            key: "sla".into(),
+            value: value.into(),
+            effect: "NoSchedule".into(),
+            added_at: None,
+        };
+        built.shape("choosy").untolerated(&[taint]).is_none()
+    };
+    assert_eq!(["950", "900", "high"].map(tolerates), [true, false, false]);
+}

@@ -81,7 +81,7 @@ fn a_volume_that_no_new_node_would_help_is_unmodelled() {
         (&[classed], "whose storage class is missing"),
         (&[classed, "StorageClass s: provisioner: disk"], "whose claim is not bound yet"),
         (&["PersistentVolumeClaim c: spec: {storageClassName: ''}"], "whose claim is not bound yet"),
-        (&[classed, by_hand], "whose storage class makes no volumes"),
+        (&[classed, by_hand], "whose storage class makes no volumes, and has no free one that would do"),
         (&[exclusive, LAZY, holder], "whose claim another pod holds"),
         (
             &["PersistentVolumeClaim c: metadata: {deletionTimestamp: '2026-01-01T00:00:00Z'}"],
@@ -145,4 +145,32 @@ fn attach_limits_come_from_csi_nodes_and_carry_over_to_instance_types() {
     assert_eq!(built.node("one").allocatable, [(ATTACHMENTS.to_owned(), 26)]);
     let limits = built.snapshot.instance_types.iter().map(|each| (&*each.name, amount(&each.allocatable, ATTACHMENTS)));
     assert_eq!(limits.collect::<Vec<_>>(), [("small", 26), ("stated", 64), ("unseen", 19)]);
+}
+
+#[test]
+fn only_a_disk_that_is_on_one_node_ties_the_pods_that_share_it() {
+    let zonal = "nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: zone, operator: Exists}]}]}},";
+    let is_tied = |mode: &str, place: &str, second_node: &str| {
+        let pod = |name, node| {
+            format!(
+                "Pod {name}: spec: {{nodeName: '{node}', volumes: [{{name: v, persistentVolumeClaim: {{claimName: c}}}}]}}"
+            )
+        };
+        let built = live(&[
+            "Node one",
+            "Node two",
+            &format!("PersistentVolume v: spec: {{{place} csi: {{driver: d}}}}"),
+            &format!("PersistentVolumeClaim c: spec: {{volumeName: v, accessModes: [{mode}]}}"),
+            &pod("first", "one"),
+            &pod("second", second_node),
+            &pod("third", ""),
+        ]);
+        assert_eq!(Vec::from_iter(built.group("third").shared_volumes()), [(0, "attachable-volumes/d")]);
+        !built.shape("third").topology.is_empty()
+    };
+    assert!(is_tied("ReadWriteOnce", zonal, "one"));
+    assert_eq!(
+        [is_tied("ReadWriteMany", zonal, ""), is_tied("ReadWriteOnce", "", ""), is_tied("ReadWriteOnce", zonal, "two")],
+        [false; 3]
+    );
 }

@@ -2,9 +2,9 @@
 
 use std::iter;
 
-use bayplan_contract::internal::{count_node, exceeded_limit};
+use bayplan_contract::internal::{bulk, count_node, exceeded_limit, is_expendable};
 use bayplan_contract::{
-    Choice, Launch, Move, OfferedLabels, Pool, Resources, Shape, add_resources, format_amount, keys, lookup, shortfall,
+    Choice, Launch, Move, OfferedLabels, Pool, Resources, Shape, add_resources, format_amount, keys, lookup,
 };
 use rustc_hash::FxHashSet;
 
@@ -34,7 +34,7 @@ impl<'a> Usage<'a> {
         for (rank, offer) in offers.iter().enumerate() {
             let instance_type = offer.labels.instance_type;
             let role = if rank == 0 { "a new" } else { "the alternative" };
-            if let Some(lack) = lack(&needed, self.daemon_overhead(launch, offer), &instance_type.allocatable) {
+            if let Some(lack) = lack(&needed, self.daemon_overhead(launch, offer), &offer.labels.allocatable()) {
                 refuse!(Capacity, "the pods for {role} {} {lack} after DaemonSets", instance_type.name);
             }
             let label =
@@ -98,15 +98,21 @@ impl<'a> Usage<'a> {
         Ok(Candidate { labels, indexes: (pool_index, type_index, offering_index) })
     }
 
-    /// What the DaemonSets will take of such a node. One that could never fit there takes nothing.
+    /// What the DaemonSets are sure to take of such a node, the smallest first. One that does not fit takes nothing.
     fn daemon_overhead(&mut self, launch: &'a Launch, offer: &Candidate<'a>) -> &Resources {
         let Candidate { labels, indexes: (pool, instance_type, offering) } = *offer;
         self.daemon_overheads.entry((pool, instance_type, offering, &launch.labels)).or_insert_with(|| {
-            let mut total = Resources::new();
-            for shape in self.snapshot.daemon_sets.iter().map(|daemon_set| &daemon_set.shape) {
-                if shape.may_run_on(|key| labels.get(key), &labels.pool.taints)
-                    && shortfall(&shape.requests, &labels.instance_type.allocatable).is_none()
-                {
+            let (mut total, allocatable, taints) = (Resources::new(), labels.allocatable(), &labels.pool.taints);
+            // A policy need not know of labels that come after boot.
+            let is_sure = |shape: &&Shape| {
+                !is_expendable(shape.priority)
+                    && shape.may_run_on(|key| labels.get(key), taints)
+                    && shape.may_run_on(|key| labels.at_launch(key), taints)
+            };
+            let mut shapes = Vec::from_iter(self.snapshot.daemon_sets.iter().map(|each| &each.shape).filter(is_sure));
+            shapes.sort_by_key(|shape| bulk(&shape.requests));
+            for shape in shapes {
+                if lack(&shape.requests, &total, &allocatable).is_none() {
                     add_resources(&mut total, &shape.requests, 1);
                 }
             }

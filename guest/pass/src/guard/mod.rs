@@ -20,6 +20,8 @@ use usage::Usage;
 
 use crate::text::clip;
 
+const MOST_NOTICES: usize = 20;
+
 /// What the host makes of a policy's decisions.
 ///
 /// Each waiting pod is in exactly one of `accepted`, `unplaced` and `ignored`, and every name and id
@@ -36,6 +38,8 @@ pub struct Outcome {
     pub unplaced: Vec<PodNote>,
     /// Waiting pods that the policy chose to buy nothing for.
     pub ignored: Vec<PodNote>,
+    /// What the policy has to tell the operator.
+    pub notices: Vec<String>,
 }
 
 /// Accepts or refuses each move whole, in time linear in the snapshot and the decisions.
@@ -62,7 +66,8 @@ pub fn guard(snapshot: &Snapshot, decisions: Decisions) -> Outcome {
     unplaced.extend(left.take_notes(&decisions.unplaced));
     let ignored = left.take_notes(&decisions.ignored);
     unplaced.extend(left.take(0..snapshot.pods.len() as u32, "the policy made no decision on it"));
-    Outcome { decisions, accepted, refused, unplaced, ignored }
+    let notices = decisions.notices().take(MOST_NOTICES).map(clip).collect();
+    Outcome { decisions, accepted, refused, unplaced, ignored, notices }
 }
 
 fn enter<'a>(usage: &mut Usage<'a>, step: &'a Move) -> Checked {

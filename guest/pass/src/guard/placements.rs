@@ -1,5 +1,6 @@
 //! Which pods may be given a destination, and whether an existing node has room for them.
 
+use bayplan_contract::internal::is_expendable;
 use bayplan_contract::{Placement, PodGroup, Resources, add_resources, amount, format_amount, offered};
 
 use super::refusal::{Checked, refuse};
@@ -59,7 +60,8 @@ impl<'a> Usage<'a> {
         if let Some(lack) = lack(&needed, &requested, &node.allocatable) {
             refuse!(Capacity, "the pods placed on {} {lack}", node.name);
         }
-        add_resources(&mut requested, &needed, 1);
+        let stays = |id: &u32| self.pod(*id).is_ok_and(|(_, group)| !is_expendable(group.shape.priority));
+        add_resources(&mut requested, &self.requests(placement.pods.iter().copied().filter(stays)), 1);
         self.nodes.edit(index).requested = Some(requested);
         Ok(())
     }
@@ -71,9 +73,13 @@ impl<'a> Usage<'a> {
         moved.filter(move |(pod, _)| last.replace(pod.group) != Some(pod.group)).map(|(_, group)| group)
     }
 
-    /// On a nominated node the terminating pods are making way, so their room counts as free.
+    /// On a nominated node the terminating pods are making way, and expendable pods do anywhere.
     fn requested_on(&self, node: usize) -> Resources {
-        let making_way = |id: &u32| self.nodes[node].nominated && self.snapshot.pods[*id as usize].terminating;
+        let making_way = |id: &u32| {
+            self.pod(*id).is_ok_and(|(pod, group)| {
+                self.nodes[node].nominated && pod.terminating || is_expendable(group.shape.priority)
+            })
+        };
         self.requests(self.residents[node].iter().copied().filter(|id| !making_way(id)))
     }
 }

@@ -1,6 +1,6 @@
 //! Whether a node may be given back.
 
-use bayplan_contract::internal::{count_node, is_job_over};
+use bayplan_contract::internal::{count_node, is_expendable, is_job_over};
 use bayplan_contract::words::cause;
 use bayplan_contract::{Node, Removal, amount, keys};
 
@@ -98,7 +98,9 @@ impl Usage<'_> {
     }
 
     fn movable_pods(&self, node: usize) -> impl Iterator<Item = u32> {
-        let movable = |id: &u32| self.pod(*id).is_ok_and(|(pod, group)| !pod.terminating && !group.node_bound);
+        let movable = |id: &u32| {
+            self.pod(*id).is_ok_and(|(pod, it)| !pod.terminating && !it.node_bound && !is_expendable(it.shape.priority))
+        };
         self.residents[node].iter().copied().filter(movable)
     }
 

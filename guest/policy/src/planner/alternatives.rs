@@ -21,12 +21,12 @@ const ZONE_SEARCH: usize = 64;
 pub(super) fn offers_for_arrivals(fleet: &Fleet<'_, '_>, host: usize) -> Bits {
     let (world, site) = (fleet.world, fleet.hosts[host].site);
     let mut offers =
-        if world.accelerated.has(site) { world.for_sale.clone() } else { world.for_sale.without(&world.accelerated) };
+        if world.plain.has(site) { world.for_sale.and(&world.plain) } else { Bits::clone(&world.for_sale) };
     let arrivals = &fleet.hosts[host].arrivals;
     for run in arrivals.chunk_by(|&a, &b| world.group_of(a) == world.group_of(b)) {
         let profile = world.profile(world.group_of(run[0]));
         offers.keep(&profile.allowed);
-        offers.keep(&profile.partition.regions[profile.partition.region_of_site[site] as usize].0);
+        offers.keep(profile.partition.sites_like(site));
         if let Some(variant) = profile.variants.iter().find(|variant| variant.sites.has(site)) {
             offers.keep(&variant.sites);
         }
@@ -68,6 +68,22 @@ impl ReplacementCriteria {
             offer != chosen
                 && world.sites.offers[offer].extra == world.sites.offers[chosen].extra
                 && fleet.limits.allow_swap(chosen, offer)
+        })
+    }
+
+    /// A cheaper offer that only a DaemonSet keeps from holding the load, in words.
+    pub(super) fn daemon_in_the_way(&self, fleet: &Fleet<'_, '_>, host: usize) -> Option<String> {
+        let world = fleet.world;
+        world.snapshot.daemon_sets.first()?;
+        let sites = |&pod: &u32| &world.profile(world.group_of(pod)).hard().sites;
+        let (pool, cost) = (&world.offers_of_pool[world.facts[self.chosen].pool], world.facts[self.chosen].cost);
+        let first = fleet.hosts[host].arrivals.first()?;
+        let offers = pool.iter_from(world.least_for(world.group_of(*first))).filter(|&offer| sites(first).has(offer));
+        let mut cheaper = offers.take_while(|&offer| world.facts[offer].cost < cost);
+        cheaper.find_map(|offer| {
+            let why = world.daemon_in_the_way(offer, &self.load)?;
+            let is_allowed = fleet.hosts[host].arrivals.iter().all(|pod| sites(pod).has(offer));
+            is_allowed.then(|| format!("{} would do, but {why}", world.sites.offers[offer].instance_type.name))
         })
     }
 
@@ -171,6 +187,9 @@ pub(super) fn meets_min_values(fleet: &Fleet<'_, '_>, host: usize) -> bool {
 pub(super) fn diverse_offers<'w>(world: &'w World<'_>) -> &'w Bits {
     world.diverse.get_or_init(|| {
         world.for_sale.filter(|offer| {
+            if world.sites.offers[offer].pool.min_values.is_empty() {
+                return true;
+            }
             let stands_in = |&other: &usize| {
                 world.facts[other].pool == world.facts[offer].pool
                     && world.facts[other].accelerated == world.facts[offer].accelerated

@@ -18,9 +18,9 @@ impl Bits {
     }
 
     pub(super) fn from_fn(len: usize, mut member: impl FnMut(usize) -> bool) -> Self {
-        let mut bits = Self::empty(len);
-        (0..len).filter(|&index| member(index)).for_each(|index| bits.insert(index));
-        bits
+        let word =
+            |start: usize| (start..len.min(start + 64)).fold(0, |word, at| word | u64::from(member(at)) << (at % 64));
+        Self { words: (0..len).step_by(64).map(word).collect() }
     }
 
     pub(super) fn has(&self, index: usize) -> bool {
@@ -90,6 +90,19 @@ impl Bits {
 
     pub(super) fn iter(&self) -> impl Iterator<Item = usize> {
         self.iter_from(0)
+    }
+
+    /// The members that it shares with `other`, ascending.
+    pub(super) fn iter_and(&self, other: &Self) -> impl Iterator<Item = usize> {
+        let (mut words, mut word, mut start) = (self.words.iter().zip(&other.words).enumerate(), 0_u64, 0);
+        std::iter::from_fn(move || {
+            if word == 0 {
+                (start, word) = words.by_ref().map(|(at, (a, b))| (at * 64, a & b)).find(|(_, both)| *both != 0)?;
+            }
+            let bit = word.trailing_zeros() as usize;
+            word &= word - 1;
+            Some(start + bit)
+        })
     }
 
     /// Its members from `start` on, ascending.

@@ -1,17 +1,21 @@
 //! The long answer to "why?" for one pod.
 
-use bayplan_contract::{keys, offered};
+use std::collections::BTreeSet;
 
-use super::alternatives::offers_for_arrivals;
+use bayplan_contract::{ANY_TYPE, Offering, amount, format_amount, keys, offered};
+
+use super::alternatives::{ReplacementCriteria, offers_for_arrivals};
 use super::fleet::Fleet;
 use super::model::World;
 use super::packing::fits;
 use super::phrases::{counted, quantity};
 use super::rejections::{Rejections, describe_obstacle};
 use super::terms::Terms;
+use crate::Offer;
 
 /// How many existing nodes are named when saying why none takes a pod.
 const NODES_NAMED: usize = 5;
+const LESSONS_NAMED: usize = 12;
 
 /// `noted` is the reason that the pod was given if it got no node.
 pub(super) fn pod(fleet: &Fleet<'_, '_>, id: u32, noted: Option<&str>) -> Vec<String> {
@@ -34,6 +38,7 @@ pub(super) fn pod(fleet: &Fleet<'_, '_>, id: u32, noted: Option<&str>) -> Vec<St
         }
         Some(host) => {
             lines.extend(stages(&Rejections::new(fleet, group)));
+            lines.extend(lessons(world, group));
             lines.extend(choice(fleet, host));
         }
         None if pod.node.is_some() => {}
@@ -43,6 +48,7 @@ pub(super) fn pod(fleet: &Fleet<'_, '_>, id: u32, noted: Option<&str>) -> Vec<St
             if noted == Some(reason.as_str()) {
                 lines.extend(existing_nodes(fleet, group));
                 lines.extend(stages(&rejections));
+                lines.extend(lessons(world, group));
                 lines.extend([format!("It gets no node: {reason}."), format!("To fix that, {remedy}.")]);
             } else {
                 lines.push(
@@ -59,6 +65,40 @@ fn stages(rejections: &Rejections<'_, '_, '_>) -> Vec<String> {
     let mut lines: Vec<String> =
         stages.map(|stage| format!("{} removed by {}.", counted(stage.removed, "type"), stage.rule)).collect();
     lines.push(format!("{} could hold it.", counted(rejections.types(), "type")));
+    lines
+}
+
+/// What nodes have shown of the types in the pools whose taints the group tolerates.
+fn lessons(world: &World<'_>, group: usize) -> Vec<String> {
+    let shape = &world.group(group).shape;
+    let is_asked = |name: &str| world.resources.binary_search(&name).is_ok();
+    let mut lines = Vec::new();
+    for pool in world.snapshot.pools.iter().filter(|pool| shape.untolerated(&pool.taints).is_none()) {
+        let mut said = BTreeSet::new();
+        for instance_type in &world.snapshot.instance_types {
+            let Some(node) = pool.learnt_from(&instance_type.name) else { continue };
+            let offer = Offer { pool, instance_type, offering: &Offering::default(), extra: &[] };
+            let (listed, real) = (instance_type.listed_allocatable(), offer.allocatable());
+            let changed = real.iter().filter(|(name, it)| is_asked(name) && *it != amount(&listed, name));
+            let mut facts = Vec::from_iter(changed.map(|(name, it)| {
+                format!("{}, not {}", quantity(name, *it), format_amount(name, amount(&listed, name)))
+            }));
+            facts
+                .extend(pool.learnt_labels(&instance_type.name).map(|(key, value)| format!("the label {key}={value}")));
+            let (facts, kind) = (facts.join("; "), &instance_type.name);
+            if !facts.is_empty() && said.insert((node, facts.clone())) {
+                let is_for_all = pool.learnt_from(ANY_TYPE) == Some(node) && !pool.has_lesson_on(kind);
+                let kind = if is_for_all { "node" } else { kind };
+                lines.push(format!("Learnt from {node}: a new {kind} of pool {} has {facts}.", pool.name));
+            }
+        }
+        let taken = pool.static_requests().filter(|(_, name, _)| *name != keys::PODS && is_asked(name));
+        let taken = Vec::from_iter(taken.map(|(pod, name, amount)| format!("{pod} takes {}", quantity(name, amount))));
+        lines.extend((!taken.is_empty()).then(|| {
+            format!("Learnt from the nodes of pool {}: on each, the static pod {}.", pool.name, taken.join(" and "))
+        }));
+    }
+    lines.truncate(LESSONS_NAMED);
     lines
 }
 
@@ -79,6 +119,9 @@ fn choice(fleet: &Fleet<'_, '_>, host: usize) -> Vec<String> {
     let holding = || offers.iter().filter(|&each| fits(&load, &world.machines[each].room));
     let pods = counted(fleet.hosts[host].arrivals.len(), "pod");
     let mut lines = vec![format!("It goes to a new {}, with {pods} in all.", offer(world, chosen))];
+    lines.extend(
+        ReplacementCriteria::of(fleet, host).daemon_in_the_way(fleet, host).map(|why| format!("A cheaper {why}.")),
+    );
     let cheapest = holding().next().unwrap_or(chosen);
     lines.push(if world.facts[cheapest].cost < world.facts[chosen].cost {
         format!("{} is cheaper, but pool weights, limits or minValues rule it out.", offer(world, cheapest))
@@ -103,9 +146,11 @@ fn existing_nodes(fleet: &Fleet<'_, '_>, group: usize) -> Vec<String> {
         let unmet = shape.node_rules.iter().find(|rule| rule.weight == 0 && !rule.admits(|key| node.label(key)));
         let short = (0..world.resources.len()).find(|&lane| world.need(group)[lane] > fleet.free(host)[lane].max(0));
         let obstacle = terms.obstacle_on_host(fleet, host).or(terms.obstacle_in_region(fleet, fleet.hosts[host].site));
+        let lacking = world.unobtainable(shape).map(|(name, _)| name);
         let why = match (shape.untolerated(&node.taints), unmet, short) {
             (Some(taint), ..) => format!("has the taint {taint}"),
             (_, Some(rule), _) => format!("fails its {}", rule.source),
+            _ if lacking.is_some() => format!("has no {}", lacking.map_or("", |name| name)),
             (.., Some(lane)) if offered(&node.allocatable, world.resources[lane]) == 0 => {
                 format!("has no {}", world.resources[lane])
             }

@@ -1,19 +1,23 @@
 //! The nodes as the plan leaves them: their room, their counters, and a journal to take changes back.
 
 use bayplan_contract::words::phase;
-use bayplan_contract::{Choice, Node, Snapshot, keys, lookup};
+use bayplan_contract::{Node, Snapshot};
 use rustc_hash::FxHashMap;
 
 use super::bits::Bits;
 use super::limits::Limits;
-use super::model::World;
+use super::model::{Tenant, Variant, World};
 use super::packing::{add_scaled, fits};
+
+const UNKNOWN_HOST: usize = u32::MAX as usize;
 
 /// A node that hosts pods: an existing one, at its index in the snapshot, or after those a planned one.
 pub(super) struct Host {
     pub(super) site: usize,
     /// Whether pods may be planned onto it.
     pub(super) open: bool,
+    /// Whether the plan drains it.
+    pub(super) is_drained: bool,
     /// The pods that are planned onto it.
     pub(super) arrivals: Vec<u32>,
 }
@@ -78,20 +82,21 @@ pub(super) struct Fleet<'w, 'a> {
     planned_of_offer: Vec<i32>,
     /// Counted work, for those that must bound theirs.
     pub(super) steps: u64,
-    /// Each host's room, end to end.
+    /// By counter of a spread over nodes: how many pods a planned node may take beyond the skew.
+    pub(super) head_starts: FxHashMap<usize, u32>,
+    /// Each host's room, end to end. That of pods that yield counts as free.
     free: Vec<i64>,
+    /// By host: what the pods that yield hold.
+    yielded: FxHashMap<usize, Vec<i64>>,
+    /// By host and shared volume: how many pods use it there.
+    attached: FxHashMap<(usize, u32), i32>,
     journal: Vec<Change>,
 }
 
 /// Whether it has yet to register, and its offering is in doubt.
 fn may_never_come(snapshot: &Snapshot, node: &Node) -> bool {
-    let label = |key| lookup(&node.labels, key).unwrap_or_default().to_owned();
-    let choice = || Choice {
-        instance_type: label(keys::INSTANCE_TYPE),
-        zone: label(keys::ZONE),
-        capacity_type: label(keys::CAPACITY_TYPE),
-    };
-    node.phase == phase::LAUNCHING && snapshot.offering(&choice()).is_some_and(|(of, offering)| of.doubt(offering) > 0)
+    node.phase == phase::LAUNCHING
+        && snapshot.offering(&node.choice()).is_some_and(|(of, offering)| of.doubt(offering) > 0)
 }
 
 impl<'w, 'a> Fleet<'w, 'a> {
@@ -99,7 +104,12 @@ impl<'w, 'a> Fleet<'w, 'a> {
         let nodes = &world.snapshot.nodes;
         let host = |(index, node): (usize, &Node)| {
             let usable = [phase::LAUNCHING, phase::STARTING, phase::RUNNING].contains(&node.phase.as_str());
-            Host { site: world.site_of_node(index), open: usable && node.slice.is_none(), arrivals: Vec::new() }
+            Host {
+                site: world.site_of_node(index),
+                open: usable && node.slice.is_none(),
+                is_drained: false,
+                arrivals: Vec::new(),
+            }
         };
         let mut order: Vec<usize> = (0..nodes.len()).collect();
         order.sort_by_key(|&node| nodes[node].phase != phase::RUNNING);
@@ -117,6 +127,9 @@ impl<'w, 'a> Fleet<'w, 'a> {
             planned_of_offer: vec![0; world.facts.len()],
             steps: 0,
             free: nodes.iter().flat_map(|node| world.room_of(&node.allocatable)).collect(),
+            head_starts: FxHashMap::default(),
+            yielded: FxHashMap::default(),
+            attached: FxHashMap::default(),
             journal: Vec::new(),
         };
         fleet.count_residents();
@@ -181,23 +194,63 @@ impl<'w, 'a> Fleet<'w, 'a> {
     }
 
     pub(super) fn has_room(&self, host: usize, group: usize) -> bool {
-        fits(self.world.need(group), self.free(host))
+        let tenant = &self.world.tenants[group];
+        fits(&tenant.need, self.free(host))
+            && (!tenant.is_meek && tenant.shared_volumes.is_empty() || self.has_room_for_more(host, tenant))
+    }
+
+    /// Counts the volumes that it would attach, and the room that it cannot preempt.
+    #[cold]
+    fn has_room_for_more(&self, host: usize, tenant: &Tenant) -> bool {
+        let (mut need, mut free) = (tenant.need.clone(), self.free(host).to_vec());
+        let is_new = |volume: u32| self.attached.get(&(host, volume)).is_none_or(|users| *users == 0);
+        tenant.shared_volumes.iter().filter(|(volume, _)| is_new(*volume)).for_each(|(_, lane)| need[*lane] += 1);
+        self.yielded.get(&host).into_iter().filter(|_| tenant.is_meek).for_each(|held| add_scaled(&mut free, held, -1));
+        fits(&need, &free)
+    }
+
+    pub(super) fn head_start(&self, counter: usize) -> u32 {
+        self.head_starts.get(&counter).copied().unwrap_or(0)
+    }
+
+    /// Whether a node for one of the group's pods could be launched in the region, within limits.
+    pub(super) fn may_buy(&self, group: usize, variant: &Variant, region: usize) -> bool {
+        variant.offers[region].as_ref().is_some_and(|offers| {
+            self.limits.reach().is_none() || self.limits.cheapest_fit(self.world.need(group), offers).is_some()
+        })
     }
 
     /// What the pods planned onto a host need together.
     pub(super) fn load(&self, host: usize) -> Vec<i64> {
-        let mut load = vec![0; self.world.resources.len()];
-        self.hosts[host]
-            .arrivals
-            .iter()
-            .for_each(|&pod| add_scaled(&mut load, self.world.need(self.world.group_of(pod)), 1));
+        let (mut load, mut volumes) = (vec![0; self.world.resources.len()], Vec::new());
+        for tenant in self.hosts[host].arrivals.iter().map(|&pod| &self.world.tenants[self.world.group_of(pod)]) {
+            add_scaled(&mut load, &tenant.need, 1);
+            volumes.extend_from_slice(&tenant.shared_volumes);
+        }
+        volumes.sort_unstable();
+        volumes.dedup();
+        volumes.into_iter().for_each(|(_, lane)| load[lane] += 1);
         load
     }
 
     fn occupy(&mut self, host: usize, tenant: usize, copies: i32, terminating: bool) {
-        let need = self.world.need(tenant);
-        add_scaled(self.free_mut(host), need, (-copies).into());
+        let Tenant { need, yields, shared_volumes, .. } = &self.world.tenants[tenant];
+        if *yields {
+            self.hold_for_now(host, need, copies)
+        } else {
+            add_scaled(self.free_mut(host), need, (-copies).into())
+        }
+        for &(volume, lane) in shared_volumes {
+            let users = self.attached.entry((host, volume)).or_default();
+            let change = i64::from(*users + copies > 0) - i64::from(*users > 0);
+            *users += copies;
+            self.free_mut(host)[lane] -= change;
+        }
         self.tally(tenant, self.hosts[host].site, Some(host), copies, terminating);
+    }
+
+    fn hold_for_now(&mut self, host: usize, need: &[i64], copies: i32) {
+        add_scaled(self.yielded.entry(host).or_insert_with(|| vec![0; need.len()]), need, copies.into());
     }
 
     fn tally(&mut self, tenant: usize, site: usize, host: Option<usize>, copies: i32, terminating: bool) {
@@ -209,12 +262,20 @@ impl<'w, 'a> Fleet<'w, 'a> {
             }
         };
         let (tenant, counters) = (&self.world.tenants[tenant], &self.world.counters);
-        for &counter in tenant.marks.iter().filter(|&&counter| !(terminating && counters[counter].eligible.is_some())) {
+        // By the time that a node is up, a pod that ends soon is no company, and is in the way only on its own node.
+        let lasts = |counter: &&usize| {
+            !(terminating && tenant.ends_soon) || counters[**counter].per_node() && !counters[**counter].attracts
+        };
+        for &counter in
+            tenant.marks.iter().filter(lasts).filter(|&&it| !(terminating && counters[it].eligible.is_some()))
+        {
+            // A booked pod is on some node, so no other is the first of its kind.
+            let host = host.or(counters[counter].attracts.then_some(UNKNOWN_HOST));
             if let Some(domain) = counters[counter].domain(site, host) {
                 adjust(&mut self.tallies[counter].matched, domain);
             }
         }
-        for &counter in &tenant.repels {
+        for &counter in tenant.repels.iter().filter(lasts) {
             if let Some(domain) = counters[counter].domain(site, host) {
                 adjust(&mut self.tallies[counter].repelling, domain);
             }
@@ -256,7 +317,7 @@ impl<'w, 'a> Fleet<'w, 'a> {
 
     /// Plans a new node, and returns its host.
     pub(super) fn open(&mut self, offer: usize) -> usize {
-        self.hosts.push(Host { site: offer, open: true, arrivals: Vec::new() });
+        self.hosts.push(Host { site: offer, open: true, is_drained: false, arrivals: Vec::new() });
         self.free.resize(self.hosts.len() * self.world.resources.len(), 0);
         self.equip(self.hosts.len() - 1, 1);
         self.journal.push(Change::Opened);
@@ -286,7 +347,12 @@ impl<'w, 'a> Fleet<'w, 'a> {
     fn equip(&mut self, host: usize, sign: i32) {
         let (world, offer) = (self.world, self.hosts[host].site);
         add_scaled(self.free_mut(host), &world.machines[offer].room, sign.into());
-        world.daemons_on(offer).for_each(|daemon| self.tally(daemon, offer, Some(host), sign, false));
+        for daemon in world.daemons_on(offer) {
+            self.tally(daemon, offer, Some(host), sign, false);
+            if world.tenants[daemon].yields {
+                self.hold_for_now(host, world.need(daemon), sign);
+            }
+        }
         self.limits.claim(offer, sign.into());
         self.planned_of_offer[offer] += sign;
         if self.planned_of_offer[offer] > 0 && world.facts[offer].tier.doubt == 0 {

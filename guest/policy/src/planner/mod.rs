@@ -47,5 +47,7 @@ fn plan_with(hooks: &dyn Hooks, call: &Call, snapshot: &Snapshot, withheld: &[Po
     disruption::plan(&mut fleet, &busy, &mut outcome);
     let explained = snapshot.explain_pods.iter().map(|&pod| (pod, explain::pod(&fleet, pod, outcome.reason_for(pod))));
     let explanations = explained.collect();
-    outcome.finish(explanations)
+    let mut decisions = outcome.finish(explanations);
+    world.daemon_notices().for_each(|notice| decisions.add_notice(&notice));
+    decisions
 }

@@ -40,13 +40,14 @@ pub(super) fn since(fleet: &Fleet<'_, '_>, start: Mark, allowance: f64) -> (Vec<
 
 fn describe(fleet: &Fleet<'_, '_>, host: usize, criteria: &ReplacementCriteria, allowance: f64) -> Launch {
     let (world, site) = (fleet.world, fleet.hosts[host].site);
+    let daemon = criteria.daemon_in_the_way(fleet, host).map(|why| format!("; {why}")).unwrap_or_default();
     Launch {
         pool: world.sites.offers[site].pool.name.clone(),
         choice: choice(world, site),
         alternatives: criteria.alternatives(fleet, allowance).into_iter().map(|offer| choice(world, offer)).collect(),
         labels: world.sites.offers[site].extra.to_vec(),
         pods: Vec::new(),
-        reason: format!("holds {}{}", counted(fleet.hosts[host].arrivals.len(), "pod"), fullest(fleet, host)),
+        reason: format!("holds {}{}{daemon}", counted(fleet.hosts[host].arrivals.len(), "pod"), fullest(fleet, host)),
     }
 }
 

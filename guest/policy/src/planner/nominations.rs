@@ -2,6 +2,8 @@
 //!
 //! A tight plan could not be found again by first fit, so without this each pass would buy more.
 
+use bayplan_contract::Pod;
+
 use super::fleet::Fleet;
 use super::terms::Terms;
 
@@ -54,5 +56,12 @@ pub(super) fn honour(fleet: &mut Fleet<'_, '_>, pods: &[u32]) -> Vec<u32> {
     });
     fleet.roll_back(start);
     seats.into_iter().for_each(|(host, pod)| fleet.seat(host, pod));
+    // Others may have what it leaves of its victims' room, if that is free before a new node would be up.
+    let is_preempted = |node: u32| awaited[node as usize] && fleet.free(node as usize).iter().any(|left| *left < 0);
+    let is_victim = |pod: &Pod| {
+        pod.terminating && world.tenants[pod.group as usize].ends_soon && pod.node.is_some_and(is_preempted)
+    };
+    let victims = Vec::from_iter((0..).zip(&snapshot.pods).filter(|(_, pod)| is_victim(pod)).map(|(id, _)| id));
+    victims.into_iter().for_each(|pod| fleet.lift(pod));
     rest
 }

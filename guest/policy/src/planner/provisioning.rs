@@ -34,7 +34,7 @@ pub(super) fn plan(fleet: &mut Fleet<'_, '_>, withheld: &[PodNote], outcome: &mu
 
     left.retain(|pod| node_of(pod).is_none());
     for demand in placing::demands(world, &left) {
-        outcome.leave(&demand.pods, &Rejections::new(fleet, demand.group).against_the_plan().verdict().0);
+        outcome.leave(&demand.pods, &Rejections::reason(fleet, demand.group));
     }
     for mut demand in placing::demands(world, &unimportant) {
         placing::seat_on_existing(fleet, &mut demand);

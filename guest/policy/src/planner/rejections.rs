@@ -1,5 +1,7 @@
 //! Applies a group's rules to the offers one by one, to say which rule removed what.
 
+use std::rc::Rc;
+
 use bayplan_contract::words::topology;
 use bayplan_contract::{Shape, format_amount, keys};
 
@@ -26,25 +28,47 @@ pub(super) struct Rejections<'f, 'w, 'a> {
     group: usize,
     pub(super) offers: Bits,
     pub(super) stages: Vec<Stage>,
+    /// Whether each stage counts the types that it removes, which takes long.
+    counts: bool,
 }
 
 impl<'f, 'w, 'a> Rejections<'f, 'w, 'a> {
     /// Runs the rules that do not depend on what else is planned.
     pub(super) fn new(fleet: &'f Fleet<'w, 'a>, group: usize) -> Self {
         let world = fleet.world;
-        let mut rejections = Self { fleet, group, offers: Bits::full(world.facts.len()), stages: Vec::new() };
-        rejections.pools();
-        rejections.labels_and_taints();
-        rejections.vetoes_and_daemons();
-        rejections.resources();
-        rejections.supply();
+        let mut rejections =
+            Self { fleet, group, offers: Bits::full(world.facts.len()), stages: Vec::new(), counts: true };
+        rejections.run();
         rejections
+    }
+
+    /// Why a pod of the group gets no node. Thousands may ask, so rules that left it some offer are not run again.
+    pub(super) fn reason(fleet: &'f Fleet<'w, 'a>, group: usize) -> String {
+        let offers = Bits::clone(&fleet.world.holding(group));
+        let mut rejections = Self { fleet, group, offers, stages: Vec::new(), counts: false };
+        if rejections.offers.is_empty() {
+            rejections.offers = Bits::full(fleet.world.facts.len());
+            rejections.run();
+        }
+        rejections.against_the_plan().verdict().0
+    }
+
+    fn run(&mut self) {
+        self.pools();
+        self.labels_and_taints();
+        self.vetoes_and_daemons();
+        self.resources();
+        self.supply();
+    }
+
+    fn shared(&self) -> Rc<Bits> {
+        self.fleet.world.sites.sets.intern(self.offers.clone())
     }
 
     pub(super) fn types(&self) -> usize {
         let world = self.fleet.world;
         let mut types = Bits::empty(world.snapshot.instance_types.len());
-        self.offers.iter().for_each(|offer| types.insert(world.facts[offer].instance_type));
+        self.offers.iter().take_while(|_| self.counts).for_each(|offer| types.insert(world.facts[offer].instance_type));
         types.iter().count()
     }
 
@@ -73,7 +97,7 @@ impl<'f, 'w, 'a> Rejections<'f, 'w, 'a> {
     fn labels_and_taints(&mut self) {
         let world = self.fleet.world;
         let shape = &world.group(self.group).shape;
-        self.narrow(&world.without_idle_tpus(self.group, self.offers.clone()), "have a pool offer other types", |_| {
+        self.narrow(&world.without_idle_tpus(self.group, self.shared()), "have a pool offer other types", |_| {
             ("its need of no TPU".into(), "the pools offer only TPU hosts, and it requests no TPU".into())
         });
         for rule in shape.node_rules.iter().filter(|rule| rule.weight == 0) {
@@ -123,7 +147,7 @@ impl<'f, 'w, 'a> Rejections<'f, 'w, 'a> {
 
         let remedy = "keep that DaemonSet off some pool, or change the pod";
         for rule in &world.profile(group).hard().rules {
-            let kept = world.beside_daemons(group, &[*rule], self.offers.clone());
+            let kept = world.beside_daemons(group, &[*rule], self.shared());
             self.narrow(&kept, remedy, |offer| {
                 let daemon =
                     world.daemons_on(offer).find(|&daemon| world.tenants[daemon].marks.contains(&rule.counter));
@@ -136,10 +160,10 @@ impl<'f, 'w, 'a> Rejections<'f, 'w, 'a> {
                 )
             });
         }
-        self.narrow(&world.beside_daemons(group, &[], self.offers.clone()), remedy, |_| {
+        self.narrow(&world.beside_daemons(group, &[], self.shared()), remedy, |_| {
             (
                 "DaemonSets".into(),
-                "a DaemonSet's anti-affinity or host port keeps it off every node that it could use".into(),
+                "a DaemonSet's anti-affinity, host port or requests keep it off every node that it could use".into(),
             )
         });
     }
@@ -149,20 +173,38 @@ impl<'f, 'w, 'a> Rejections<'f, 'w, 'a> {
         let largest = |offers: &Bits, lane: usize| {
             offers.iter().map(|offer| world.machines[offer].room[lane]).max().unwrap_or(0).max(0)
         };
+        if let Some((name, amount)) = world.unobtainable(&world.group(self.group).shape) {
+            let wanted = quantity(name, *amount);
+            self.narrow(&Bits::default(), "request less, or have a pool offer a type with enough", |_| {
+                (format!("room for {wanted}"), format!("needs {wanted}; no allowed type has any"))
+            });
+        }
         // A resource that no offer has enough of is the plainest cause, so it goes first.
         let mut lanes: Vec<usize> = (0..need.len()).filter(|&lane| need[lane] > 0).collect();
         lanes.sort_by_cached_key(|&lane| largest(&self.offers, lane) >= need[lane]);
         for (position, lane) in lanes.into_iter().enumerate() {
             let (name, most) = (world.resources[lane], largest(&self.offers, lane));
             let kept = self.offers.filter(|offer| world.machines[offer].room[lane] >= need[lane]);
-            self.narrow(&kept, "request less, or have a pool offer a type with enough", |_| {
+            let roomiest =
+                self.offers.iter().max_by_key(|&offer| world.bare_rooms[offer][lane]).filter(|_| kept.is_empty());
+            let alone = Vec::from_iter((0..need.len()).map(|each| if each == lane { need[lane] } else { i64::MIN }));
+            let daemon = roomiest.and_then(|offer| world.daemon_in_the_way(offer, &alone));
+            let remedy = if daemon.is_some() {
+                "shrink that DaemonSet, or allow larger types"
+            } else {
+                "request less, or have a pool offer a type with enough"
+            };
+            self.narrow(&kept, remedy, |_| {
                 let wanted = quantity(name, need[lane]);
                 let among = if position == 0 { "" } else { " that has the rest" };
                 let reason = match most {
                     0 => format!("needs {wanted}; no allowed type{among} has any"),
                     _ => format!("needs {wanted}; the largest allowed type{among} has {}", format_amount(name, most)),
                 };
-                (format!("room for {wanted}"), reason)
+                (
+                    format!("room for {wanted}"),
+                    reason + &daemon.map(|why| format!(" left, as {why}")).unwrap_or_default(),
+                )
             });
         }
     }
@@ -180,8 +222,12 @@ impl<'f, 'w, 'a> Rejections<'f, 'w, 'a> {
             "wait, or allow more types or zones",
             |_| ("stock-outs".into(), "every offering that it could use is out of stock".into()),
         );
-        self.narrow(&world.for_sale, "shrink the DaemonSets, or allow larger types", |_| {
-            ("room for DaemonSets".into(), "the DaemonSets alone are too large for every type that it could use".into())
+        self.narrow(&world.for_sale, "shrink the DaemonSets, or allow larger types", |offer| {
+            let daemon = world.daemon_in_the_way(offer, &vec![0; world.resources.len()]).unwrap_or_default();
+            (
+                "room for DaemonSets".into(),
+                format!("the DaemonSets alone are too large for every type that it could use: {daemon}"),
+            )
         });
     }
 
@@ -189,12 +235,15 @@ impl<'f, 'w, 'a> Rejections<'f, 'w, 'a> {
     pub(super) fn against_the_plan(mut self) -> Self {
         let (fleet, world) = (self.fleet, self.fleet.world);
         let terms = Terms::new(fleet, self.group, world.profile(self.group).hard());
-        let open = self.offers.filter(|offer| terms.obstacle_in_region(fleet, offer).is_none());
+        let closed =
+            terms.partition.regions.iter().filter(|(_, site)| terms.obstacle_in_region(fleet, *site).is_some());
+        let open = closed.fold(self.offers.clone(), |open, (sites, _)| open.without(sites));
         self.narrow(&open, "loosen that rule, or have a pool offer more domains", |offer| {
             let obstacle = describe_obstacle(world, terms.group, terms.obstacle_in_region(fleet, offer));
             (obstacle.clone(), format!("{obstacle} rules out every domain in which it could get a node"))
         });
-        self.narrow(&self.offers.filter(|offer| fleet.limits.allow(offer)), "raise the limit", |offer| {
+        let Some(reach) = fleet.limits.reach() else { return self };
+        self.narrow(&reach, "raise the limit", |offer| {
             let pool = world.sites.offers[offer].pool;
             let (name, limit) = &pool.limits[fleet.limits.exceeded(offer, 1).unwrap_or(0)];
             let limit = format!(

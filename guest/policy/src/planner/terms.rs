@@ -1,7 +1,9 @@
 //! The scheduler's topology filters, for one group at one moment.
 
+use std::rc::Rc;
+
 use super::bits::Bits;
-use super::fleet::Fleet;
+use super::fleet::{Fleet, Host};
 use super::model::{Partition, Rule, RuleKind, Variant};
 
 /// What keeps a pod out of a domain.
@@ -24,19 +26,23 @@ pub(super) struct Terms<'w> {
     ceilings: Vec<u32>,
     /// By rule: for a spread, the count in its emptiest domain.
     pub(super) floors: Vec<u32>,
-    /// Whether no pod matches its required affinity yet, so that it may be the first.
-    pub(super) first: bool,
 }
 
 impl<'w> Terms<'w> {
     /// A spread's domains are those of the existing and planned nodes, and those where a node for this pod could be
-    /// launched with the least doubt.
+    /// launched, within limits and with the least doubt.
     pub(super) fn new(fleet: &Fleet<'w, '_>, group: usize, variant: &'w Variant) -> Self {
         let hard = fleet.world.profile(group).hard();
         Self::over(fleet, group, variant, |region, sites| {
-            hard.offers[region].is_some() && !hard.regions[hard.trusted..].contains(&region)
+            fleet.may_buy(group, hard, region) && !hard.regions[hard.trusted..].contains(&region)
                 || sites.intersects(&fleet.occupied)
         })
+    }
+
+    /// Enough for [`Self::obstacle_on_host`] on a planned host, to which no floor applies.
+    pub(super) fn on_new_node(fleet: &Fleet<'w, '_>, group: usize, variant: &'w Variant) -> Self {
+        let (partition, (domains, ceilings, floors)) = (&fleet.world.profile(group).partition, Default::default());
+        Self { group, variant, partition, domains, ceilings, floors }
     }
 
     /// With the domains of the regions that are `present`.
@@ -52,8 +58,10 @@ impl<'w> Terms<'w> {
             if counter.per_node() || !matches!(rule.kind, RuleKind::Spread { .. }) {
                 return Vec::new();
             }
-            let regions = partition.regions.iter().enumerate().filter(|(region, (sites, _))| present(*region, sites));
-            let mut domains: Vec<u32> = regions.filter_map(|(_, (_, site))| counter.domain(*site, None)).collect();
+            let domain = |(region, (sites, site)): (usize, &(Rc<Bits>, usize))| {
+                counter.domain(*site, None).filter(|_| present(region, sites))
+            };
+            let mut domains: Vec<u32> = partition.regions.iter().enumerate().filter_map(domain).collect();
             domains.sort_unstable();
             domains.dedup();
             domains
@@ -67,7 +75,7 @@ impl<'w> Terms<'w> {
             domains.filter_map(|domain| Some(fleet.bound.get(rule.counter)?.matched(domain))).min().unwrap_or(u32::MAX)
         };
         let ceilings = variant.rules.iter().map(ceiling_of).collect();
-        let mut terms = Self { group, variant, partition, domains, ceilings, floors, first: false };
+        let mut terms = Self { group, variant, partition, domains, ceilings, floors };
         terms.refresh(fleet);
         terms.refresh_node_floors(fleet);
         terms
@@ -75,16 +83,12 @@ impl<'w> Terms<'w> {
 
     /// Catches up with pods that were placed since, above the node level.
     pub(super) fn refresh(&mut self, fleet: &Fleet<'_, '_>) {
-        self.first = true;
         let rules = self.variant.rules.iter().zip(&self.domains).zip(&self.ceilings);
         for (((rule, domains), ceiling), floor) in rules.zip(&mut self.floors) {
             let tally = &fleet.tallies[rule.counter];
-            match rule.kind {
-                RuleKind::Spread { min_domains, .. } if domains.len() >= min_domains.max(1) as usize => {
-                    *floor = domains.iter().map(|&domain| tally.matched(domain)).min().unwrap_or(0).min(*ceiling);
-                }
-                RuleKind::Affinity if rule.weight == 0 => self.first &= rule.reflexive && tally.populated() == 0,
-                _ => {}
+            if matches!(rule.kind, RuleKind::Spread { min_domains, .. } if domains.len() >= min_domains.max(1) as usize)
+            {
+                *floor = domains.iter().map(|&domain| tally.matched(domain)).min().unwrap_or(0).min(*ceiling);
             }
         }
     }
@@ -93,18 +97,20 @@ impl<'w> Terms<'w> {
     pub(super) fn refresh_node_floors(&mut self, fleet: &Fleet<'_, '_>) -> bool {
         let mut risen = false;
         for (rule, floor) in self.variant.rules.iter().zip(&mut self.floors) {
-            let (counter, tally) = (&fleet.world.counters[rule.counter], &fleet.tallies[rule.counter]);
-            if let (RuleKind::Spread { min_domains, .. }, true) = (rule.kind, counter.per_node()) {
-                let mut hosts =
-                    fleet.hosts.iter().enumerate().filter_map(|(host, each)| counter.domain(each.site, Some(host)));
-                let all_populated =
-                    tally.populated() >= min_domains as usize && hosts.all(|host| tally.matched(host) > 0);
-                let least = if all_populated { tally.least() } else { 0 };
+            if fleet.world.counters[rule.counter].per_node() {
+                let least = node_floor(fleet, rule);
                 risen |= least > *floor;
                 *floor = least;
             }
         }
         risen
+    }
+
+    /// Whether no pod matches a required affinity yet, so that the pod may be the first.
+    pub(super) fn is_first(&self, fleet: &Fleet<'_, '_>, rule: &Rule) -> bool {
+        let mut alike =
+            self.variant.rules.iter().filter(|it| (it.kind, it.weight, it.selector) == (rule.kind, 0, rule.selector));
+        rule.reflexive && alike.all(|it| fleet.tallies[it.counter].populated() == 0)
     }
 
     /// What keeps the pod out of the domains of `site`, above the node level.
@@ -130,14 +136,19 @@ impl<'w> Terms<'w> {
         let applies = |counter: usize| counters[counter].per_node() == host.is_some();
         // A node that is yet to come may come with others that are empty.
         let on_new_node = host.is_some_and(|host| fleet.is_planned(host));
-        for (rule, floor) in self.variant.rules.iter().zip(&self.floors).filter(|(rule, _)| applies(rule.counter)) {
+        for (index, rule) in self.variant.rules.iter().enumerate().filter(|(_, rule)| applies(rule.counter)) {
             let tally = &fleet.tallies[rule.counter];
             let matched = counters[rule.counter].domain(site, host).map(|domain| tally.matched(domain));
             let passes = match (rule.kind, matched) {
                 (RuleKind::Spread { max_skew, .. }, Some(matched)) => {
-                    matched + u32::from(rule.reflexive) <= max_skew.saturating_add(if on_new_node { 0 } else { *floor })
+                    matched + u32::from(rule.reflexive)
+                        <= max_skew.saturating_add(if on_new_node {
+                            fleet.head_start(rule.counter)
+                        } else {
+                            self.floors[index]
+                        })
                 }
-                (RuleKind::Affinity, Some(0)) if rule.weight == 0 => self.first,
+                (RuleKind::Affinity, Some(0)) if rule.weight == 0 => self.is_first(fleet, rule),
                 (RuleKind::Affinity, Some(matched)) => matched > 0 || (rule.reflexive && tally.populated() == 0),
                 (RuleKind::AntiAffinity, matched) => matched.unwrap_or(0) == 0,
                 (_, None) => false,
@@ -152,4 +163,18 @@ impl<'w> Terms<'w> {
         };
         fleet.world.tenants[self.group].marks.iter().any(repelled).then_some(Obstacle::Repelled)
     }
+}
+
+/// For a spread over nodes, the count on the emptiest that the scheduler will see. 0 for any other rule.
+pub(super) fn node_floor(fleet: &Fleet<'_, '_>, rule: &Rule) -> u32 {
+    let (counter, tally) = (&fleet.world.counters[rule.counter], &fleet.tallies[rule.counter]);
+    let (RuleKind::Spread { min_domains, skips_drained, .. }, true) = (rule.kind, counter.per_node()) else { return 0 };
+    let is_seen = |(index, host): &(usize, &Host)| {
+        let is_scrapped = fleet.is_planned(*index) && !host.open && host.arrivals.is_empty();
+        !(is_scrapped || skips_drained && host.is_drained)
+    };
+    let mut hosts =
+        fleet.hosts.iter().enumerate().filter(is_seen).filter_map(|(index, it)| counter.domain(it.site, Some(index)));
+    let all_populated = tally.populated() >= min_domains.max(1) as usize && hosts.all(|host| tally.matched(host) > 0);
+    if all_populated { tally.least() } else { 0 }
 }

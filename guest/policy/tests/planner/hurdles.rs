@@ -42,7 +42,7 @@ fn burdened(price: f64, change: impl FnOnce(&mut Burden)) -> Snapshot {
 
 #[test]
 fn caution_trades_the_bill_against_evictions() {
-    let verdicts = |caution| [0.9, 0.6, 0.3].map(|price| moves_under(caution, &undercut(price)));
+    let verdicts = |caution| [0.9, 0.65, 0.3].map(|price| moves_under(caution, &undercut(price)));
     assert_eq!([0.0, 1.0, 2.0].map(verdicts), [[true; 3], [false, true, true], [false, false, true]]);
 }
 
@@ -71,13 +71,15 @@ fn pods_that_are_dearer_to_move_need_a_greater_saving() {
 
 #[test]
 fn a_node_that_has_just_come_or_is_in_a_rollout_is_left_alone_for_a_while() {
-    let aged = |minutes| {
+    let aged = |minutes, is_replacement: bool| {
         let mut cluster = undercut(0.6);
         cluster.nodes[0].created_at = Some(NOW - minutes * MINUTE);
+        is_replacement.then(|| cluster.nodes[0].set_replacement());
         moves(&cluster)
     };
     let rolled = |minutes| moves(&burdened(0.2, |burden| burden.rolled_at = Some(NOW - minutes * MINUTE)));
-    assert_eq!([aged(1), aged(3), rolled(4), rolled(6)], [false, true, false, true]);
+    assert_eq!([aged(44, false), aged(46, false), aged(1, true), aged(3, true)], [false, true, false, true]);
+    assert_eq!([rolled(4), rolled(6)], [false, true]);
 }
 
 #[test]

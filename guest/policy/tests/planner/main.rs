@@ -1,5 +1,6 @@
 //! The planner, run natively on snapshots. Every plan here must also pass the host's guard.
 
+mod daemons;
 mod giving_back;
 mod hurdles;
 mod packing;
@@ -9,6 +10,7 @@ mod random_cluster;
 mod rules;
 mod scheduler_model;
 mod slices;
+mod ties;
 
 use bayplan_contract::{Decisions, NodeRule, Requirement, Snapshot, TopologyRule, keys};
 use bayplan_policy::testing::{

@@ -117,7 +117,8 @@ pub(super) fn execute(args: Args) -> Result<ExitCode> {
         stages.end("consolidation");
     }
     let fleet = FleetTotals::new(&plan_input.snapshot.nodes, &plan, &prices, consolidated);
-    let (warnings, advice) = gaps.warnings(!plan.removals.is_empty() || fleet.saving().is_some());
+    let (mut warnings, advice) = gaps.warnings(!plan.removals.is_empty() || fleet.saving().is_some());
+    warnings.extend_from_slice(&outcome.notices);
     notes.extend(advice.filter(|_| !args.from_cluster));
     notes.push(stages.finish());
 

@@ -2,6 +2,7 @@
 
 use bayplan_contract::words::{cause, consolidation, phase};
 use bayplan_contract::{Duration, Node, Pool};
+use rustc_hash::FxHashSet;
 
 use super::causes::{self, Occupancy};
 use crate::planner::fleet::Fleet;
@@ -59,6 +60,8 @@ pub(super) fn assess(
     let protected = pods.iter().find_map(|&pod| group(pod).protected.as_ref());
     let protected = protected.map(|why| format!("runs a pod that {why}"));
     pods.retain(|&pod| !group(pod).node_bound);
+    // A pod that would not have bought the node does not keep it, unless a budget speaks for it.
+    pods.retain(|&pod| !world.tenants[world.group_of(pod)].yields || !group(pod).disruption_budgets.is_empty());
     let if_unneeded = if pods.is_empty() { Occupancy::Empty } else { Occupancy::Emptying };
     pods.retain(|&pod| !world.snapshot.pods[pod as usize].terminating);
     let occupancy = if pods.is_empty() { if_unneeded } else { Occupancy::Busy };
@@ -120,7 +123,10 @@ impl Appraiser {
     pub(super) fn new(world: &World<'_>) -> Self {
         // Thousandths of room for a unit of cost, so that the packer's comparison of rooms applies.
         let mut frontier: Vec<(Vec<i64>, usize)> = Vec::new();
-        for offer in world.for_sale.iter() {
+        let mut seen = FxHashSet::default();
+        let is_new =
+            |&offer: &usize| seen.insert((world.machines[offer].room.as_ptr(), world.machines[offer].cost.to_bits()));
+        for offer in world.for_sale.iter().filter(is_new) {
             let machine = &world.machines[offer];
             let value: Vec<i64> =
                 machine.room.iter().map(|&room| (room as f64 * 1000.0 / (machine.cost + 1e-6)) as i64).collect();

@@ -15,11 +15,14 @@ const SHARE_OF_A_POD: f64 = 0.25;
 /// That average is over this many pods at least, or a pool of a few could keep nodes that are far too dear.
 const FEWEST_PODS: usize = 25;
 /// The share of an hour for which a node is paid while it is replaced and drained.
-const OVERLAP: f64 = 0.1;
+const OVERLAP: f64 = 0.05;
 /// A pod counts this many times more if its app is down without it, and again if it has state to take along.
 const SURCHARGE: f64 = 2.0;
-/// A node that is younger was bought for demand that may still be changing, and must save twice as much.
-const YOUTH: Duration = 120_000;
+/// Demand that is younger may soon change again, so a move must repay this many times sooner. A replacement serves
+/// older demand, and is only spared for long enough to fill.
+const HASTE: f64 = 2.5;
+const YOUTH: Duration = 45 * 60_000;
+const YOUTH_OF_A_REPLACEMENT: Duration = 120_000;
 /// Saving this share of a whole pool's price repays any one node's overlap and its evictions of plain pods.
 /// A small pool could otherwise stay far too dear.
 const AMPLE_SHARE: f64 = 0.1;
@@ -81,8 +84,9 @@ pub(super) fn set(
         let hours_run: f64 =
             burden.jobs_started_at.iter().map(|at| world.now.saturating_sub(*at).max(0) as f64 / HOUR).sum();
         let harm = evictions * prices[pool] + (hours_run / pods as f64 + OVERLAP) * candidate.cost;
-        let is_young = node.created_at.is_some_and(|at| !outcome.has_come(at.saturating_add(YOUTH)));
-        let youth = if is_young { 2.0 } else { 1.0 };
+        let grown_after = if node.is_replacement() { YOUTH_OF_A_REPLACEMENT } else { YOUTH };
+        let is_young = node.created_at.is_some_and(|at| !outcome.has_come(at.saturating_add(grown_after)));
+        let youth = if is_young { HASTE } else { 1.0 };
         let plain = (pods as f64 * prices[pool] + OVERLAP * candidate.cost).min(harm);
         harms[candidate.node] = (youth * plain).min(AMPLE_SHARE * totals[pool].price) + youth * (harm - plain);
         candidate.hurdle = world.settings.caution * harms[candidate.node];

@@ -61,7 +61,8 @@ impl Shrinker<'_, '_, '_> {
     fn vacate(&mut self, batch: &[&Candidate]) -> (Mark, Vec<u32>) {
         let start = self.fleet.mark();
         for candidate in batch {
-            self.fleet.hosts[candidate.node].open = false;
+            let host = &mut self.fleet.hosts[candidate.node];
+            (host.open, host.is_drained) = (false, true);
             // Otherwise a pool at its limit could never replace a node.
             self.fleet.limits.release(candidate.node, 1);
         }
@@ -73,7 +74,8 @@ impl Shrinker<'_, '_, '_> {
     fn undo(&mut self, batch: &[&Candidate], start: Mark) {
         self.fleet.roll_back(start);
         for candidate in batch {
-            self.fleet.hosts[candidate.node].open = candidate.takes_pods;
+            let host = &mut self.fleet.hosts[candidate.node];
+            (host.open, host.is_drained) = (candidate.takes_pods, false);
             self.fleet.limits.release(candidate.node, -1);
         }
     }
@@ -81,10 +83,7 @@ impl Shrinker<'_, '_, '_> {
     /// Removes a node if its pods fit on the others.
     pub(super) fn try_deleting(&mut self, candidate: &Candidate) -> Result<(), Failure> {
         let (start, pods) = self.vacate(&[candidate]);
-        let all_seated = placing::demands(self.fleet.world, &pods).iter_mut().all(|demand| {
-            placing::seat_on_existing(self.fleet, demand);
-            demand.pods.is_empty()
-        });
+        let all_seated = placing::place_on_existing(self.fleet, &pods);
         let verdict = if all_seated { self.weigh(&[candidate], start) } else { Err(Failure::Homeless(None)) };
         match verdict {
             Ok(saving) => self.commit(&[candidate], start, saving),
@@ -137,8 +136,7 @@ impl Shrinker<'_, '_, '_> {
         let (start, pods) = self.vacate(batch);
         let steps = STEPS_PER_EFFORT * u64::from(self.fleet.world.settings.effort);
         let left = placing::place(self.fleet, &pods, Style { settle: false, steps });
-        let why =
-            |&pod: &u32| Rejections::new(self.fleet, self.fleet.world.group_of(pod)).against_the_plan().verdict().0;
+        let why = |&pod: &u32| Rejections::reason(self.fleet, self.fleet.world.group_of(pod));
         let verdict = match left.first() {
             Some(pod) => Err(Failure::Homeless(self.is_asked_about(batch[0]).then(|| why(pod)))),
             None => self.weigh(batch, start),

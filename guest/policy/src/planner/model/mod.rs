@@ -4,26 +4,31 @@
 //! cheapest first, then every existing node. A *tenant* is a pod group or, after those, a DaemonSet.
 //! A *lane* is the index of a resource in a need or a room.
 
+mod daemons;
 mod offers;
+mod partition;
 mod profile;
+mod sets;
 mod sites;
 mod topology;
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use bayplan_contract::internal::is_expendable;
 use bayplan_contract::{Pairs, PodGroup, Shape, Snapshot, Timestamp, amount, keys, offered};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::PlannerSettings;
 use super::bits::Bits;
 use super::hooks::Hooks;
-use super::packing::{Machine, add_scaled};
+use super::packing::{Machine, fits};
 use crate::{Call, Offer};
 pub(super) use offers::{OfferFacts, Tier, has_accelerator, label_variants, resource_cost};
-use profile::PartitionKey;
-pub(super) use profile::{Partition, Profile, Variant};
+pub(super) use partition::Partition;
+use partition::PartitionKey;
+pub(super) use profile::{Profile, Variant};
 use sites::Sites;
 pub(super) use topology::{Counter, Rule, RuleKind, Tenant};
 
@@ -35,33 +40,40 @@ pub(super) struct World<'a> {
     pub(super) settings: &'a PlannerSettings,
     pub(super) now: Timestamp,
     pub(super) hooks: &'a dyn Hooks,
-    /// The resources that any tenant requests, in the order of every need and room.
+    /// The resources that any tenant requests and any site has, in the order of every need and room.
     pub(super) resources: Vec<&'a str>,
     pub(super) sites: Sites<'a>,
     /// By offer.
     pub(super) facts: Vec<OfferFacts>,
     /// By offer: its cost, and its room net of DaemonSets.
     pub(super) machines: Vec<Machine>,
+    /// By offer: its room before any DaemonSet.
+    pub(super) bare_rooms: Vec<Rc<[i64]>>,
     /// The distinct sets of DaemonSets that run on offers, as tenants, each with its offers.
     pub(super) daemon_mixes: Vec<(Vec<usize>, Bits)>,
     /// The offers that are in stock and whose pool is open.
-    pub(super) for_sale: Bits,
-    pub(super) accelerated: Bits,
-    pub(super) tpu_hosts: Bits,
+    pub(super) for_sale: Rc<Bits>,
+    /// The offers without an accelerator.
+    pub(super) plain: Rc<Bits>,
+    /// Every site but the offers of TPU hosts.
+    no_tpu_offers: Rc<Bits>,
     pub(super) offers_of_pool: Vec<Bits>,
     /// The offers of each [`Tier`], in order.
-    pub(super) tiers: Vec<Bits>,
+    pub(super) tiers: Vec<Rc<Bits>>,
     /// By node: the offer that it would be if it were bought again.
     pub(super) offer_of_node: Vec<Option<usize>>,
     pub(super) tenants: Vec<Tenant>,
     pub(super) counters: Vec<Counter<'a>>,
     /// By DaemonSet: where it runs.
     pub(super) daemon_sites: Vec<Bits>,
+    /// By DaemonSet: the pools in which no node is bought for it.
+    outsized: BTreeMap<usize, Vec<usize>>,
     /// The offers that may be filled to the brim under `minValues`, once asked for.
     pub(super) diverse: OnceCell<Bits>,
     profiles: Vec<OnceCell<Profile>>,
     partitions: RefCell<FxHashMap<PartitionKey<'a>, Rc<Partition>>>,
-    interned: RefCell<FxHashSet<Rc<Bits>>>,
+    /// By set of offers and need: those that hold it.
+    holding: RefCell<FxHashMap<(*const Bits, Vec<i64>), Rc<Bits>>>,
 }
 
 impl<'a> World<'a> {
@@ -75,28 +87,28 @@ impl<'a> World<'a> {
         let groups = snapshot.groups.iter().map(|group| (&group.shape, &group.selected_by[..]));
         let daemons = snapshot.daemon_sets.iter().map(|daemon| (&daemon.shape, &daemon.selected_by[..]));
         let shapes: Vec<(&Shape, &[u32])> = groups.chain(daemons).collect();
-        let mut resources = Vec::new();
-        for (name, _) in shapes.iter().flat_map(|(shape, _)| &shape.requests).filter(|(_, amount)| *amount > 0) {
-            if let Err(at) = resources.binary_search(&name.as_str()) {
-                resources.insert(at, name.as_str());
-            }
-        }
+        let resources = lanes(snapshot, &shapes);
 
-        let (offers, facts): (Vec<Offer<'a>>, Vec<OfferFacts>) =
-            offers::list(snapshot, variants, hooks).into_iter().unzip();
+        let (offers, facts) = offers::list(snapshot, variants, hooks);
         let on_sale = |offer: &Offer<'_>| offer.offering.available && offer.pool.closed.is_none();
         let for_sale = Bits::from_fn(offers.len(), |offer| on_sale(&offers[offer]));
-        let accelerated = Bits::from_fn(offers.len(), |offer| facts[offer].accelerated);
-        let tpu_hosts = accelerated.filter(|offer| amount(&offers[offer].instance_type.capacity, keys::TPU) > 0);
+        let plain = Bits::from_fn(offers.len(), |offer| !facts[offer].accelerated);
+        let no_tpu_offers = Bits::from_fn(offers.len() + snapshot.nodes.len(), |site| {
+            facts
+                .get(site)
+                .is_none_or(|it| !it.accelerated || amount(&offers[site].instance_type.capacity, keys::TPU) == 0)
+        });
         let mut offers_of_pool = vec![Bits::empty(offers.len()); snapshot.pools.len()];
         facts.iter().enumerate().for_each(|(offer, facts)| offers_of_pool[facts.pool].insert(offer));
-        let tiers: BTreeSet<Tier> = facts.iter().map(|facts| facts.tier).collect();
-        let tiers =
-            tiers.into_iter().map(|tier| Bits::from_fn(offers.len(), |offer| facts[offer].tier == tier)).collect();
+        let mut tiers = BTreeMap::<Tier, Bits>::new();
+        for (offer, facts) in facts.iter().enumerate() {
+            tiers.entry(facts.tier).or_insert_with(|| Bits::empty(offers.len())).insert(offer);
+        }
         let offer_of_node = offers::match_nodes(&offers, &snapshot.nodes);
         let sites = Sites::new(offers, &facts, snapshot);
         let (tenants, counters) = topology::index(&shapes, &resources, &sites);
-        let daemon_sites = snapshot.daemon_sets.iter().map(|daemon| sites.running(&daemon.shape)).collect();
+        let tiers = tiers.into_values().map(|tier| sites.sets.intern(tier)).collect();
+        let (plain, no_tpu_offers) = (sites.sets.intern(plain), sites.sets.intern(no_tpu_offers));
         let mut world = Self {
             snapshot,
             settings: &call.settings.planner,
@@ -106,53 +118,63 @@ impl<'a> World<'a> {
             sites,
             facts,
             machines: Vec::new(),
+            bare_rooms: Vec::new(),
             daemon_mixes: Vec::new(),
-            for_sale,
-            accelerated,
-            tpu_hosts,
+            for_sale: Rc::default(),
+            plain,
+            no_tpu_offers,
             offers_of_pool,
             tiers,
             offer_of_node,
             tenants,
             counters,
-            daemon_sites,
+            daemon_sites: Vec::new(),
+            outsized: BTreeMap::new(),
             diverse: OnceCell::new(),
             profiles: snapshot.groups.iter().map(|_| OnceCell::new()).collect(),
             partitions: RefCell::default(),
-            interned: RefCell::default(),
+            holding: RefCell::default(),
         };
-        world.reserve_daemons();
+        world.describe_conduct(&shapes);
+        let roomy = world.reserve_daemons();
+        world.for_sale = world.sites.sets.intern(for_sale.and(&roomy));
         world
     }
 
-    fn reserve_daemons(&mut self) {
-        let mut ids: FxHashMap<Vec<usize>, usize> = FxHashMap::default();
-        let offers = self.facts.len();
-        for offer in 0..offers {
-            let mix: Vec<usize> = self.daemons_on(offer).collect();
-            let mut room = self.room_of(&self.sites.offers[offer].instance_type.allocatable);
-            mix.iter().for_each(|&daemon| add_scaled(&mut room, &self.tenants[daemon].need, -1));
-            if room.iter().any(|left| *left < 0) {
-                self.for_sale.remove(offer);
-            }
-            self.machines.push(Machine { cost: self.facts[offer].cost, room });
-            let id = *ids.entry(mix).or_insert_with_key(|mix| {
-                self.daemon_mixes.push((mix.clone(), Bits::empty(offers)));
-                self.daemon_mixes.len() - 1
-            });
-            self.daemon_mixes[id].1.insert(offer);
+    fn describe_conduct(&mut self, shapes: &[(&Shape, &[u32])]) {
+        for (tenant, (shape, _)) in self.tenants.iter_mut().zip(shapes) {
+            tenant.yields = is_expendable(shape.priority) && shape.priority < self.settings.priority_cutoff;
+        }
+        let any_yields = self.tenants.iter().any(|tenant| tenant.yields);
+        for (tenant, group) in self.tenants.iter_mut().zip(&self.snapshot.groups) {
+            let lane = |(volume, limit): (u32, &str)| Some((volume, self.resources.binary_search(&limit).ok()?));
+            tenant.shared_volumes = group.shared_volumes().filter_map(lane).collect();
+            (tenant.is_meek, tenant.ends_soon) =
+                (any_yields && (tenant.yields || !group.preempts()), group.ends_soon());
         }
     }
 
-    /// The DaemonSets that run on a site, as tenants.
-    pub(super) fn daemons_on(&self, site: usize) -> impl Iterator<Item = usize> {
-        let running = self.daemon_sites.iter().enumerate().filter(move |(_, sites)| sites.has(site));
-        running.map(|(daemon, _)| self.snapshot.groups.len() + daemon)
+    /// The first request for a resource that no site has. It has no lane, so one pod cannot widen every vector.
+    pub(super) fn unobtainable<'s>(&self, shape: &'s Shape) -> Option<&'s (String, i64)> {
+        let has_lane = |name: &str| self.resources.binary_search(&name).is_ok();
+        shape.requests.iter().find(|(name, amount)| *amount > 0 && !has_lane(name) && offered(&[], name) == 0)
     }
 
     /// Drops TPU hosts unless the group requests TPUs: their cloud taints them against all other pods.
-    pub(super) fn without_idle_tpus(&self, group: usize, offers: Bits) -> Bits {
-        if amount(&self.group(group).shape.requests, keys::TPU) > 0 { offers } else { offers.without(&self.tpu_hosts) }
+    pub(super) fn without_idle_tpus(&self, group: usize, sites: Rc<Bits>) -> Rc<Bits> {
+        let wants_tpus = amount(&self.group(group).shape.requests, keys::TPU) > 0;
+        if wants_tpus { sites } else { self.sites.sets.and(&sites, &self.no_tpu_offers) }
+    }
+
+    pub(super) fn holds(&self, offer: usize, need: &[i64]) -> bool {
+        fits(need, &self.machines[offer].room)
+    }
+
+    /// The offers for sale that the group may use and that hold one of its pods.
+    pub(super) fn holding(&self, group: usize) -> Rc<Bits> {
+        let (allowed, need) = (&self.profile(group).allowed, self.need(group));
+        let build = || self.sites.sets.intern(allowed.filter(|offer| self.holds(offer, need)));
+        self.holding.borrow_mut().entry((Rc::as_ptr(allowed), need.to_vec())).or_insert_with(build).clone()
     }
 
     pub(super) fn room_of(&self, allocatable: &[(String, i64)]) -> Vec<i64> {
@@ -174,14 +196,16 @@ impl<'a> World<'a> {
     pub(super) fn need(&self, tenant: usize) -> &[i64] {
         &self.tenants[tenant].need
     }
+}
 
-    /// One allocation for equal sets, which lets the packer tell them apart by address.
-    fn intern(&self, bits: Bits) -> Rc<Bits> {
-        let mut interned = self.interned.borrow_mut();
-        interned.get(&bits).cloned().unwrap_or_else(|| {
-            let shared = Rc::new(bits);
-            interned.insert(shared.clone());
-            shared
-        })
-    }
+fn lanes<'a>(snapshot: &'a Snapshot, shapes: &[(&'a Shape, &[u32])]) -> Vec<&'a str> {
+    let requests = shapes.iter().flat_map(|(shape, _)| &shape.requests).filter(|(_, amount)| *amount > 0);
+    let shared = snapshot.groups.iter().flat_map(PodGroup::shared_volumes).map(|(_, limit)| limit);
+    let mut wanted: FxHashSet<&str> = requests.map(|(name, _)| name.as_str()).chain(shared).collect();
+    let types = snapshot.instance_types.iter().flat_map(|each| &each.allocatable);
+    let listed = types.chain(snapshot.nodes.iter().flat_map(|node| &node.allocatable)).map(|(name, _)| name.as_str());
+    let had = listed.chain(snapshot.pools.iter().flat_map(|pool| pool.learnt_resources()));
+    let mut lanes = Vec::from_iter(had.map_while(|name| (!wanted.is_empty()).then(|| wanted.take(name))).flatten());
+    lanes.sort_unstable();
+    lanes
 }

@@ -70,8 +70,9 @@ pub(super) fn list<'a>(
     snapshot: &'a Snapshot,
     variants: &'a [Vec<Pairs>],
     hooks: &dyn Hooks,
-) -> Vec<(Offer<'a>, OfferFacts)> {
-    let mut offers = Vec::new();
+) -> (Vec<Offer<'a>>, Vec<OfferFacts>) {
+    // There can be hundreds of thousands, so they are sorted in a small form, in place.
+    let (mut kinds, mut found) = (Vec::new(), Vec::new());
     for (index, (pool, variants)) in snapshot.pools.iter().zip(variants).enumerate() {
         let (of_offering, of_type): (Vec<_>, Vec<_>) =
             pool.requirements.iter().partition(|each| each.key == keys::ZONE || each.key == keys::CAPACITY_TYPE);
@@ -82,35 +83,36 @@ pub(super) fn list<'a>(
                 if !of_type.iter().all(|each| each.admits(first.get(&each.key))) {
                     continue;
                 }
-                let accelerated = has_accelerator(&instance_type.capacity);
-                for offer in all.filter(|offer| of_offering.iter().all(|each| each.admits(offer.get(&each.key)))) {
+                let is_allowed = |offer: &Offer<'_>| of_offering.iter().all(|each| each.admits(offer.get(&each.key)));
+                for (offering, offer) in (0_u32..).zip(all).filter(|(_, offer)| is_allowed(offer)) {
                     let price = hooks.price(&offer);
                     let cost = price.unwrap_or_else(|| resource_cost(&instance_type.capacity));
-                    let priced = price.is_some();
-                    let tier = Tier { doubt: instance_type.doubt(offer.offering), weight: Reverse(pool.weight) };
-                    offers.push((
-                        offer,
-                        OfferFacts { pool: index, instance_type: type_index, cost, priced, accelerated, tier },
-                    ));
+                    found.push((cost, (Reverse(pool.weight), kinds.len() as u32, offering), price.is_some()));
                 }
+                kinds.push((first, index, type_index, has_accelerator(&instance_type.capacity)));
             }
         }
     }
-    offers.sort_by(|(a, of_a), (b, of_b)| {
-        of_a.cost.total_cmp(&of_b.cost).then_with(|| Reverse(a.pool.weight).cmp(&Reverse(b.pool.weight)))
-    });
-    offers
+    found.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then_with(|| a.1.cmp(&b.1)));
+    let in_full = |(cost, (weight, kind, offering), priced): (f64, (_, u32, u32), bool)| {
+        let (first, pool, instance_type, accelerated) = kinds[kind as usize];
+        let offer = Offer { offering: &first.instance_type.offerings[offering as usize], ..first };
+        let tier = Tier { doubt: offer.instance_type.doubt(offer.offering), weight };
+        (offer, OfferFacts { pool, instance_type, cost, priced, accelerated, tier })
+    };
+    found.into_iter().map(in_full).unzip()
 }
 
 /// For each node of ours, the offer with its pool, type, zone and capacity type.
-pub(super) fn match_nodes(offers: &[Offer<'_>], nodes: &[Node]) -> Vec<Option<usize>> {
+pub(super) fn match_nodes<'n>(offers: &[Offer<'n>], nodes: &'n [Node]) -> Vec<Option<usize>> {
     const KEYS: [&str; 3] = [keys::INSTANCE_TYPE, keys::ZONE, keys::CAPACITY_TYPE];
-    let mut by_labels = FxHashMap::default();
-    if nodes.iter().any(|node| node.pool.is_some()) {
-        for (index, offer) in offers.iter().enumerate() {
-            by_labels.entry((offer.pool.name.as_str(), KEYS.map(|key| offer.get(key)))).or_insert(index);
+    let wanted = |node: &'n Node| Some((node.pool.as_deref()?, KEYS.map(|key| node.label(key))));
+    let mut found: FxHashMap<_, Option<usize>> = nodes.iter().filter_map(wanted).map(|key| (key, None)).collect();
+    for (index, offer) in offers.iter().enumerate().take(if found.is_empty() { 0 } else { usize::MAX }) {
+        if let Some(slot) = found.get_mut(&(offer.pool.name.as_str(), KEYS.map(|key| offer.get(key)))) {
+            slot.get_or_insert(index);
         }
     }
-    let offer = |node: &Node| by_labels.get(&(node.pool.as_deref()?, KEYS.map(|key| node.label(key)))).copied();
+    let offer = |node: &'n Node| found[&wanted(node)?];
     nodes.iter().map(offer).collect()
 }

@@ -1,23 +1,12 @@
 //! Where a group's pods may go, with all their preferences and with fewer.
 
+use std::cell::OnceCell;
 use std::cmp::Reverse;
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
-
-use super::{Rule, RuleKind, World, has_accelerator};
+use super::{Partition, Rule, RuleKind, World, has_accelerator};
 use crate::planner::bits::Bits;
-use crate::planner::packing::fits;
-
-/// The sites, divided into regions that a group's counters above the node level cannot tell apart.
-pub(in crate::planner) struct Partition {
-    pub(in crate::planner) region_of_site: Vec<u32>,
-    /// Each region's sites, and one of them to stand for it.
-    pub(in crate::planner) regions: Vec<(Bits, usize)>,
-}
-
-/// The label and the eligible sites of each counter that a partition is made for.
-pub(super) type PartitionKey<'a> = Vec<(&'a str, Option<Rc<Bits>>)>;
+use crate::planner::packing::{add_scaled, fits};
 
 /// A group's demands with some of its preferences taken as hard.
 pub(in crate::planner) struct Variant {
@@ -39,6 +28,7 @@ pub(in crate::planner) struct Profile {
     pub(in crate::planner) variants: Vec<Variant>,
     /// The offers that the hard variant allows, whatever their size.
     pub(in crate::planner) allowed: Rc<Bits>,
+    least: OnceCell<usize>,
 }
 
 impl Profile {
@@ -51,14 +41,14 @@ impl<'a> World<'a> {
     pub(in crate::planner) fn profile(&self, group: usize) -> &Profile {
         self.profiles[group].get_or_init(|| {
             let partition = self.partition(group);
-            let hard = self.intern(self.permitted_sites(group));
+            let hard = self.permitted_sites(group);
             let (mut rules, mut soft): (Vec<Rule>, Vec<Rule>) =
                 self.tenants[group].rules.iter().partition(|rule| rule.weight == 0);
-            let allowed = self.intern(self.beside_daemons(group, &rules, hard.and(&self.for_sale)));
+            let allowed = self.beside_daemons(group, &rules, self.sites.sets.and(&hard, &self.for_sale));
             let mut variants = vec![self.variant(group, &partition, &hard, &rules)];
             if self.settings.preferences {
-                let preferred = self.intern(self.preferred_sites(group, &hard));
-                if preferred != hard {
+                let preferred = self.preferred_sites(group, &hard);
+                if !Rc::ptr_eq(&preferred, &hard) {
                     variants.push(self.variant(group, &partition, &preferred, &rules));
                 }
                 soft.sort_by_key(|rule| Reverse(rule.weight));
@@ -68,11 +58,22 @@ impl<'a> World<'a> {
                 }
             }
             variants.reverse();
-            Profile { partition, variants, allowed }
+            Profile { partition, variants, allowed, least: OnceCell::new() }
         })
     }
 
-    fn permitted_sites(&self, group: usize) -> Bits {
+    /// No cheaper offer than this could hold one of its pods, even without DaemonSets.
+    pub(in crate::planner) fn least_for(&self, group: usize) -> usize {
+        let (profile, holds) = (self.profile(group), |&site: &usize| {
+            self.bare_rooms.get(site).is_none_or(|room| fits(self.need(group), room))
+        });
+        *profile.least.get_or_init(|| profile.hard().sites.iter().find(holds).unwrap_or(0))
+    }
+
+    fn permitted_sites(&self, group: usize) -> Rc<Bits> {
+        if self.unobtainable(&self.group(group).shape).is_some() {
+            return self.sites.sets.intern(Bits::default());
+        }
         let mut sites = self.without_idle_tpus(group, self.sites.admitting(&self.group(group).shape));
         let vetoes = self.hooks.vetoes(self.group(group), &self.sites.offers);
         if !vetoes.is_empty() {
@@ -80,25 +81,23 @@ impl<'a> World<'a> {
             vetoes.iter().for_each(|(offer, _)| vetoed.insert(*offer));
             let offer_of =
                 |site: usize| site.checked_sub(self.facts.len()).map_or(Some(site), |node| self.offer_of_node[node]);
-            sites = sites.filter(|site| !offer_of(site).is_some_and(|offer| vetoed.has(offer)));
+            sites = self.sites.sets.intern(sites.filter(|site| !offer_of(site).is_some_and(|offer| vetoed.has(offer))));
         }
         sites
     }
 
     /// Narrows `hard` by each preference in turn, weightiest first, unless that would leave nowhere to go.
-    fn preferred_sites(&self, group: usize, hard: &Bits) -> Bits {
+    fn preferred_sites(&self, group: usize, hard: &Rc<Bits>) -> Rc<Bits> {
         let shape = &self.group(group).shape;
         let mut preferences: Vec<_> = shape.node_rules.iter().filter(|rule| rule.weight > 0).collect();
         preferences.sort_by_key(|rule| Reverse(rule.weight));
-        let untainted = Bits::clone(&self.sites.tolerating(shape, true));
+        let untainted = self.sites.tolerating(shape, true);
         let mut sites = hard.clone();
         for wish in preferences.into_iter().map(|rule| self.sites.passing(rule)).chain([untainted]) {
-            if wish.covers(&sites) {
-                continue;
-            }
-            let narrowed = sites.and(&wish);
-            let has_node = narrowed.iter_from(self.facts.len()).next().is_some();
-            if has_node || self.cheapest_fit(group, &narrowed.and(&self.for_sale)).is_some() {
+            let narrowed = self.sites.sets.and(&sites, &wish);
+            let has_node = || narrowed.iter_from(self.facts.len()).next().is_some();
+            let has_offer = || self.cheapest_fit(group, &self.sites.sets.and(&narrowed, &self.for_sale)).is_some();
+            if !Rc::ptr_eq(&narrowed, &sites) && (has_node() || has_offer()) {
                 sites = narrowed;
             }
         }
@@ -106,11 +105,12 @@ impl<'a> World<'a> {
     }
 
     pub(in crate::planner) fn cheapest_fit(&self, group: usize, offers: &Bits) -> Option<usize> {
-        offers.iter().find(|&offer| fits(self.need(group), &self.machines[offer].room))
+        offers.iter().find(|&offer| self.holds(offer, self.need(group)))
     }
 
-    /// Drops the offers on which a DaemonSet holds one of the group's ports, repels it, or is repelled by it.
-    pub(in crate::planner) fn beside_daemons(&self, group: usize, rules: &[Rule], mut offers: Bits) -> Bits {
+    /// Drops the offers on which a DaemonSet holds one of the group's ports, repels it, is repelled by it, or
+    /// has room that it would need and cannot preempt.
+    pub(in crate::planner) fn beside_daemons(&self, group: usize, rules: &[Rule], mut offers: Rc<Bits>) -> Rc<Bits> {
         for (mix, with_mix) in &self.daemon_mixes {
             let clashes = |daemon: &usize| {
                 let daemon = &self.tenants[*daemon];
@@ -120,14 +120,20 @@ impl<'a> World<'a> {
                         .any(|rule| rule.kind == RuleKind::AntiAffinity && daemon.marks.contains(&rule.counter))
             };
             if mix.iter().any(clashes) {
-                offers = offers.without(with_mix);
+                offers = self.sites.sets.intern(offers.without(with_mix));
+            } else if self.tenants[group].is_meek && mix.iter().any(|&daemon| self.tenants[daemon].yields) {
+                let (mut need, daemons) = (self.need(group).to_vec(), mix.iter().map(|&daemon| &self.tenants[daemon]));
+                daemons.filter(|daemon| daemon.yields).for_each(|daemon| add_scaled(&mut need, &daemon.need, 1));
+                offers =
+                    self.sites.sets.intern(offers.filter(|offer| !with_mix.has(offer) || self.holds(offer, &need)));
             }
         }
         offers
     }
 
     fn variant(&self, group: usize, partition: &Partition, sites: &Rc<Bits>, rules: &[Rule]) -> Variant {
-        let mut buyable = self.beside_daemons(group, rules, sites.and(&self.for_sale));
+        let sets = &self.sites.sets;
+        let mut buyable = self.beside_daemons(group, rules, sets.and(sites, &self.for_sale));
         let mut needs_company = false;
         for rule in
             rules.iter().filter(|rule| rule.kind == RuleKind::Affinity && self.counters[rule.counter].per_node())
@@ -138,20 +144,24 @@ impl<'a> World<'a> {
                 .iter()
                 .filter(|(mix, _)| mix.iter().any(|&each| self.tenants[each].marks.contains(&rule.counter)));
             daemon_mixes.for_each(|(_, with_mix)| with_daemon.add(with_mix));
-            if with_daemon.intersects(&buyable) { buyable.keep(&with_daemon) } else { needs_company = true }
+            if with_daemon.intersects(&buyable) {
+                buyable = sets.intern(buyable.and(&with_daemon))
+            } else {
+                needs_company = true
+            }
         }
         let wants_accelerator = has_accelerator(&self.group(group).shape.requests);
         let mut ranked = Vec::new();
-        let mut in_region = |(region, (members, _)): (usize, &(Bits, usize))| {
-            let mut offers = buyable.and(members);
+        let mut in_region = |(region, (members, _)): (usize, &(Rc<Bits>, usize))| {
+            let mut offers = sets.and(&buyable, members);
             // Accelerators are bought only for pods that use them, or that can go nowhere else.
-            let plain = offers.without(&self.accelerated);
+            let plain = sets.and(&offers, &self.plain);
             if !wants_accelerator && self.cheapest_fit(group, &plain).is_some() {
                 offers = plain;
             }
             let best = self.weightiest_fit(group, &offers)?;
             ranked.push((self.facts[best].tier, best, region));
-            Some(self.intern(offers))
+            Some(offers)
         };
         let offers = partition.regions.iter().enumerate().map(&mut in_region).collect();
         ranked.sort_unstable();
@@ -161,38 +171,7 @@ impl<'a> World<'a> {
     }
 
     /// The cheapest of `offers` that holds one pod, in the first tier that has one.
-    pub(in crate::planner) fn weightiest_fit(&self, group: usize, offers: &Bits) -> Option<usize> {
-        self.tiers.iter().find_map(|tier| self.cheapest_fit(group, &offers.and(tier)))
-    }
-
-    fn partition(&self, group: usize) -> Rc<Partition> {
-        let tenant = &self.tenants[group];
-        let (mut key, mut counters): (PartitionKey<'a>, Vec<_>) = (Vec::new(), Vec::new());
-        for counter in tenant.marks.iter().copied().chain(tenant.rules.iter().map(|rule| rule.counter)) {
-            let counter = &self.counters[counter];
-            let entry = counter.column.as_ref().map(|column| (column.key, counter.eligible.clone()));
-            if let Some(entry) = entry.filter(|entry| !key.contains(entry)) {
-                key.push(entry);
-                counters.push(counter);
-            }
-        }
-        let build = || {
-            let mut ids: FxHashMap<Vec<Option<u32>>, u32> = FxHashMap::default();
-            let (mut partition, mut domains) =
-                (Partition { region_of_site: Vec::new(), regions: Vec::new() }, Vec::new());
-            for site in 0..self.sites.count() {
-                domains.clear();
-                domains.extend(counters.iter().map(|counter| counter.domain(site, None)));
-                let region = ids.get(&domains).copied().unwrap_or_else(|| {
-                    partition.regions.push((Bits::empty(self.sites.count()), site));
-                    ids.insert(domains.clone(), ids.len() as u32);
-                    ids.len() as u32 - 1
-                });
-                partition.regions[region as usize].0.insert(site);
-                partition.region_of_site.push(region);
-            }
-            Rc::new(partition)
-        };
-        self.partitions.borrow_mut().entry(key).or_insert_with(build).clone()
+    fn weightiest_fit(&self, group: usize, offers: &Bits) -> Option<usize> {
+        self.tiers.iter().find_map(|tier| offers.iter_and(tier).find(|&offer| self.holds(offer, self.need(group))))
     }
 }

@@ -4,10 +4,11 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use bayplan_contract::words::effect;
-use bayplan_contract::{Node, NodeRule, Requirement, Shape, Snapshot, Taint, Toleration, keys, offered};
+use bayplan_contract::{NodeRule, Pool, Requirement, Shape, Snapshot, Taint, Toleration, keys, lookup};
 use rustc_hash::FxHashMap;
 
 use super::OfferFacts;
+use super::sets::Sets;
 use crate::Offer;
 use crate::planner::bits::Bits;
 
@@ -20,17 +21,27 @@ type Cache<K, V> = RefCell<FxHashMap<K, Rc<V>>>;
 pub(in crate::planner) struct Column<'a> {
     pub(in crate::planner) key: &'a str,
     values: Vec<&'a str>,
-    /// By site: an index into `values`.
-    pub(in crate::planner) of_site: Vec<Option<u32>>,
+    /// By site from `first` on: an index into `values`. Offers are left out if none can have the label.
+    ids: Vec<Option<u32>>,
+    first: usize,
+}
+
+impl Column<'_> {
+    pub(in crate::planner) fn of_site(&self, site: usize) -> Option<u32> {
+        *self.ids.get(site.wrapping_sub(self.first))?
+    }
 }
 
 pub(in crate::planner) struct Sites<'a> {
     pub(in crate::planner) offers: Vec<Offer<'a>>,
-    nodes: &'a [Node],
+    pub(in crate::planner) sets: Sets,
+    pub(in crate::planner) all: Rc<Bits>,
+    snapshot: &'a Snapshot,
     /// The distinct lists of taints, each with its sites.
     taints: Vec<(&'a [Taint], Vec<usize>)>,
     columns: Cache<&'a str, Column<'a>>,
     meeting: Cache<&'a Requirement, Bits>,
+    passing: Cache<&'a [Vec<Requirement>], Bits>,
     tolerating: Cache<(&'a [Toleration], bool), Bits>,
 }
 
@@ -47,18 +58,31 @@ impl<'a> Sites<'a> {
             });
             taints[id].1.push(offers.len() + index);
         }
-        let (columns, meeting, tolerating) = Default::default();
-        Self { offers, nodes: &snapshot.nodes, taints, columns, meeting, tolerating }
+        let (sets, columns, meeting, passing, tolerating): (Sets, _, _, _, _) = Default::default();
+        let all = sets.intern(Bits::full(offers.len() + snapshot.nodes.len()));
+        Self { offers, sets, all, snapshot, taints, columns, meeting, passing, tolerating }
     }
 
     pub(in crate::planner) fn count(&self) -> usize {
-        self.offers.len() + self.nodes.len()
+        self.offers.len() + self.snapshot.nodes.len()
+    }
+
+    fn may_be_offered(&self, key: &str) -> bool {
+        let of_pool = |pool: &Pool| {
+            lookup(&pool.labels, key).is_some()
+                || pool.label_choices.iter().any(|(chosen, _)| chosen == key)
+                || pool.extensions.iter().any(|(learnt, _)| learnt.ends_with(key))
+        };
+        [keys::ZONE, keys::CAPACITY_TYPE, keys::INSTANCE_TYPE, keys::POOL].contains(&key)
+            || self.snapshot.pools.iter().any(of_pool)
+            || self.snapshot.instance_types.iter().any(|each| lookup(&each.labels, key).is_some())
     }
 
     pub(in crate::planner) fn column(&self, key: &'a str) -> Rc<Column<'a>> {
         let build = || {
             let named = key == keys::HOSTNAME || key == keys::NODE_NAME;
-            let of_offers = self.offers.iter().map(|offer| if named { Some(UNBORN) } else { offer.get(key) });
+            let first = if named || self.may_be_offered(key) { 0 } else { self.offers.len() };
+            let of_offers = self.offers[first..].iter().map(|offer| if named { Some(UNBORN) } else { offer.get(key) });
             let (mut ids, mut values) = (FxHashMap::default(), Vec::new());
             let mut id = |value: &'a str| {
                 *ids.entry(value).or_insert_with(|| {
@@ -66,9 +90,9 @@ impl<'a> Sites<'a> {
                     values.len() as u32 - 1
                 })
             };
-            let labels = of_offers.chain(self.nodes.iter().map(|node| node.label(key)));
-            let of_site = labels.map(|value| value.map(&mut id)).collect();
-            Rc::new(Column { key, values, of_site })
+            let labels = of_offers.chain(self.snapshot.nodes.iter().map(|node| node.label(key)));
+            let ids = labels.map(|value| value.map(&mut id)).collect();
+            Rc::new(Column { key, values, ids, first })
         };
         self.columns.borrow_mut().entry(key).or_insert_with(build).clone()
     }
@@ -78,19 +102,23 @@ impl<'a> Sites<'a> {
             let column = self.column(&requirement.key);
             let passes: Vec<bool> = column.values.iter().map(|value| requirement.admits(Some(value))).collect();
             let absent = requirement.admits(None);
-            Rc::new(Bits::from_fn(self.count(), |site| column.of_site[site].map_or(absent, |id| passes[id as usize])))
+            let meets = |site| column.of_site(site).map_or(absent, |id| passes[id as usize]);
+            self.sets.intern(Bits::from_fn(self.count(), meets))
         };
         self.meeting.borrow_mut().entry(requirement).or_insert_with(build).clone()
     }
 
-    pub(in crate::planner) fn passing(&self, rule: &'a NodeRule) -> Bits {
-        let mut sites = Bits::empty(self.count());
-        for term in &rule.terms {
-            let mut passing = Bits::full(self.count());
-            term.iter().for_each(|requirement| passing.keep(&self.meeting(requirement)));
-            sites.add(&passing);
-        }
-        sites
+    pub(in crate::planner) fn passing(&self, rule: &'a NodeRule) -> Rc<Bits> {
+        let build = || {
+            let mut sites = Bits::empty(self.count());
+            for term in &rule.terms {
+                let mut passing = Bits::full(self.count());
+                term.iter().for_each(|requirement| passing.keep(&self.meeting(requirement)));
+                sites.add(&passing);
+            }
+            self.sets.intern(sites)
+        };
+        self.passing.borrow_mut().entry(&rule.terms).or_insert_with(build).clone()
     }
 
     /// The sites whose taints the pod tolerates; if `gladly`, their PreferNoSchedule taints too.
@@ -103,26 +131,14 @@ impl<'a> Sites<'a> {
             let mut bits = Bits::empty(self.count());
             let lists = self.taints.iter().filter(|(taints, _)| taints.iter().all(tolerated));
             lists.flat_map(|(_, sites)| sites).for_each(|&site| bits.insert(site));
-            Rc::new(bits)
+            self.sets.intern(bits)
         };
         self.tolerating.borrow_mut().entry((&shape.tolerations, gladly)).or_insert_with(build).clone()
     }
 
     /// The sites whose labels and taints let the pod in.
-    pub(in crate::planner) fn admitting(&self, shape: &'a Shape) -> Bits {
-        let mut sites = Bits::clone(&self.tolerating(shape, false));
-        shape.node_rules.iter().filter(|rule| rule.weight == 0).for_each(|rule| sites.keep(&self.passing(rule)));
-        sites
-    }
-
-    /// Where a DaemonSet's pod runs. On a site that wholly lacks a resource that it requests, it never will.
-    pub(super) fn running(&self, daemon: &'a Shape) -> Bits {
-        self.admitting(daemon).filter(|site| {
-            let allocatable = match self.offers.get(site) {
-                Some(offer) => &offer.instance_type.allocatable,
-                None => &self.nodes[site - self.offers.len()].allocatable,
-            };
-            daemon.requests.iter().all(|(name, need)| *need <= 0 || offered(allocatable, name) > 0)
-        })
+    pub(in crate::planner) fn admitting(&self, shape: &'a Shape) -> Rc<Bits> {
+        let rules = shape.node_rules.iter().filter(|rule| rule.weight == 0);
+        rules.fold(self.tolerating(shape, false), |sites, rule| self.sets.and(&sites, &self.passing(rule)))
     }
 }

@@ -10,19 +10,21 @@ use super::stock::Demand;
 /// The greedy search ends after this many sweeps in a row without a load that beats its cost by `SMALL_GAIN`.
 const PATIENCE: u32 = 4;
 const SMALL_GAIN: f64 = 0.003;
-/// Both searches are run again while that lowers the cost by this share.
-const SMALL_SAVING: f64 = 2e-5;
+/// It also ends when this many sweeps together have saved next to nothing. While a load still beats its cost by
+/// `LARGE_GAIN`, that is only a plateau.
+const LULL: usize = 4;
+const LARGE_GAIN: f64 = 0.1;
 /// Prices swing wildly from pivot to pivot, and loads that are made for the swings are badly packed.
 /// So loads are sought at prices that lean this far towards a running mean, which moves at `DRIFT`.
 const CALM: f64 = 0.97;
 const DRIFT: f32 = 0.015;
 
-/// Sweeps the machines, greedily and then exactly, until that gains nothing or `steps` are spent.
+/// Sweeps the machines, greedily and then exactly, until that saves less than `negligible` or `steps` are spent.
 pub(super) fn generate(
     simplex: &mut Simplex,
     knapsacks: &mut [Knapsack],
     demands: &[Demand<'_>],
-    steps: u64,
+    (steps, negligible): (u64, f64),
     search: &mut Search,
 ) {
     let square = (demands.len() as u64).pow(2);
@@ -31,12 +33,12 @@ pub(super) fn generate(
     // A lone row is best loaded alone, and the simplex starts from that.
     if demands.len() > 1 {
         let limit = search.steps + simplex.steps + steps;
-        let mut generator = Generator { simplex, knapsacks, demands, search, limit, a_few_pivots };
-        for turn in 0.. {
-            let before = generator.simplex.cost();
+        let mut generator = Generator { simplex, knapsacks, demands, search, limit, a_few_pivots, negligible };
+        loop {
             generator.sweep_greedily();
+            let before = generator.simplex.cost();
             generator.sweep_exactly();
-            if generator.is_spent() || (turn > 0 && generator.simplex.cost() > before * (1.0 - SMALL_SAVING)) {
+            if generator.is_spent() || before - generator.simplex.cost() <= negligible {
                 break;
             }
         }
@@ -54,6 +56,8 @@ struct Generator<'g, 'd> {
     limit: u64,
     /// The steps of the simplex between two sweeps.
     a_few_pivots: u64,
+    /// A saving that is not worth more search.
+    negligible: f64,
 }
 
 impl Generator<'_, '_> {
@@ -66,6 +70,7 @@ impl Generator<'_, '_> {
         read_prices(self.simplex, &mut now);
         let mut market = Market { demands: self.demands, table: Table::new(self.demands), prices: now.clone() };
         let (mut mean, mut column, mut stalls) = (now.clone(), Column::default(), 0);
+        let mut costs = vec![self.simplex.cost()];
         for sweep in 0.. {
             // Most machines are never near the best, so they get a turn only now and then.
             self.knapsacks.sort_by(|a, b| b.promise.total_cmp(&a.promise));
@@ -91,21 +96,26 @@ impl Generator<'_, '_> {
             self.simplex.optimise(self.simplex.steps + self.a_few_pivots);
             read_prices(self.simplex, &mut now);
             stalls = if best_gain < SMALL_GAIN { stalls + 1 } else { 0 };
-            if stalls == PATIENCE || self.is_spent() {
+            costs.push(self.simplex.cost());
+            let saved = costs.len().checked_sub(LULL + 1).map(|earlier| costs[earlier] - costs[costs.len() - 1]);
+            if stalls == PATIENCE
+                || saved.is_some_and(|saved| saved < self.negligible && best_gain < LARGE_GAIN)
+                || self.is_spent()
+            {
                 return;
             }
         }
     }
 
     fn sweep_exactly(&mut self) {
-        let mut gained = true;
-        while std::mem::take(&mut gained) {
+        let mut cost = f64::INFINITY;
+        while std::mem::replace(&mut cost, self.simplex.cost()) - cost > self.negligible {
             for index in 0..self.knapsacks.len() {
                 if self.is_spent() {
                     return;
                 }
                 let column = self.knapsacks[index].fill_exactly(self.demands, &self.simplex.prices, self.search);
-                gained |= column.and_then(|column| self.simplex.offer(&column)).is_some();
+                column.and_then(|column| self.simplex.offer(&column));
             }
             self.simplex.optimise(self.simplex.steps + self.a_few_pivots);
         }

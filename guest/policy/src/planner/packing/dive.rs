@@ -19,6 +19,9 @@ const SHARE_PER_ROUND: f64 = 0.35;
 const FAITHFUL: f64 = 0.97;
 /// The loose dive is stricter, as the exact one is there to do better.
 const FAITHFUL_WHEN_LOOSE: f64 = 0.99;
+/// A saving under this share of the whole packing is not searched for. With many steps to spend, the share shrinks.
+const NEGLIGIBLE: f64 = 1.5e-4;
+const NEGLIGIBLE_AT_ONE_STEP: f64 = 2250.0;
 
 pub(super) struct Packed {
     pub(super) bins: Vec<Bin>,
@@ -126,7 +129,9 @@ impl<'a> Dive<'a> {
             let counts: Vec<u32> = demands.iter().map(|demand| demand.count).collect();
             let mut simplex = Simplex::new(&counts, singles.into_iter().flatten().collect());
             self.recall(&ids, &demands, &mut simplex);
-            columns::generate(&mut simplex, &mut knapsacks, &demands, (self.steps * self.share) as u64, search);
+            let share = (NEGLIGIBLE_AT_ONE_STEP / self.steps).min(NEGLIGIBLE);
+            let budget = ((self.steps * self.share) as u64, share * self.first_cost.unwrap_or_else(|| simplex.cost()));
+            columns::generate(&mut simplex, &mut knapsacks, &demands, budget, search);
             let mut dearest_first: Vec<usize> = (0..ids.len()).collect();
             dearest_first.sort_by(|&a, &b| simplex.prices[b].total_cmp(&simplex.prices[a]));
             return Some(Round { ids, demands, simplex, dearest_first });

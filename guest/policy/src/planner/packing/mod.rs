@@ -29,7 +29,7 @@ use problem::Problem;
 #[derive(Clone, Debug)]
 pub(super) struct Machine {
     pub(super) cost: f64,
-    pub(super) room: Vec<i64>,
+    pub(super) room: Rc<[i64]>,
 }
 
 /// Several identical things to pack.
@@ -52,11 +52,14 @@ pub(super) struct Bin {
     pub(super) load: Vec<(usize, u32)>,
 }
 
-/// Packs every item that fits a `usable` machine, in about `steps` steps for each independent part.
+/// Packs every item that fits a `usable` machine, in about `steps` steps for each of a few independent
+/// parts, and fewer for each of many.
 /// `machines` must ascend by cost. Within a part, the bins that give most for their cost come first.
 pub(super) fn pack(items: &[Item<'_>], machines: &[Machine], usable: &Bits, steps: u64) -> Vec<Bin> {
     let mut bins = Vec::new();
-    for problem in Problem::split(items, machines, usable) {
+    let problems = Problem::split(items, machines, usable);
+    let steps = steps / (problems.len() as u64 / 2).isqrt().max(1);
+    for problem in problems {
         bins.extend(polish::solve(&problem, steps).into_iter().map(|bin| problem.export(bin)));
     }
     bins

@@ -82,7 +82,7 @@ impl<'a> Problem<'a> {
         let (mut room, mut serves) = (demand.clone(), Bits::empty(sets.len()));
         for machine in union.iter() {
             // Room beyond the whole demand is worth nothing, which leaves few kinds for a small packing.
-            for ((room, offered), demand) in room.iter_mut().zip(&machines[machine].room).zip(&demand) {
+            for ((room, offered), demand) in room.iter_mut().zip(&*machines[machine].room).zip(&demand) {
                 *room = (*offered).clamp(0, *demand);
             }
             for (set, (members, _)) in sets.iter().enumerate() {

@@ -1,8 +1,10 @@
 //! Turns bookings into new nodes: tier by tier, within limits.
 
+use std::borrow::Cow;
 use std::rc::Rc;
 
 use bayplan_contract::words::capacity;
+use rustc_hash::FxHashMap;
 
 use super::spread::Spread;
 use crate::planner::alternatives::{diverse_offers, meets_min_values};
@@ -18,53 +20,108 @@ const MOST_ROUNDS: usize = 24;
 /// What is added in turn to the cost of every node to get fewer, as a share of their mean cost.
 const SURCHARGES: [f64; 3] = [0.1, 1.0, 10.0];
 
+/// Up to this many pods, both ways of spending a limit are tried.
+const FEW_PODS: usize = 200;
+
 /// Pods that are counted in a region, and wait for a node there.
+#[derive(Clone)]
 pub(super) struct Booking<'w> {
-    pub(super) demand: usize,
-    pub(super) group: usize,
-    pub(super) variant: &'w Variant,
-    pub(super) region: usize,
+    /// The group and variant of each pod of a lot, which goes on one node. A lot is one pod, unless pods are tied.
+    pub(super) members: Vec<(usize, &'w Variant)>,
+    /// Of one lot.
+    pub(super) need: Cow<'w, [i64]>,
+    pub(super) offers: Rc<Bits>,
+    /// Stands for the region.
+    pub(super) site: usize,
+    /// The lots, end to end.
     pub(super) pods: Vec<u32>,
 }
 
-/// Ends the bookings, and leaves in them the pods that got no node. Returns whether a limit was in the way.
-pub(super) fn buy<'w>(fleet: &mut Fleet<'w, '_>, bookings: &mut [Booking<'w>], steps: u64) -> bool {
-    if bookings.is_empty() {
-        return false;
-    }
-    let world = fleet.world;
-    for booking in bookings.iter_mut() {
-        let site = world.profile(booking.group).partition.regions[booking.region].1;
-        fleet.book(booking.group, site, -(booking.pods.len() as i32));
+/// Which nodes get what is left of a limit.
+#[derive(Clone, Copy, PartialEq)]
+enum Rationing {
+    /// Each zone's in turn, since a spread can use no more of one zone than of the others.
+    ByZone,
+    BestFirst,
+}
+
+/// What came of buying.
+pub(super) struct Bought {
+    /// The pods that got no node.
+    pub(super) left: Vec<u32>,
+    /// Whether a limit cut a packing short.
+    pub(super) is_rationed: bool,
+    cost: f64,
+}
+
+/// Ends the bookings.
+pub(super) fn buy<'w>(fleet: &mut Fleet<'w, '_>, mut bookings: Vec<Booking<'w>>, steps: u64) -> Bought {
+    for booking in &mut bookings {
+        let lots = (booking.pods.len() / booking.members.len()) as i32;
+        booking.members.iter().for_each(|(group, _)| fleet.book(*group, booking.site, -lots));
         booking.pods.reverse();
     }
-    let terms: Vec<Terms<'w>> = bookings.iter().map(|each| Terms::new(fleet, each.group, each.variant)).collect();
-    let mut items: Vec<Item<'w>> = bookings.iter().map(|booking| item(world, booking)).collect();
-    let mut buyer = Buyer { spread: Spread::of(fleet), terms, bookings };
-    let mut limited = false;
+    let (start, is_small) = (fleet.mark(), bookings.iter().map(|it| it.pods.len()).sum::<usize>() <= FEW_PODS);
+    let bought = buy_rationed(fleet, &bookings, Rationing::ByZone, steps);
+    if !(is_small && bought.is_rationed && bought.left.is_empty()) {
+        return bought;
+    }
+    // What the next pool is left with may pack better the other way.
+    fleet.roll_back(start);
+    let other = buy_rationed(fleet, &bookings, Rationing::BestFirst, steps);
+    if other.left.is_empty() && other.cost < bought.cost {
+        return other;
+    }
+    fleet.roll_back(start);
+    buy_rationed(fleet, &bookings, Rationing::ByZone, steps)
+}
+
+fn buy_rationed<'w>(fleet: &mut Fleet<'w, '_>, bookings: &[Booking<'w>], rationing: Rationing, steps: u64) -> Bought {
+    let (world, first_host, mut is_rationed) = (fleet.world, fleet.hosts.len(), false);
+    if bookings.is_empty() {
+        return Bought { left: Vec::new(), is_rationed, cost: 0.0 };
+    }
+    let mut items: Vec<Item<'_>> = bookings.iter().map(|booking| item(fleet, booking)).collect();
+    let waiting = bookings.iter().map(|booking| booking.pods.len()).collect();
+    let mut buyer = Buyer { spread: Spread::of(fleet), bookings, waiting, refused: Vec::new() };
     for tier in &world.tiers {
         let mut usable = tier.and(diverse_offers(world));
         for round in 0..MOST_ROUNDS {
-            if fleet.limits.any() {
-                let within = usable.filter(|offer| fleet.limits.allow(offer));
-                limited |= within != usable;
-                usable = within;
+            fleet.limits.reach().into_iter().for_each(|reach| usable.keep(&reach));
+            for (item, (booking, waiting)) in items.iter_mut().zip(bookings.iter().zip(&buyer.waiting)) {
+                item.count = (waiting / booking.members.len()) as u32;
             }
-            items
-                .iter_mut()
-                .zip(buyer.bookings.iter())
-                .for_each(|(item, booking)| item.count = booking.pods.len() as u32);
-            let bins = pack_few_enough(fleet, &items, &usable, if round == 0 { steps } else { steps / 8 });
-            let mut refused = false;
+            let mut bins = pack_few_enough(fleet, &items, &usable, if round == 0 { steps } else { steps / 8 });
+            let all_fit = fleet.limits.allow_all(bins.iter().map(|bin| bin.machine));
+            if !all_fit && rationing == Rationing::ByZone {
+                take_zones_in_turn(world, &mut bins);
+            }
             for bin in &bins {
-                if fleet.limits.allow(bin.machine) { buyer.launch(fleet, bin, &items) } else { refused = true }
+                if fleet.limits.allow(bin.machine) {
+                    buyer.launch(fleet, bin, &items);
+                }
             }
-            if !refused {
+            is_rationed |= !all_fit;
+            if all_fit {
                 break;
             }
         }
     }
-    limited
+    let unpacked = bookings.iter().zip(&buyer.waiting).flat_map(|(booking, waiting)| &booking.pods[..*waiting]);
+    let cost = fleet.hosts[first_host..].iter().map(|host| world.facts[host.site].cost).sum();
+    Bought { left: unpacked.copied().chain(buyer.refused).collect(), is_rationed, cost }
+}
+
+fn take_zones_in_turn(world: &World<'_>, bins: &mut Vec<Bin>) {
+    let mut counts = FxHashMap::<_, u32>::default();
+    let with_turn = |bin: Bin| {
+        let count = counts.entry(&world.sites.offers[bin.machine].offering.zone).or_default();
+        *count += 1;
+        (*count, bin)
+    };
+    let mut turns = Vec::from_iter(bins.drain(..).map(with_turn));
+    turns.sort_by_key(|(turn, _)| *turn);
+    bins.extend(turns.into_iter().map(|(_, bin)| bin));
 }
 
 /// The cheapest packing or, where a limit on nodes would cut that short, one of fewer and larger nodes.
@@ -83,53 +140,57 @@ fn pack_few_enough(fleet: &Fleet<'_, '_>, items: &[Item<'_>], usable: &Bits, ste
     bins
 }
 
-fn item<'w>(world: &'w World<'_>, booking: &Booking<'w>) -> Item<'w> {
+fn item<'b>(fleet: &Fleet<'_, '_>, booking: &'b Booking<'_>) -> Item<'b> {
+    let (world, members) = (fleet.world, booking.members.iter());
     let per_node = |counter: &usize| world.counters[*counter].per_node();
-    let caps = booking.variant.rules.iter().filter(|rule| per_node(&rule.counter)).filter_map(|rule| match rule.kind {
-        RuleKind::Spread { max_skew, .. } => Some((rule.counter as u32, max_skew)),
-        RuleKind::AntiAffinity => Some((rule.counter as u32, rule.reflexive.into())),
-        RuleKind::Affinity => None,
+    let marks = members.clone().flat_map(|(group, _)| &world.tenants[*group].marks).copied().filter(per_node);
+    let marks = Vec::from_iter(marks.map(|counter| counter as u32));
+    let rules = members.flat_map(|(_, variant)| &variant.rules).filter(|rule| per_node(&rule.counter));
+    let caps = rules.filter_map(|rule| {
+        let cap = match rule.kind {
+            RuleKind::Spread { max_skew, .. } => max_skew.saturating_add(fleet.head_start(rule.counter)),
+            RuleKind::AntiAffinity => rule.reflexive.into(),
+            RuleKind::Affinity => return None,
+        };
+        // The packer must be able to load one lot. Whoever breaks a cap within it is turned away at the launch.
+        let counter = rule.counter as u32;
+        Some((counter, cap.max(marks.iter().filter(|mark| **mark == counter).count() as u32)))
     });
-    Item {
-        need: world.need(booking.group),
-        count: 0,
-        machines: booking.variant.offers[booking.region].clone().unwrap_or_else(|| Rc::new(Bits::default())),
-        marks: world.tenants[booking.group]
-            .marks
-            .iter()
-            .copied()
-            .filter(per_node)
-            .map(|counter| counter as u32)
-            .collect(),
-        caps: caps.collect(),
-    }
+    Item { need: &booking.need, count: 0, machines: booking.offers.clone(), caps: caps.collect(), marks }
 }
 
 struct Buyer<'w, 'b> {
-    bookings: &'b mut [Booking<'w>],
-    terms: Vec<Terms<'w>>,
+    bookings: &'b [Booking<'w>],
+    /// By booking: how many of its pods, from the first, have no node yet.
+    waiting: Vec<usize>,
+    /// Pods that did not belong where the packer put them.
+    refused: Vec<u32>,
     spread: Spread<'w>,
 }
 
 impl<'w> Buyer<'w, '_> {
-    /// Plans the bin's node. The packer's word is checked: a pod that does not belong stays in its booking.
+    /// Plans the bin's node. The packer's word is checked.
     fn launch(&mut self, fleet: &mut Fleet<'w, '_>, bin: &Bin, items: &[Item<'_>]) {
         let (offer, start) = (self.least_used(fleet.world, bin, items), fleet.mark());
-        let host = fleet.open(offer);
-        let mut seated = Vec::new();
+        let (host, refused) = (fleet.open(offer), self.refused.len());
+        let mut taken = Vec::new();
         for &(item, copies) in &bin.load {
-            for _ in 0..copies {
-                let suits = fleet.has_room(host, self.terms[item].group)
-                    && self.terms[item].obstacle_on_host(fleet, host).is_none();
-                if let Some(pod) = self.bookings[item].pods.pop_if(|_| suits) {
-                    fleet.seat(host, pod);
-                    seated.push((item, pod));
-                }
+            let Booking { members, pods, .. } = &self.bookings[item];
+            let count = (copies as usize * members.len()).min(self.waiting[item]);
+            self.waiting[item] -= count;
+            taken.push((item, count));
+            for (&pod, &(group, variant)) in
+                pods[self.waiting[item]..][..count].iter().rev().zip(members.iter().cycle())
+            {
+                let suits = fleet.has_room(host, group)
+                    && Terms::on_new_node(fleet, group, variant).obstacle_on_host(fleet, host).is_none();
+                if suits { fleet.seat(host, pod) } else { self.refused.push(pod) }
             }
         }
-        if seated.is_empty() || !meets_min_values(fleet, host) {
+        if fleet.hosts[host].arrivals.is_empty() || !meets_min_values(fleet, host) {
             fleet.roll_back(start);
-            seated.into_iter().for_each(|(item, pod)| self.bookings[item].pods.push(pod));
+            self.refused.truncate(refused);
+            taken.into_iter().for_each(|(item, count)| self.waiting[item] += count);
         } else {
             self.spread.add(&fleet.world.sites.offers[offer]);
         }

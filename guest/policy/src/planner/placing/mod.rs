@@ -2,16 +2,25 @@
 //!
 //! `seating` puts pods on nodes that are there, or books them a region in which to buy. `buying` packs
 //! the bookings into new nodes. `singly` takes, one by one, what the packer cannot express or could
-//! not fit in a limit. `repair` withdraws pods that counted on a booking that came to nothing.
+//! not fit in a limit. `ties` finds the pods that need each other: `bundles` keeps those on one node together, and
+//! `anchors` steers those in one zone. `levels` relaxes spreads over nodes. `repair` withdraws pods that counted on a booking that came to nothing.
 
+mod anchors;
+mod bundles;
 mod buying;
+mod levels;
 mod repair;
 mod seating;
 mod singly;
 mod spread;
+mod ties;
 
 use std::cmp::Reverse;
+use std::ops::Range;
 
+use rustc_hash::FxHashMap;
+
+use super::bits::Bits;
 use super::fleet::{Fleet, Mark};
 use super::model::{RuleKind, World, has_accelerator, resource_cost};
 pub(super) use seating::seat_on_existing;
@@ -23,6 +32,8 @@ const MOST_REPAIRS: usize = 4;
 pub(super) struct Demand {
     pub(super) group: usize,
     pub(super) pods: Vec<u32>,
+    /// For each, one of its pods should go to those sites, where pods that follow it can run.
+    anchors: Vec<Bits>,
 }
 
 #[derive(Clone, Copy)]
@@ -40,7 +51,7 @@ pub(super) fn demands(world: &World<'_>, pods: &[u32]) -> Vec<Demand> {
     pods.sort_unstable_by_key(|&pod| (world.group_of(pod), Reverse(pod)));
     let runs = pods.chunk_by(|&a, &b| world.group_of(a) == world.group_of(b));
     let mut demands: Vec<Demand> =
-        runs.map(|pods| Demand { group: world.group_of(pods[0]), pods: pods.to_vec() }).collect();
+        runs.map(|pods| Demand { group: world.group_of(pods[0]), pods: pods.to_vec(), anchors: Vec::new() }).collect();
     demands.sort_by_cached_key(|demand| {
         let (shape, tenant) = (&world.group(demand.group).shape, &world.tenants[demand.group]);
         // Pods that others' rules count go before those others, and pods with few options before the rest.
@@ -56,6 +67,27 @@ pub(super) fn demands(world: &World<'_>, pods: &[u32]) -> Vec<Demand> {
 
 /// Plans the pods into `fleet`, and returns those that got no node.
 pub(super) fn place(fleet: &mut Fleet<'_, '_>, pods: &[u32], style: Style) -> Vec<u32> {
+    let (start, mut levels) = (fleet.mark(), levels::Levels::raise(fleet, pods));
+    loop {
+        let left = place_by_priority(fleet, pods, style);
+        if levels.hold(fleet) {
+            return left;
+        }
+        fleet.roll_back(start);
+    }
+}
+
+/// Plans the pods onto the hosts as they are. Returns whether all found one.
+pub(super) fn place_on_existing(fleet: &mut Fleet<'_, '_>, pods: &[u32]) -> bool {
+    let mut waiting = demands(fleet.world, pods);
+    bundles::place(fleet, &mut waiting, None, &mut Vec::new());
+    waiting.iter_mut().all(|demand| {
+        seat_on_existing(fleet, demand);
+        demand.pods.is_empty()
+    })
+}
+
+fn place_by_priority(fleet: &mut Fleet<'_, '_>, pods: &[u32], style: Style) -> Vec<u32> {
     let world = fleet.world;
     let priority = |pod: &u32| world.group(world.group_of(*pod)).shape.priority;
     let mut run = Run::new(fleet, style);
@@ -98,14 +130,20 @@ impl Run {
         waiting.sort_by_cached_key(|demand| !on_accelerator(demand));
         let accelerated = waiting.partition_point(on_accelerator);
 
-        self.wave(fleet, &mut waiting[..accelerated], true);
-        self.wave(fleet, &mut waiting[accelerated..], true);
+        anchors::set(fleet, &mut waiting);
+        let mut bundles = Vec::new();
+        bundles::place(fleet, &mut waiting, Some(&mut bundles), &mut self.promises);
+        let (with_accelerators, plain) = bundles.into_iter().partition(|it| !it.offers.intersects(&world.plain));
+        let all = waiting.len();
+        self.wave(fleet, &mut waiting, 0..accelerated, with_accelerators, true);
+        self.wave(fleet, &mut waiting, accelerated..all, plain, true);
         waiting.retain(|demand| !demand.pods.is_empty());
         singly::join_company(fleet, &mut waiting, &mut self.promises);
         let waits_on_others =
             |demand: &Demand| world.tenants[demand.group].rules.iter().any(|rule| rule.kind == RuleKind::Affinity);
         if waiting.iter().any(waits_on_others) {
-            self.wave(fleet, &mut waiting, false);
+            let all = waiting.len();
+            self.wave(fleet, &mut waiting, 0..all, Vec::new(), false);
         }
         for _ in 0..MOST_REPAIRS {
             singly::place_rest(fleet, &mut waiting, &mut self.promises);
@@ -119,23 +157,32 @@ impl Run {
         pods_of(waiting)
     }
 
-    /// Seats or books each demand, then buys for the bookings. With `await_company`, a pod that would
+    /// Seats or books each demand in `turn`, then buys for all the bookings. With `await_company`, a pod that would
     /// like to share a node with others is left for when their nodes are planned.
-    fn wave(&mut self, fleet: &mut Fleet<'_, '_>, demands: &mut [Demand], await_company: bool) {
+    fn wave<'w>(
+        &mut self,
+        fleet: &mut Fleet<'w, '_>,
+        demands: &mut [Demand],
+        turn: Range<usize>,
+        mut bookings: Vec<buying::Booking<'w>>,
+        await_company: bool,
+    ) {
         let world = fleet.world;
-        let mut bookings = Vec::new();
-        let mut pending: Vec<usize> = (0..demands.len()).collect();
+        let mut pending: Vec<usize> = turn.collect();
         loop {
             let mut progress = false;
             for &index in &pending {
                 let demand = &mut demands[index];
                 let (before, variants) = (demand.pods.len(), &world.profile(demand.group).variants);
+                self.anchor(fleet, demand, &mut bookings);
                 if self.style.settle && variants.len() > 1 {
-                    variants.iter().for_each(|variant| seating::seat(fleet, demand, variant, None, &mut self.promises));
+                    variants
+                        .iter()
+                        .for_each(|variant| seating::seat(fleet, demand, variant, None, None, &mut self.promises));
                 }
                 for variant in variants {
-                    let bookings = (!variant.needs_company).then_some((index, &mut bookings));
-                    seating::seat(fleet, demand, variant, bookings, &mut self.promises);
+                    let bookings = (!variant.needs_company).then_some(&mut bookings);
+                    seating::seat(fleet, demand, variant, None, bookings, &mut self.promises);
                     if variant.needs_company && await_company {
                         break;
                     }
@@ -150,11 +197,25 @@ impl Run {
                 break;
             }
         }
-        self.limited |= buying::buy(fleet, &mut bookings, self.style.steps);
-        for booking in bookings {
-            self.shortfall |= !booking.pods.is_empty();
-            demands[booking.demand].pods.extend(booking.pods);
+        let bought = buying::buy(fleet, bookings, self.style.steps);
+        self.limited |= bought.is_rationed || fleet.limits.reach().is_some();
+        if !bought.left.is_empty() {
+            self.shortfall = true;
+            let of_group: FxHashMap<usize, usize> = demands.iter().map(|demand| demand.group).zip(0..).collect();
+            bought.left.into_iter().for_each(|pod| demands[of_group[&world.group_of(pod)]].pods.push(pod));
         }
+    }
+
+    /// Places one pod for each of the demand's anchors that can be met now.
+    fn anchor<'w>(&mut self, fleet: &mut Fleet<'w, '_>, demand: &mut Demand, bookings: &mut Vec<buying::Booking<'w>>) {
+        let (group, hard) = (demand.group, fleet.world.profile(demand.group).hard());
+        demand.anchors.retain(|sites| {
+            let mut one = Demand { group, pods: Vec::from_iter(demand.pods.pop()), anchors: Vec::new() };
+            let bookings = (!hard.needs_company).then_some(&mut *bookings);
+            seating::seat(fleet, &mut one, hard, Some(sites), bookings, &mut self.promises);
+            demand.pods.extend(&one.pods);
+            !one.pods.is_empty()
+        });
     }
 }
 

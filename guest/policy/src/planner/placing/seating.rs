@@ -3,6 +3,7 @@
 use super::Demand;
 use super::buying::Booking;
 use super::repair::Promise;
+use crate::planner::bits::Bits;
 use crate::planner::fleet::Fleet;
 use crate::planner::model::Variant;
 use crate::planner::terms::Terms;
@@ -12,11 +13,11 @@ use crate::planner::terms::Terms;
 struct Walk {
     position: usize,
     /// By region, in the order met: its site, and its hosts with the next to use first.
-    kept: Vec<(u32, usize, std::collections::VecDeque<usize>)>,
+    kept: Vec<(usize, usize, std::collections::VecDeque<usize>)>,
 }
 
 impl Walk {
-    fn next(&mut self, fleet: &mut Fleet<'_, '_>, terms: &Terms<'_>) -> Option<usize> {
+    fn next(&mut self, fleet: &mut Fleet<'_, '_>, terms: &Terms<'_>, within: Option<&Bits>) -> Option<usize> {
         let suits = |fleet: &Fleet<'_, '_>, host: usize| {
             fleet.has_room(host, terms.group) && terms.obstacle_on_host(fleet, host).is_none()
         };
@@ -32,10 +33,14 @@ impl Walk {
             self.position += 1;
             fleet.steps += 1;
             let (site, open) = (fleet.hosts[host].site, fleet.hosts[host].open);
-            if !(open && terms.variant.sites.has(site) && suits(fleet, host)) {
+            if !(open
+                && terms.variant.sites.has(site)
+                && suits(fleet, host)
+                && within.is_none_or(|sites| sites.has(site)))
+            {
                 continue;
             }
-            let region = terms.partition.region_of_site[site];
+            let region = terms.partition.region_of(site);
             match self.kept.iter_mut().find(|(each, ..)| *each == region) {
                 Some((.., hosts)) => hosts.push_back(host),
                 None => self.kept.push((region, site, [host].into())),
@@ -48,13 +53,14 @@ impl Walk {
     }
 }
 
-/// Places as many of the demand's pods as `variant` allows. With `bookings` (and the demand's index),
-/// a pod that no host takes is booked in the best region that its rules leave open.
+/// Places as many of the demand's pods as `variant` allows, `within` some sites if those are given. With
+/// `bookings`, a pod that no host takes is booked in the best region that its rules leave open.
 pub(super) fn seat<'w>(
     fleet: &mut Fleet<'w, '_>,
     demand: &mut Demand,
     variant: &'w Variant,
-    mut bookings: Option<(usize, &mut Vec<Booking<'w>>)>,
+    within: Option<&Bits>,
+    mut bookings: Option<&mut Vec<Booking<'w>>>,
     promises: &mut Vec<Promise>,
 ) {
     if demand.pods.is_empty() {
@@ -62,25 +68,31 @@ pub(super) fn seat<'w>(
     }
     let mut terms = Terms::new(fleet, demand.group, variant);
     let (mut walk, waiting) = (Walk::default(), demand.pods.len());
-    let first_booking = bookings.as_ref().map_or(0, |(_, bookings)| bookings.len());
+    let first_booking = bookings.as_ref().map_or(0, |bookings| bookings.len());
     let (mut seated_on_this_walk, mut floors) = (false, Vec::new());
     while let Some(&pod) = demand.pods.last() {
-        if let Some(host) = walk.next(fleet, &terms) {
+        if let Some(host) = walk.next(fleet, &terms, within) {
             fleet.seat(host, pod);
             seated_on_this_walk = true;
         } else if std::mem::take(&mut seated_on_this_walk) && terms.refresh_node_floors(fleet) {
             walk = Walk::default();
             continue;
         } else {
-            let Some((index, bookings)) = &mut bookings else { break };
-            let site = |region: usize| terms.partition.regions[region].1;
-            let open = |region: &usize| terms.obstacle_in_region(fleet, site(*region)).is_none();
+            let Some(bookings) = &mut bookings else { break };
+            let (group, site) = (demand.group, |region: usize| terms.partition.regions[region].1);
+            let open = |&region: &usize| {
+                terms.obstacle_in_region(fleet, site(region)).is_none()
+                    && within.is_none_or(|sites| sites.has(site(region)))
+                    && fleet.may_buy(group, variant, region)
+            };
             let Some(region) = variant.regions.iter().copied().find(open) else { break };
-            fleet.book(demand.group, site(region), 1);
-            match bookings[first_booking..].iter_mut().find(|booking| booking.region == region) {
+            let (site, offers) = (site(region), variant.offers[region].clone().unwrap_or_default());
+            fleet.book(group, site, 1);
+            match bookings[first_booking..].iter_mut().find(|booking| booking.site == site) {
                 Some(booking) => booking.pods.push(pod),
                 None => {
-                    bookings.push(Booking { demand: *index, group: demand.group, variant, region, pods: vec![pod] })
+                    let need = fleet.world.need(group).into();
+                    bookings.push(Booking { members: vec![(group, variant)], need, offers, site, pods: vec![pod] })
                 }
             }
         }
@@ -96,7 +108,7 @@ pub(super) fn seat<'w>(
 /// Places the demand on the hosts as they are, by its most demanding variant that could be met at all.
 pub(in crate::planner) fn seat_on_existing(fleet: &mut Fleet<'_, '_>, demand: &mut Demand) {
     for variant in &fleet.world.profile(demand.group).variants {
-        seat(fleet, demand, variant, None, &mut Vec::new());
+        seat(fleet, demand, variant, None, None, &mut Vec::new());
         let terms = Terms::new(fleet, demand.group, variant);
         let open = |&region: &usize| terms.obstacle_in_region(fleet, terms.partition.regions[region].1).is_none();
         if demand.pods.is_empty() || (!variant.needs_company && variant.regions.iter().any(open)) {

@@ -4,7 +4,7 @@ use super::repair::Promise;
 use super::{Demand, seating};
 use crate::planner::alternatives::{meets_min_values, offers_for_arrivals};
 use crate::planner::fleet::Fleet;
-use crate::planner::model::{Tier, Variant};
+use crate::planner::model::{Rule, RuleKind, Tier, Variant};
 use crate::planner::packing::{add_scaled, fits};
 use crate::planner::terms::Terms;
 
@@ -39,7 +39,7 @@ fn sweep(
         for demand in &mut pending {
             let before = demand.pods.len();
             for variant in chosen(&world.profile(demand.group).variants) {
-                seating::seat(fleet, demand, variant, None, promises);
+                seating::seat(fleet, demand, variant, None, None, promises);
                 while let Some(&pod) = demand.pods.last() {
                     let terms = Terms::new(fleet, demand.group, variant);
                     if !make_room(fleet, &terms, pod, fleet.steps < limit) {
@@ -47,7 +47,7 @@ fn sweep(
                     }
                     demand.pods.pop();
                     promises.extend(Promise::made(&terms, &terms.floors));
-                    seating::seat(fleet, demand, variant, None, promises);
+                    seating::seat(fleet, demand, variant, None, None, promises);
                 }
             }
             progress |= demand.pods.len() < before;
@@ -69,8 +69,8 @@ fn make_room(fleet: &mut Fleet<'_, '_>, terms: &Terms<'_>, pod: u32, may_grow: b
     let mut options: Vec<(Tier, f64, Option<usize>, usize)> = Vec::new();
     let tier_of = |offer: usize| world.facts[offer].tier;
     // The first of pods that must share a node starts its own, which has the most room to grow.
-    let founds_company =
-        terms.variant.needs_company && terms.first && terms.variant.rules.iter().all(|rule| rule.weight == 0);
+    let is_first = |rule: &Rule| rule.weight == 0 && (rule.kind != RuleKind::Affinity || terms.is_first(fleet, rule));
+    let founds_company = terms.variant.needs_company && terms.variant.rules.iter().all(is_first);
     if may_grow && !founds_company {
         for host in fleet.planned() {
             let from = fleet.hosts[host].site;
@@ -81,14 +81,10 @@ fn make_room(fleet: &mut Fleet<'_, '_>, terms: &Terms<'_>, pod: u32, may_grow: b
     }
     for offers in terms.variant.regions.iter().filter_map(|&region| terms.variant.offers[region].as_ref()) {
         for tier in &world.tiers {
-            let suits = |&offer: &usize| {
-                tier.has(offer)
-                    && fits(world.need(terms.group), &world.machines[offer].room)
-                    && fleet.limits.allow(offer)
-            };
-            options.extend(
-                offers.iter().filter(suits).take(2).map(|offer| (tier_of(offer), world.facts[offer].cost, None, offer)),
-            );
+            let (of_tier, reach) = (world.sites.sets.and(offers, tier), fleet.limits.reach());
+            let within = of_tier.iter_and(reach.as_deref().unwrap_or(&of_tier));
+            let cheapest = within.filter(|&offer| world.holds(offer, world.need(terms.group))).take(2);
+            options.extend(cheapest.map(|offer| (tier_of(offer), world.facts[offer].cost, None, offer)));
         }
     }
     options.sort_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));

@@ -5,7 +5,6 @@ use bayplan_contract::{Pairs, Shape, amount, keys, set_pair, shortfall, slice_si
 
 use crate::Offer;
 use crate::planner::fleet::Fleet;
-use crate::planner::packing::fits;
 
 const SPOT_LABEL: &str = "cloud.google.com/gke-spot";
 /// The families whose topologies have three sides; the others have two.
@@ -65,7 +64,7 @@ pub(super) fn choose(fleet: &Fleet<'_, '_>, group: usize, size: usize) -> Result
             format!("asks for spot, and pool {pool} offers no such host on spot")
         } else if let Some((_, veto)) = vetoes.iter().find(|(vetoed, _)| *vetoed == index) {
             format!("the policy allows no host for it: {veto}")
-        } else if !fits(world.need(group), &world.machines[index].room) {
+        } else if !world.holds(index, world.need(group)) || world.unobtainable(shape).is_some() {
             let short = shortfall(&shape.requests, &offer.instance_type.allocatable)
                 .map_or("room beside the DaemonSets", |(name, ..)| name);
             format!("{} has too little {short} for it", offer.instance_type.name)
