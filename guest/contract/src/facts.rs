@@ -11,6 +11,7 @@ const FAILING: &str = "failing/";
 const LAUNCHED: &str = "launched";
 const LAUNCHED_LABEL: &str = "launched/label/";
 const LAUNCHED_TAINT: &str = "launched/taint/";
+const HELD: &str = "held";
 const REPLACEMENT: &str = "replacement";
 const GRACE_PERIOD: &str = "termination-grace-period";
 
@@ -21,8 +22,9 @@ const SHARED_VOLUME: &str = "shared-volume/";
 /// Of decisions, with a number: something that the operator should know.
 const NOTICE: &str = "notice/";
 
-/// With `ZONE/CAPACITY-TYPE`: the doubt of an instance type's offering.
+/// With `ZONE/CAPACITY-TYPE`: the doubt or the suspicion of an instance type's offering.
 const DOUBT: &str = "doubt/";
+const SUSPICION: &str = "suspicion/";
 /// With the name of a field of [`Burden`]. Those that are zero or empty are left out.
 const BURDEN: &str = "burden/";
 
@@ -66,6 +68,16 @@ impl Node {
             Some(Taint { key: key.to_owned(), value: value.to_owned(), effect: effect.to_owned(), added_at: None })
         });
         Some((labels.collect(), taints.collect()))
+    }
+
+    /// Whether what protects it is only a passing hold of the controller's: a pause, a back-off or a breaker.
+    pub fn is_held(&self) -> bool {
+        lookup(&self.extensions, HELD).is_some()
+    }
+
+    #[doc(hidden)]
+    pub fn set_held(&mut self) {
+        set_pair(&mut self.extensions, HELD, "");
     }
 
     /// Whether it was bought for the pods of other nodes, rather than for new ones.
@@ -138,8 +150,22 @@ impl InstanceType {
     /// How much speaks against a machine of this offering coming: others like it that were lately sold out or did not
     /// join, and a zone whose nodes have fallen silent. 0 if nothing does.
     pub fn doubt(&self, offering: &Offering) -> u32 {
+        self.rating(DOUBT, offering)
+    }
+
+    /// A doubt that has lapsed, and that nothing has disproved. The offering may be tried, but an equal one is better.
+    pub fn suspicion(&self, offering: &Offering) -> u32 {
+        self.rating(SUSPICION, offering)
+    }
+
+    #[doc(hidden)]
+    pub fn set_suspicion(&mut self, zone: &str, capacity_type: &str, suspicion: u32) {
+        set_pair(&mut self.extensions, &[SUSPICION, zone, "/", capacity_type].concat(), &suspicion.to_string());
+    }
+
+    fn rating(&self, prefix: &str, offering: &Offering) -> u32 {
         let is_it = |(name, _): &(&str, &str)| name.rsplit_once('/') == Some((&offering.zone, &offering.capacity_type));
-        under(&self.extensions, DOUBT).find(is_it).and_then(|(_, doubt)| doubt.parse().ok()).unwrap_or(0)
+        under(&self.extensions, prefix).find(is_it).and_then(|(_, doubt)| doubt.parse().ok()).unwrap_or(0)
     }
 
     #[doc(hidden)]

@@ -22,6 +22,8 @@ pub struct History {
     pub unavailable: BTreeSet<Choice>,
     /// Offerings whose machines may not come, each with its [`InstanceType::doubt`].
     pub doubts: Vec<(Choice, u32)>,
+    /// The same for [`InstanceType::suspicion`].
+    pub suspicions: Vec<(Choice, u32)>,
     /// Why a pool may not launch, by its name, as a phrase that follows "it", such as `is paused`.
     pub closed_pools: BTreeMap<String, String>,
     /// Pools of which no node may be removed.

@@ -12,9 +12,12 @@ const REMEMBERED_FOR: Duration = 3_600_000;
 const LONGEST_STREAK: u8 = 5;
 /// How soon a replacement may try again what did not join. No pod waits for it, and its success lifts the doubt.
 const PROBED_AFTER: Duration = 1_200_000;
+/// Each further failure in a row adds this, or the tries would use up all the churn that other moves need.
+const PROBED_LATER_BY: Duration = 480_000;
 /// How long a stock-out casts doubt on the other types of its zone and capacity type, and how long if repeated.
-/// The second outlasts a rest of the churn breaker, so that the move after it goes elsewhere.
+/// Where no pod waits, each outlasts a rest of the churn breaker, so that the move after it goes elsewhere.
 const DOUBTED_FOR: [Duration; 2] = [600_000, 1_800_000];
+const DOUBTED_BY_MOVES_FOR: [Duration; 2] = [1_800_000, 3_000_000];
 /// How many types must be sold out in one market for the policy to hear of that doubt.
 const DRY_AFTER: usize = 3;
 /// Keeps the state well inside a ConfigMap.
@@ -58,6 +61,10 @@ impl Entry {
 
     fn is_remembered(&self, now: Timestamp) -> bool {
         now - self.at < REMEMBERED_FOR || self.suspects_in(&self.choice, now) != [None; 3]
+    }
+
+    fn probed_at(&self) -> Timestamp {
+        self.at + PROBED_AFTER + PROBED_LATER_BY * i64::from(self.suspects.iter().flatten().copied().max().unwrap_or(0))
     }
 
     fn avoided_until(&self) -> Timestamp {
@@ -114,10 +121,11 @@ impl Setbacks {
         self.0.iter().filter(move |entry| entry.setback == Setback::NeverJoined && entry.is_remembered(now))
     }
 
-    /// Whether two offerings of the type did not join, and no machine of it has since.
-    pub(crate) fn has_failed_twice(&self, instance_type: &str, now: Timestamp) -> bool {
-        self.never_joined(now).filter(|it| it.suspects[1].is_some() && it.choice.instance_type == instance_type).count()
-            > 1
+    /// Whether two offerings of its type, or of its capacity type, did not join, and no such machine has since.
+    pub(crate) fn has_failed_twice(&self, choice: &Choice, now: Timestamp) -> bool {
+        let failures =
+            |index: usize| self.never_joined(now).filter(|it| it.suspects_in(choice, now)[index].is_some()).count();
+        failures(1) > 1 || failures(2) > 1
     }
 
     pub(crate) fn casts_join_doubt(&self, now: Timestamp) -> bool {
@@ -129,24 +137,26 @@ impl Setbacks {
     pub(crate) fn join_doubt(&self, choice: &Choice, pods_wait: bool, now: Timestamp) -> u32 {
         let shared =
             |it: &Entry| it.suspects_in(choice, now).iter().flatten().count() as u32 + u32::from(it.choice == *choice);
-        self.never_joined(now).filter(|it| pods_wait || now - it.at < PROBED_AFTER).map(shared).sum()
+        self.never_joined(now).filter(|it| pods_wait || now < it.probed_at()).map(shared).sum()
     }
 
     /// How far stock-outs beside it make it a poor bet. One alone does not.
     pub(crate) fn stock_doubt(&self, choice: &Choice, now: Timestamp) -> u32 {
-        self.sold_out(now).filter(|entry| entry.is_beside(choice)).count() as u32 / 2
+        self.sold_out(true, now).filter(|entry| entry.is_beside(choice)).count() as u32 / 2
     }
 
-    fn sold_out(&self, now: Timestamp) -> impl Iterator<Item = &Entry> {
+    fn sold_out(&self, pods_wait: bool, now: Timestamp) -> impl Iterator<Item = &Entry> {
+        let periods = if pods_wait { DOUBTED_FOR } else { DOUBTED_BY_MOVES_FOR };
         self.0.iter().filter(move |it| {
-            it.setback == Setback::SoldOut && now - it.at < DOUBTED_FOR[usize::from(it.times > 1)] && !it.is_alone
+            it.setback == Setback::SoldOut && now - it.at < periods[usize::from(it.times > 1)] && !it.is_alone
         })
     }
 
     /// Each zone and capacity type in which several types have lately been sold out, and none has come since.
-    pub(crate) fn dry_markets(&self, now: Timestamp) -> BTreeSet<(&String, &String)> {
+    pub(crate) fn dry_markets(&self, pods_wait: bool, now: Timestamp) -> BTreeSet<(&String, &String)> {
         let mut counts = BTreeMap::<_, usize>::new();
-        self.sold_out(now).for_each(|it| *counts.entry((&it.choice.zone, &it.choice.capacity_type)).or_default() += 1);
+        self.sold_out(pods_wait, now)
+            .for_each(|it| *counts.entry((&it.choice.zone, &it.choice.capacity_type)).or_default() += 1);
         counts.into_iter().filter(|(_, types)| *types >= DRY_AFTER).map(|(market, _)| market).collect()
     }
 }

@@ -11,6 +11,7 @@ mod undo;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use bayplan_contract::words::cause;
 use bayplan_contract::{Duration, Timestamp, keys};
 use bayplan_objects::Pod;
 
@@ -75,6 +76,15 @@ impl Disruption {
             let progress = self.progress.entry(id.clone()).or_default();
             let drain = progress.drain(&id, launches);
             if let Some(cause) = undo::cause(&drain, progress, launches, breakers, cx) {
+                // A move that stalls would stall again.
+                if matches!(cause, Undo::TimedOut(_))
+                    && drain.has_begun()
+                    && drain.removal.cause == cause::UNDERUTILIZED
+                {
+                    for launch in &drain.launches {
+                        self.backoffs.back_off(&launch.spec.pool, cx.cluster.cache.replicas.total(), cx.now);
+                    }
+                }
                 undo::undo(&drain, &cause, launches, cx);
                 continue;
             }

@@ -18,13 +18,21 @@ fn silence(choice: &Choice, silent_zones: &BTreeSet<&str>) -> u32 {
 
 /// The offerings whose machines may not come, for the policy to weigh.
 pub(crate) fn doubts(setbacks: &Setbacks, pods_wait: bool, cx: &Turn) -> Vec<(Choice, u32)> {
-    let (silent_zones, dry_markets) = (cx.cluster.silent_zones(), setbacks.dry_markets(cx.now));
+    let (silent_zones, dry_markets) = (cx.cluster.silent_zones(), setbacks.dry_markets(pods_wait, cx.now));
     let has_any = setbacks.casts_join_doubt(cx.now) || !silent_zones.is_empty() || !dry_markets.is_empty();
     let weigh = |choice: &Choice| {
         let is_dry = dry_markets.contains(&(&choice.zone, &choice.capacity_type));
         2 * (setbacks.join_doubt(choice, pods_wait, cx.now) + silence(choice, &silent_zones)) + u32::from(is_dry)
     };
     let all = cx.cluster.catalog.choices().take_while(|_| has_any).map(|choice| (weigh(&choice), choice));
+    all.filter(|(doubt, _)| *doubt > 0).map(|(doubt, choice)| (choice, doubt)).collect()
+}
+
+/// The offerings that only a replacement may try again, each with the doubt that a waiting pod would have of it.
+pub(crate) fn suspicions(setbacks: &Setbacks, cx: &Turn) -> Vec<(Choice, u32)> {
+    let has_any = setbacks.casts_join_doubt(cx.now);
+    let all =
+        cx.cluster.catalog.choices().take_while(|_| has_any).map(|it| (setbacks.join_doubt(&it, true, cx.now), it));
     all.filter(|(doubt, _)| *doubt > 0).map(|(doubt, choice)| (choice, doubt)).collect()
 }
 

@@ -217,7 +217,7 @@ impl Launches {
         let is_same_zone = launch.offering().is_some_and(|failed| failed.zone == offering.zone);
         let is_poor_bet = || {
             is_same_zone && cx.cluster.catalog.choices().any(|other| other.zone != offering.zone)
-                || breakers.setbacks().has_failed_twice(&offering.instance_type, cx.now)
+                || breakers.setbacks().has_failed_twice(&offering.choice(), cx.now)
         };
         // Each try takes long. A new plan can split the pods over other sizes, or spread them over other zones.
         if setback == Setback::NeverJoined && is_poor_bet() {

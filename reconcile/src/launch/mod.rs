@@ -23,7 +23,7 @@ use crate::cluster::{ClusterState, Touched, no_schedule};
 use crate::provider::MachineState;
 use crate::turn::{Turn, datetime};
 use crate::{Count, Failure, Reason, Regarding, Reply};
-pub(crate) use fallback::doubts;
+pub(crate) use fallback::{doubts, suspicions};
 pub(crate) use lifecycle::NeverJoined;
 pub(crate) use orphans::removed as machine_removed;
 pub(crate) use phases::{GiveBack, Transition};

@@ -10,7 +10,7 @@ use super::Actors;
 use crate::Source;
 use crate::breakers::{Action, Hold};
 use crate::disruption::{Disruption, spared_until};
-use crate::launch::{Launch, Launches, PricedOffering, doubts};
+use crate::launch::{Launch, Launches, PricedOffering, doubts, suspicions};
 use crate::nomination::Target;
 use crate::turn::Turn;
 
@@ -29,6 +29,7 @@ pub(super) fn history(actors: &Actors, pods_wait: bool, cx: &Turn) -> (History, 
     let mut history = History {
         unavailable: actors.breakers.setbacks().avoided(cx.now).map(|(choice, _)| choice.clone()).collect(),
         doubts: doubts(actors.breakers.setbacks(), pods_wait, cx),
+        suspicions: if pods_wait { Vec::new() } else { suspicions(actors.breakers.setbacks(), cx) },
         lessons: Arc::clone(actors.breakers.lessons()),
         sees_job_sets: cluster.cache.serves(Source::Objects(Kind::JobSet)),
         scope: cx.settings.scope.clone(),

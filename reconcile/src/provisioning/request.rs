@@ -118,7 +118,9 @@ impl PlanRequest {
             let has_deadline =
                 || self.cluster.pools().get(&pool).is_some_and(|it| it.termination_grace_period().is_some());
             let short = |workload: &String| {
-                let waits = self.short.contains(workload) && paced_by(pod, &self.cluster).is_some() && !has_deadline();
+                let waits = self.short.contains(workload)
+                    && (pod.starts_first() || paced_by(pod, &self.cluster).is_some())
+                    && !has_deadline();
                 waits.then(|| format!("belongs to {workload}, which has too few Ready replicas to spare one"))
             };
             let of_workload = workload_of(pod).and_then(|it| self.tripped.resting(&it).or_else(|| short(&it)));

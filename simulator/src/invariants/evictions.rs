@@ -6,13 +6,12 @@ use bayplan_contract::{Taint, keys};
 use bayplan_objects::Pod;
 use bayplan_reconcile::launch::CORDONED;
 
-use super::{Breach, Hourly, UNSEEN, View};
+use super::{Breach, EXPENDABLE_BELOW, Hourly, UNSEEN, View};
 use crate::Invariant;
 use crate::api::is_tenant;
 use crate::scheduler::{Host, has_room};
 use crate::workloads::{Workload, covering};
 
-const EXPENDABLE_BELOW: i32 = -10;
 const CRITICAL: i32 = 2_000_000_000;
 /// A workload may lose this many pods an hour for each of its replicas, and as many again.
 const EVICTIONS_A_REPLICA: usize = 6;

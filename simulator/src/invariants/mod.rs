@@ -23,6 +23,8 @@ use crate::{Invariant, Violation};
 
 pub(crate) const AUDIT_PERIOD: Duration = MINUTE;
 const MINUTE: Duration = 60_000;
+/// A pod of a lower priority is promised no node.
+const EXPENDABLE_BELOW: i32 = -10;
 const HOUR: Duration = 60 * MINUTE;
 /// No call can be made on condition that other objects are unchanged, so what happened this late may not have been seen.
 const UNSEEN: Duration = 15_000;

@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 use super::calm::Calm;
 use super::evictions::{ignores_drain, is_protected};
 use super::pools::Terms;
-use super::{Breach, HOUR, MINUTE, View};
+use super::{Breach, EXPENDABLE_BELOW, HOUR, MINUTE, View};
 use crate::api::{is_guest, is_tenant};
 use crate::cloud::Machine;
 use crate::scheduler::{Class, Filters, Host};
@@ -82,8 +82,9 @@ impl Rest {
         overdue.first()?;
         let (market, mut tried) = (self.market(Invariant::PodsRun, view)?, BTreeSet::new());
         overdue.into_iter().find_map(|(key, since)| {
-            let pod =
-                view.api.pod(key).filter(|pod| view.settings.scope.admits(pod) && tried.insert(pod.likeness()))?;
+            let pod = view.api.pod(key).filter(|pod| {
+                view.settings.scope.admits(pod) && pod.priority() >= EXPENDABLE_BELOW && tried.insert(pod.likeness())
+            })?;
             let choice = offering_for(view.layout.class_of(&pod.key())?, &market, view)?;
             let Choice { instance_type, zone, capacity_type } = choice;
             let minutes = (now - since) / MINUTE;

@@ -145,7 +145,7 @@ impl Trial {
     }
 
     /// A plan does not say in which order its pods are bound, nor whether before or after its nodes come up.
-    /// A pod that gets stuck goes first the next time, with its fellow replicas.
+    /// A pod that gets stuck goes first the next time, with its fellow replicas, and then the others of its node.
     fn bind_in_some_order(&self, mut order: Vec<Assignment<'_>>, launched: &[Value]) -> Result<(), String> {
         let mut refusal = String::new();
         for nodes_come_late in [false, true].repeat(ATTEMPTS) {
@@ -161,7 +161,9 @@ impl Trial {
             bound.iter().for_each(|(pod, _)| self.scheduler.remove(pod));
             self.scheduler.remove_nodes(launched);
             order = [&stuck[..], &bound].concat();
-            order.sort_by_key(|(pod, _)| stuck.iter().all(|(other, _)| other["spec"] != pod["spec"]));
+            order.sort_by_key(|(pod, node)| {
+                (stuck.iter().all(|(other, _)| other["spec"] != pod["spec"]), stuck.iter().all(|(_, at)| at != node))
+            });
             std::thread::sleep(PAUSE / 2);
         }
         Err(refusal)

@@ -58,6 +58,11 @@ impl Sources<'_> {
                 types[index].set_doubt(&choice.zone, &choice.capacity_type, *doubt);
             }
         }
+        for (choice, suspicion) in &self.history.suspicions {
+            if let Some(index) = position(&types, &choice.instance_type) {
+                types[index].set_suspicion(&choice.zone, &choice.capacity_type, *suspicion);
+            }
+        }
         (types, prices)
     }
 

@@ -191,6 +191,7 @@ impl Sources<'_> {
         for condition in node.failing_conditions().filter(|_| !is_starting) {
             record.set_failing(&condition.kind, condition.since);
         }
+        (history.protected.is_some() && node.protection().is_none()).then(|| record.set_held());
         history.is_replacement.then(|| record.set_replacement());
         history.launched_with.iter().for_each(|(labels, taints)| record.set_launched_with(labels, taints));
         record

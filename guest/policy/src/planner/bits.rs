@@ -79,7 +79,7 @@ impl Bits {
         self.words.iter().zip(&other.words).any(|(a, b)| a & b != 0)
     }
 
-    /// Whether it holds every member of `other`, which must be of the same length.
+    /// Whether it holds every member of `other`, which must be no longer.
     pub(super) fn covers(&self, other: &Self) -> bool {
         self.words.iter().zip(&other.words).all(|(a, b)| b & !a == 0)
     }

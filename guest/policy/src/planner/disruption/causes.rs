@@ -71,7 +71,7 @@ pub(super) fn expires_soon(world: &World<'_>, node: &Node) -> bool {
 pub(super) fn is_only_deferred(world: &World<'_>, node: &Node, outcome: &mut Outcome) -> bool {
     let pool = world.snapshot.pools.iter().find(|pool| node.pool.as_ref() == Some(&pool.name));
     let is_due = |pool| matches!(compulsion(world, pool, node, Occupancy::Busy, outcome), Ok(Some(_)));
-    node.protected.is_some() && pool.is_some_and(is_due)
+    node.is_held() && pool.is_some_and(is_due)
 }
 
 /// The node's failing conditions that call for repair, each with its patience and since when it has failed.

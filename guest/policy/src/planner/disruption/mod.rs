@@ -114,7 +114,10 @@ impl Shrinker<'_, '_, '_> {
     }
 
     fn replace_compelled(&mut self, candidates: Vec<Candidate>) {
-        for candidate in &candidates {
+        // Replacements that may never come must not take the budget from those that will.
+        let has_doubts = self.fleet.world.facts.iter().any(|facts| facts.tier.doubt > 0);
+        let (doubted, sure): (Vec<_>, Vec<_>) = candidates.iter().partition(|it| has_doubts && self.needs_doubted(it));
+        for candidate in sure.into_iter().chain(doubted) {
             if self.is_free(candidate)
                 && let Err(failure) = self.try_replacing(&[candidate])
             {

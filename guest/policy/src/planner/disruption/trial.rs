@@ -132,6 +132,18 @@ impl Shrinker<'_, '_, '_> {
         outcome
     }
 
+    /// Whether the node could go now, and replacing it would take an offer that is in doubt. Changes nothing.
+    pub(super) fn needs_doubted(&mut self, candidate: &Candidate) -> bool {
+        if self.fleet.steps > self.limit || self.budgets.objection(self.fleet.world, candidate).is_some() {
+            return false;
+        }
+        self.fleet.steps += STEPS_PER_EFFORT * u64::from(self.fleet.world.settings.effort);
+        let (start, _) = self.repack(&[candidate]);
+        let is_doubted = self.bought(start).any(|offer| self.fleet.world.facts[offer].tier.doubt > 0);
+        self.undo(&[candidate], start);
+        is_doubted
+    }
+
     fn repack(&mut self, batch: &[&Candidate]) -> (Mark, Result<f64, Failure>) {
         let (start, pods) = self.vacate(batch);
         let steps = STEPS_PER_EFFORT * u64::from(self.fleet.world.settings.effort);

@@ -87,14 +87,19 @@ pub(super) fn list<'a>(
                 for (offering, offer) in (0_u32..).zip(all).filter(|(_, offer)| is_allowed(offer)) {
                     let price = hooks.price(&offer);
                     let cost = price.unwrap_or_else(|| resource_cost(&instance_type.capacity));
-                    found.push((cost, (Reverse(pool.weight), kinds.len() as u32, offering), price.is_some()));
+                    let suspicion = instance_type.suspicion(offer.offering);
+                    found.push((
+                        cost,
+                        (Reverse(pool.weight), suspicion, kinds.len() as u32, offering),
+                        price.is_some(),
+                    ));
                 }
                 kinds.push((first, index, type_index, has_accelerator(&instance_type.capacity)));
             }
         }
     }
     found.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then_with(|| a.1.cmp(&b.1)));
-    let in_full = |(cost, (weight, kind, offering), priced): (f64, (_, u32, u32), bool)| {
+    let in_full = |(cost, (weight, _, kind, offering), priced): (f64, (_, u32, u32, u32), bool)| {
         let (first, pool, instance_type, accelerated) = kinds[kind as usize];
         let offer = Offer { offering: &first.instance_type.offerings[offering as usize], ..first };
         let tier = Tier { doubt: offer.instance_type.doubt(offer.offering), weight };

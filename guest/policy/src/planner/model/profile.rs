@@ -18,6 +18,8 @@ pub(in crate::planner) struct Variant {
     pub(in crate::planner) regions: Vec<usize>,
     /// How many of those are in no more doubt than the first.
     pub(in crate::planner) trusted: usize,
+    /// Whether it has an offer that is in no doubt.
+    pub(in crate::planner) has_sure_offer: bool,
     /// Whether it must share a node with other pods, which the packer cannot arrange.
     pub(in crate::planner) needs_company: bool,
 }
@@ -166,8 +168,9 @@ impl<'a> World<'a> {
         let offers = partition.regions.iter().enumerate().map(&mut in_region).collect();
         ranked.sort_unstable();
         let trusted = ranked.iter().take_while(|(tier, ..)| tier.doubt == ranked[0].0.doubt).count();
+        let has_sure_offer = ranked.first().is_some_and(|(tier, ..)| tier.doubt == 0);
         let regions = ranked.into_iter().map(|(_, _, region)| region).collect();
-        Variant { sites: sites.clone(), rules: rules.to_vec(), offers, regions, trusted, needs_company }
+        Variant { sites: sites.clone(), rules: rules.to_vec(), offers, regions, trusted, has_sure_offer, needs_company }
     }
 
     /// The cheapest of `offers` that holds one pod, in the first tier that has one.

@@ -43,17 +43,21 @@ impl<'a> Problem<'a> {
     /// Divides the items into parts that share no machine.
     pub(super) fn split(items: &[Item<'a>], machines: &[Machine], usable: &Bits) -> Vec<Self> {
         let mut ids: FxHashMap<*const Bits, usize> = FxHashMap::default();
-        let mut sets: Vec<(Bits, Vec<usize>)> = Vec::new();
+        let mut sets: Vec<(Rc<Bits>, Vec<usize>)> = Vec::new();
         for (index, item) in items.iter().enumerate().filter(|(_, item)| item.count > 0) {
             let id = *ids.entry(Rc::as_ptr(&item.machines)).or_insert_with(|| {
-                sets.push((item.machines.and(usable), Vec::new()));
+                let is_whole = usable.covers(&item.machines);
+                sets.push((
+                    if is_whole { item.machines.clone() } else { item.machines.and(usable).into() },
+                    Vec::new(),
+                ));
                 sets.len() - 1
             });
             sets[id].1.push(index);
         }
         let mut parts: Vec<(Bits, Vec<usize>)> = Vec::new();
         for (id, (set, _)) in sets.iter().enumerate() {
-            let (mut union, mut members) = (set.clone(), Vec::new());
+            let (mut union, mut members) = (Bits::clone(set), Vec::new());
             for (other, others) in parts.extract_if(.., |(other, _)| other.intersects(set)) {
                 union.add(&other);
                 members.extend(others);
@@ -67,7 +71,7 @@ impl<'a> Problem<'a> {
         parts.iter().map(part).filter(|problem| !problem.pieces.is_empty()).collect()
     }
 
-    fn new(items: &[Item<'a>], machines: &[Machine], union: &Bits, sets: &[&(Bits, Vec<usize>)]) -> Self {
+    fn new(items: &[Item<'a>], machines: &[Machine], union: &Bits, sets: &[&(Rc<Bits>, Vec<usize>)]) -> Self {
         let mut pieces = Vec::new();
         for (set, (_, members)) in sets.iter().enumerate() {
             pieces.extend(members.iter().map(|&item| {

@@ -212,6 +212,7 @@ impl<'w> Buyer<'w, '_> {
                 && bin.load.iter().all(|&(item, _)| items[item].machines.has(offer))
         };
         let twins = (chosen..facts.len()).take_while(same_cost).filter(alike).filter(interchangeable);
-        twins.min_by_key(|&offer| self.spread.crowding(&offers[offer])).unwrap_or(chosen)
+        let suspicion = |offer: usize| offers[offer].instance_type.suspicion(offers[offer].offering);
+        twins.min_by_key(|&offer| (suspicion(offer), self.spread.crowding(&offers[offer]))).unwrap_or(chosen)
     }
 }

@@ -32,7 +32,9 @@ impl Walk {
         while let Some(host) = fleet.host_at(self.position) {
             self.position += 1;
             fleet.steps += 1;
-            let (site, open) = (fleet.hosts[host].site, fleet.hosts[host].open);
+            let site = fleet.hosts[host].site;
+            // Spare room on a node that may never come is no use to a pod that could have one that will.
+            let open = fleet.hosts[host].open && (!terms.variant.has_sure_offer || fleet.occupied.has(site));
             if !(open
                 && terms.variant.sites.has(site)
                 && suits(fleet, host)
