@@ -60,6 +60,7 @@ pub(crate) struct Disruption {
     pace: evictions::Pace,
     handovers: handovers::Handovers,
     backoffs: backoffs::Backoffs,
+    undone: undo::Undone,
 }
 
 impl Disruption {
@@ -85,7 +86,7 @@ impl Disruption {
                         self.backoffs.back_off(&launch.spec.pool, cx.cluster.cache.replicas.total(), cx.now);
                     }
                 }
-                undo::undo(&drain, &cause, launches, cx);
+                undo::undo(&drain, &cause, &mut self.undone, launches, cx);
                 continue;
             }
             match drain.stage(progress, reservations, launches, cx) {

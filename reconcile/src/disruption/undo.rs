@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use bayplan_contract::Duration;
 use bayplan_contract::internal::is_expendable;
 use bayplan_contract::words::cause;
+use bayplan_contract::{Duration, Timestamp};
 
 use super::Progress;
 use super::drain::{Drain, Resident};
@@ -21,6 +21,8 @@ const SPARED_AFTER_FAILURE: Duration = 600_000;
 const SPARED_AFTER_CHANGE: Duration = 15_000;
 /// The same, when another try would end in the same way.
 const SPARED_AFTER_RETURN: Duration = 6 * 3_600_000;
+/// How often in a row a replacement may fail before that counts as a failure of the drain.
+const QUICK_TRIES: u32 = 3;
 
 /// How long a drain may wait for what no amount of waiting is likely to bring. Its pods count as moved meanwhile,
 /// which can mislead the plans for their siblings.
@@ -73,11 +75,12 @@ impl fmt::Display for Undo {
 }
 
 impl Undo {
-    fn spared_for(&self, has_begun: bool) -> Duration {
+    fn spared_for(&self, has_begun: bool, is_repeat: bool) -> Duration {
         match self {
             Self::Held(Hold::Paused) => 0,
             Self::PodsComeBack(_) => SPARED_AFTER_RETURN,
             Self::TimedOut(_) => SPARED_AFTER_FAILURE,
+            Self::ReplacementLost(_) if is_repeat => SPARED_AFTER_FAILURE,
             _ if has_begun => SPARED_AFTER_FAILURE,
             _ => SPARED_AFTER_CHANGE,
         }
@@ -185,8 +188,25 @@ fn timeout(drain: &Drain, progress: &Progress, cx: &Turn) -> Option<Undo> {
     }
 }
 
-pub(super) fn undo(drain: &Drain, cause: &Undo, launches: &mut Launches, cx: &mut Turn) {
-    let transition = Transition::Undo { why: cause.to_string(), spared_for: cause.spared_for(drain.has_begun()) };
+/// By Launch: how many of its removals in a row have been undone, and when the last was.
+#[derive(Default)]
+pub(super) struct Undone(BTreeMap<String, (u32, Timestamp)>);
+
+impl Undone {
+    /// Counts one more.
+    fn count(&mut self, launch: &str, now: Timestamp) -> u32 {
+        self.0.retain(|_, (_, at)| now - *at < 3 * SPARED_AFTER_FAILURE);
+        let (times, at) = self.0.entry(launch.to_owned()).or_default();
+        (*times, *at) = (*times + 1, now);
+        *times
+    }
+}
+
+pub(super) fn undo(drain: &Drain, cause: &Undo, undone: &mut Undone, launches: &mut Launches, cx: &mut Turn) {
+    // The first failures teach the plan where not to buy. Past those, each try only misleads the plans for other pods.
+    let is_repeat = drain.launches.iter().map(|launch| undone.count(&launch.name, cx.now)).max() > Some(QUICK_TRIES);
+    let spared_for = cause.spared_for(drain.has_begun(), is_repeat);
+    let transition = Transition::Undo { why: cause.to_string(), spared_for };
     drain.launches.iter().for_each(|launch| launches.transition(launch, transition.clone(), cx));
     // Once a pod has been evicted, its successor needs the replacement.
     for name in drain.removal.replacements.iter().filter(|_| !drain.has_begun()) {

@@ -42,11 +42,6 @@ impl Tally {
     pub(super) fn populated(&self) -> usize {
         self.matched.len()
     }
-
-    /// The count in the emptiest domain that holds a pod.
-    pub(super) fn least(&self) -> u32 {
-        self.matched.values().copied().min().unwrap_or(0)
-    }
 }
 
 #[derive(Clone, Copy)]

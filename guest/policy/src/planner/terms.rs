@@ -167,14 +167,27 @@ impl<'w> Terms<'w> {
 
 /// For a spread over nodes, the count on the emptiest that the scheduler will see. 0 for any other rule.
 pub(super) fn node_floor(fleet: &Fleet<'_, '_>, rule: &Rule) -> u32 {
+    floor_among(fleet, rule, fleet.hosts.len())
+}
+
+/// The same, among so many hosts from the first.
+pub(super) fn floor_among(fleet: &Fleet<'_, '_>, rule: &Rule, hosts: usize) -> u32 {
     let (counter, tally) = (&fleet.world.counters[rule.counter], &fleet.tallies[rule.counter]);
     let (RuleKind::Spread { min_domains, skips_drained, .. }, true) = (rule.kind, counter.per_node()) else { return 0 };
+    if tally.populated() == 0 {
+        return 0;
+    }
     let is_seen = |(index, host): &(usize, &Host)| {
         let is_scrapped = fleet.is_planned(*index) && !host.open && host.arrivals.is_empty();
         !(is_scrapped || skips_drained && host.is_drained)
     };
-    let mut hosts =
-        fleet.hosts.iter().enumerate().filter(is_seen).filter_map(|(index, it)| counter.domain(it.site, Some(index)));
-    let all_populated = tally.populated() >= min_domains.max(1) as usize && hosts.all(|host| tally.matched(host) > 0);
-    if all_populated { tally.least() } else { 0 }
+    let seen = fleet.hosts[..hosts].iter().enumerate().filter(is_seen);
+    let (mut least, mut domains) = (u32::MAX, 0);
+    for domain in seen.filter_map(|(index, host)| counter.domain(host.site, Some(index))) {
+        (least, domains) = (least.min(tally.matched(domain)), domains + 1);
+        if least == 0 {
+            break;
+        }
+    }
+    if domains >= min_domains.max(1) { least } else { 0 }
 }

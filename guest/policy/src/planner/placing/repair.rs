@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::planner::fleet::{Fleet, Mark};
 use crate::planner::model::RuleKind;
-use crate::planner::terms::Terms;
+use crate::planner::terms::{Terms, floor_among};
 
 /// A group was placed on the understanding that every domain of a spread would reach some count.
 pub(super) struct Promise {
@@ -50,37 +50,54 @@ pub(super) fn withdraw_stranded(
     }
 }
 
+/// By group: (host, pod).
+type Seats = BTreeMap<usize, Vec<(usize, u32)>>;
+
 fn withdraw_skewed(fleet: &mut Fleet<'_, '_>, start: Mark, promises: &[Promise], withdrawn: &mut Vec<u32>) {
-    let world = fleet.world;
-    let mut seats: Option<BTreeMap<usize, Vec<(usize, u32)>>> = None;
+    let (world, mut seats) = (fleet.world, None::<Seats>);
     for promise in promises {
         let hard = world.profile(promise.group).hard();
         let rule = hard.rules[promise.rule];
-        let counter = &world.counters[rule.counter];
-        let (RuleKind::Spread { max_skew, .. }, false) = (rule.kind, counter.per_node()) else { continue };
-        let floor =
+        let (counter, RuleKind::Spread { max_skew, .. }) = (&world.counters[rule.counter], rule.kind) else { continue };
+        let mut floor =
             Terms::over(fleet, promise.group, hard, |_, sites| sites.intersects(&fleet.occupied)).floors[promise.rule];
         if floor >= promise.floor {
             continue;
         }
         let seats = seats.get_or_insert_with(|| {
-            let mut by_group: BTreeMap<_, Vec<_>> = BTreeMap::new();
-            fleet
-                .seats_since(start)
-                .into_iter()
-                .for_each(|seat| by_group.entry(world.group_of(seat.1)).or_default().push(seat));
+            let mut by_group = Seats::new();
+            for seat in fleet.seats_since(start) {
+                by_group.entry(world.group_of(seat.1)).or_default().push(seat);
+            }
             by_group
         });
-        for &(host, pod) in seats.get(&promise.group).into_iter().flatten().rev() {
-            let domain = counter.domain(fleet.hosts[host].site, None);
+        if counter.per_node() && may_bind_first(fleet, promise.group, seats) {
+            floor = floor_among(fleet, &rule, fleet.planned().start);
+        }
+        for &(host, pod) in seats.get(&promise.group).into_iter().flatten().rev().filter(|_| floor < promise.floor) {
+            let domain = counter.domain(fleet.hosts[host].site, Some(host));
             let skewed = domain
                 .is_some_and(|domain| fleet.tallies[rule.counter].matched(domain) > floor.saturating_add(max_skew));
-            if skewed && fleet.hosts[host].arrivals.contains(&pod) {
+            if skewed && !(counter.per_node() && fleet.is_planned(host)) && fleet.hosts[host].arrivals.contains(&pod) {
                 fleet.unseat(host, pod);
                 withdrawn.push(pod);
             }
         }
     }
+}
+
+/// Whether the group's pods can be bound before new, empty nodes lower the floor of a spread over nodes. That is not so
+/// if they would then be in the way of pods that were planned before them.
+fn may_bind_first(fleet: &Fleet<'_, '_>, group: usize, seats: &Seats) -> bool {
+    let (tenants, counters) = (&fleet.world.tenants, &fleet.world.counters);
+    let on_new_nodes =
+        seats.iter().filter(|(other, seats)| **other != group && seats.iter().any(|it| fleet.is_planned(it.0)));
+    !on_new_nodes.flat_map(|(other, _)| &tenants[*other].rules).any(|rule| {
+        rule.weight == 0
+            && matches!(rule.kind, RuleKind::Spread { .. })
+            && !counters[rule.counter].per_node()
+            && tenants[group].marks.contains(&rule.counter)
+    })
 }
 
 fn withdraw_lonely(fleet: &mut Fleet<'_, '_>, start: Mark, withdrawn: &mut Vec<u32>) {
