@@ -19,7 +19,7 @@ use crate::{Call, Count, Reason, Regarding};
 pub use pauses::{Action, Pause, Terms, in_force};
 pub(crate) use setbacks::{Setback, Setbacks};
 use stored::{Changes, Data, Unavailable};
-pub(crate) use trips::{Admission, Proposal, Workload, buys_for_waiting};
+pub(crate) use trips::{Admission, Proposal, Workload, buys_for_waiting, is_by_choice};
 pub use trips::{Breaker, Caps, Trip, Trips};
 
 /// How long a pool launches nothing after a launch that could not even be tried.
@@ -162,6 +162,12 @@ impl Breakers {
             self.rate_record = RateRecord::Wanted;
         }
         admission
+    }
+
+    /// Notes that these shares of workloads, which an admitted move was to disturb, have stayed where they were.
+    pub(crate) fn spared(&mut self, shares: &[(String, f64)], cx: &mut Turn) {
+        let caps = &cx.settings.caps;
+        self.change_trips(cx, |trips, _| trips.refund(caps, shares));
     }
 
     pub(crate) fn setbacks(&self) -> &Setbacks {

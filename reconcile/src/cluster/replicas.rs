@@ -67,6 +67,14 @@ impl Replicas {
         self.by_workload.values().map(|census| census.size).sum()
     }
 
+    /// The share of each workload that these pods are.
+    pub(crate) fn shares<'a>(&self, pods: impl Iterator<Item = &'a Pod>) -> Vec<(String, f64)> {
+        let mut counts = BTreeMap::<String, f64>::new();
+        pods.filter(|pod| is_live(pod)).filter_map(workload_of).for_each(|it| *counts.entry(it).or_default() += 1.0);
+        let share = |workload: &str, count: f64| (count / f64::from(self.of(workload).size.max(1))).min(1.0);
+        counts.iter().map(|(workload, count)| (workload.clone(), share(workload, *count))).collect()
+    }
+
     pub(crate) fn short(&self) -> &BTreeSet<String> {
         &self.short
     }

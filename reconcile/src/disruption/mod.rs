@@ -15,7 +15,7 @@ use bayplan_contract::words::cause;
 use bayplan_contract::{Duration, Timestamp, keys};
 use bayplan_objects::Pod;
 
-use crate::breakers::Breakers;
+use crate::breakers::{Breakers, is_by_choice};
 use crate::calls::{Purpose, Subject};
 use crate::cluster::has_taint;
 use crate::launch::{GiveBack, Launches, Transition};
@@ -68,7 +68,7 @@ impl Disruption {
         &mut self,
         reservations: &mut Reservations,
         launches: &mut Launches,
-        breakers: &Breakers,
+        breakers: &mut Breakers,
         cx: &mut Turn,
     ) {
         self.progress.retain(|id, _| launches.has_removal(id));
@@ -85,6 +85,12 @@ impl Disruption {
                     for launch in &drain.launches {
                         self.backoffs.back_off(&launch.spec.pool, cx.cluster.cache.replicas.total(), cx.now);
                     }
+                }
+                // The pool still bears the launch, and the node rests if that goes on, so this cannot loop.
+                if matches!(cause, Undo::ReplacementLost(_)) && !drain.has_begun() && is_by_choice(&drain.removal.cause)
+                {
+                    let pods = drain.residents(cx.cluster).map(|resident| resident.pod.as_ref());
+                    breakers.spared(&cx.cluster.cache.replicas.shares(pods), cx);
                 }
                 undo::undo(&drain, &cause, &mut self.undone, launches, cx);
                 continue;

@@ -7,15 +7,14 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use bayplan_contract::words::cause;
 use bayplan_contract::{self as contract, Move};
 use bayplan_objects::Pod;
 use bayplan_pass::PlanInput;
 
 use super::{Actors, Planned};
 use crate::Count;
-use crate::breakers::{Action, Admission, Breakers, Proposal, Workload};
-use crate::cluster::{is_live, is_waiting, workload_of};
+use crate::breakers::{Action, Admission, Breakers, Proposal, Workload, is_by_choice};
+use crate::cluster::{is_live, is_waiting};
 use crate::launch::{Launch, Launches, Phase};
 use crate::turn::Turn;
 
@@ -78,17 +77,15 @@ fn ousted(planned: &Planned) -> impl Iterator<Item = u32> {
 
 /// The share of each workload that a move evicts by choice, and of each pool that it replaces.
 fn disturbed(step: &Move, input: &PlanInput, cx: &Turn) -> Vec<(String, f64)> {
-    let (cache, mut shares) = (&cx.cluster.cache, BTreeMap::<String, f64>::new());
-    let by_choice = step.removals.iter().filter(|it| !matches!(it.cause.as_str(), cause::UNHEALTHY | cause::RELEASED));
-    let pods = by_choice.flat_map(|removal| cache.pods_on(&removal.node)).filter(|pod| is_live(pod));
-    for workload in pods.filter_map(|pod| workload_of(pod)) {
-        *shares.entry(workload.clone()).or_default() += 1.0 / f64::from(cache.replicas.of(&workload).size.max(1));
-    }
-    for launch in step.launches.iter().filter(|_| !shares.is_empty()).collect::<Vec<_>>() {
+    let cache = &cx.cluster.cache;
+    let by_choice = step.removals.iter().filter(|removal| is_by_choice(&removal.cause));
+    let workloads = cache.replicas.shares(by_choice.flat_map(|removal| cache.pods_on(&removal.node)).map(Arc::as_ref));
+    let mut pools = BTreeMap::<String, f64>::new();
+    for launch in step.launches.iter().filter(|_| !workloads.is_empty()) {
         let nodes = input.snapshot.nodes.iter().filter(|node| node.pool.as_ref() == Some(&launch.pool)).count();
-        *shares.entry(format!("pool/{}", launch.pool)).or_default() += 1.0 / (nodes + SMALL_POOL) as f64;
+        *pools.entry(format!("pool/{}", launch.pool)).or_default() += 1.0 / (nodes + SMALL_POOL) as f64;
     }
-    shares.into_iter().map(|(subject, share)| (subject, share.min(1.0))).collect()
+    workloads.into_iter().chain(pools.into_iter().map(|(pool, share)| (pool, share.min(1.0)))).collect()
 }
 
 /// The waiting pods that a move buys for.

@@ -131,3 +131,11 @@ fn a_cap_on_nodes_is_spent_on_nodes_that_hold_every_pod() {
     scenario.settings.caps.max_nodes = 3;
     assert_eq!(run_soundly(&scenario).pending.len(), 0);
 }
+
+#[test]
+fn replacements_that_never_came_do_not_count_as_moves_of_a_workload() {
+    let manifests = [instance_type("small", 2, 0.1, &["a"]), pool("default"), deployment("web", 1, 1500)];
+    let steps = vec![(5 * MINUTE, Action::StockOut(offerings("*"), 9 * MINUTE)), (5 * MINUTE, drift(pool("default")))];
+    let outcome = run_soundly(&scenario(&manifests, steps, HOUR));
+    assert_eq!((at(&outcome, 14 * MINUTE).evictions, at(&outcome, 24 * MINUTE).evictions), (0, 1));
+}

@@ -1,6 +1,6 @@
 //! Looks for broken invariants in random clusters, timelines and faults.
 //!
-//! `BAYPLAN_SEEDS=17` replays one seed, and `BAYPLAN_SEEDS=0..10000` searches further.
+//! `BAYPLAN_SEEDS=17` replays one seed and prints all that happens, and `BAYPLAN_SEEDS=0..10000` searches further.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -36,8 +36,20 @@ fn run_all(seeds: Range<u64>) -> Vec<(u64, Outcome)> {
     outcomes
 }
 
+/// Prints the scenario, and has every event of its run printed.
+fn narrate(seed: u64) {
+    let Scenario { timing, settings, steps, .. } = draw(seed);
+    println!("{timing:?}\n{:?}, join timeout {} s", settings.caps, settings.join_timeout / 1000);
+    steps.iter().for_each(|step| println!("{step:?}"));
+    let events = tracing_subscriber::fmt().with_env_filter("bayplan_simulator=trace").with_ansi(false);
+    events.without_time().with_level(false).with_target(false).init();
+}
+
 #[test]
 fn random_runs_hold_the_invariants() {
+    if seeds().count() == 1 {
+        narrate(seeds().start);
+    }
     let outcomes = run_all(seeds());
     let days = (outcomes.len() as i64 * draw(0).duration) as f64 / (24 * HOUR) as f64;
     let faults: u32 = outcomes.iter().map(|(_, outcome)| outcome.faults).sum();

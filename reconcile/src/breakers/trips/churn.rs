@@ -2,6 +2,7 @@
 //!
 //! A move adds the share that it disturbs to a debt, which is paid off at a steady rate.
 
+use bayplan_contract::words::cause;
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Caps, MOST_WORKLOADS, Trips, after};
@@ -9,6 +10,11 @@ use super::{Caps, MOST_WORKLOADS, Trips, after};
 /// Starts the name of such a breaker. The rest is a workload's, or `pool/NAME`.
 pub(crate) const CHURN: &str = "churn:";
 const HOUR: SignedDuration = SignedDuration::from_hours(1);
+
+/// Whether a removal with this cause counts as churn.
+pub(crate) fn is_by_choice(cause: &str) -> bool {
+    !matches!(cause, cause::UNHEALTHY | cause::RELEASED)
+}
 
 impl Trips {
     /// Whether each subject can bear a move that disturbs this share of it. The breaker of one that cannot trips.
@@ -31,6 +37,17 @@ impl Trips {
         for (subject, share) in shares {
             let paid_at = self.churn.entry(format!("{CHURN}{subject}")).or_insert(now);
             *paid_at = after(now.max(*paid_at), caps.turn().mul_f64(*share));
+        }
+    }
+
+    /// Takes back what a move added, and closes the breakers that it may have tripped.
+    pub(in crate::breakers) fn refund(&mut self, caps: &Caps, shares: &[(String, f64)]) {
+        for (subject, share) in shares {
+            let name = format!("{CHURN}{subject}");
+            if let Some(paid_at) = self.churn.get_mut(&name) {
+                *paid_at = after(*paid_at, -caps.turn().mul_f64(*share));
+                self.tripped.remove(&name);
+            }
         }
     }
 

@@ -17,6 +17,7 @@ use serde::{Deserialize, Serialize};
 use super::stored::ALL;
 pub use caps::Caps;
 pub(super) use churn::CHURN;
+pub(crate) use churn::is_by_choice;
 pub(crate) use narrowing::buys_for_waiting;
 
 const RATE_WINDOW: SignedDuration = SignedDuration::from_mins(1);
