@@ -1,6 +1,7 @@
 //! When to ask the policy, what to tell it, and what becomes of its answer.
 
 mod admission;
+mod capped;
 mod commit;
 mod history;
 mod request;

@@ -8,7 +8,8 @@ use bayplan_contract::{Context, PodGroup, Snapshot, Timestamp, keys};
 use bayplan_objects::{Cluster, History, Lessons, Node, Options, Pod};
 use bayplan_pass::{Decider, Outcome, PlanInput, PodReason, Prepared, WrongLength};
 
-use crate::breakers::{Caps, Tripped, Workload, buys_for_waiting};
+use super::capped::decide_within;
+use crate::breakers::{Caps, Tripped, Workload};
 use crate::cluster::{is_movable, workload_of};
 use crate::disruption::{is_replica, paced_by};
 use crate::nomination::Target;
@@ -85,16 +86,7 @@ impl PlanRequest {
         let withheld = self.withhold(&mut input);
         self.protect_tied_replicas(&mut input);
         self.amend(&mut input);
-        let mut outcome = bayplan_pass::decide(policy, &input.context, &input.snapshot)?;
-        // A plan that a cap refuses must not stand in the way of one that the cap allows.
-        for narrow in [Caps::within_max_nodes, Caps::affordable_part] {
-            let Some(narrowed) = narrow(&self.caps, &input.snapshot, &outcome.accepted) else { continue };
-            let second = bayplan_pass::decide(policy, &input.context, &narrowed)?;
-            let gives_back = second.accepted.iter().any(|step| !step.removals.is_empty());
-            if buys_for_waiting(&second.accepted) || gives_back && !buys_for_waiting(&outcome.accepted) {
-                (input.snapshot, outcome) = (narrowed, second);
-            }
-        }
+        let outcome = decide_within(&self.caps, policy, &mut input)?;
         let named = outcome.accepted.iter().flat_map(|step| {
             step.launches.iter().flat_map(|it| &it.pods).chain(step.placements.iter().flat_map(|it| &it.pods))
         });

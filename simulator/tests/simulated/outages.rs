@@ -139,3 +139,29 @@ fn replacements_that_never_came_do_not_count_as_moves_of_a_workload() {
     let outcome = run_soundly(&scenario(&manifests, steps, HOUR));
     assert_eq!((at(&outcome, 14 * MINUTE).evictions, at(&outcome, 24 * MINUTE).evictions), (0, 1));
 }
+
+#[test]
+fn a_cap_is_not_spent_on_an_empty_node_that_a_spread_keeps_its_pod_from() {
+    let in_zone = |zone: &str, mut app: Value| {
+        pod_spec(&mut app)["nodeSelector"] = json!({ZONE: zone});
+        app
+    };
+    let mut patient = pool("default");
+    patient["spec"]["disruption"] = json!({"consolidateAfter": "2m"});
+    let manifests = [
+        instance_type("c2", 2, 0.1, &["a", "b"]),
+        patient,
+        spread_over_zones(deployment("web", 0, 1500)),
+        in_zone("a", deployment("gone", 3, 1500)),
+        in_zone("b", deployment("stays", 1, 1500)),
+    ];
+    let scale =
+        |minutes: i64, name: &str, replicas| (minutes * MINUTE, Action::Scale(format!("default/{name}"), replicas));
+    for (max_nodes, max_hourly_cost) in [(4, None), (1000, Some(0.41))] {
+        let mut scenario = scenario(&manifests, vec![scale(5, "gone", 0), scale(6, "web", 6)], 25 * MINUTE);
+        (scenario.settings.caps.max_nodes, scenario.settings.caps.max_hourly_cost) = (max_nodes, max_hourly_cost);
+        let outcome = run_soundly(&scenario);
+        assert_eq!(outcome.pending.len(), 3, "{:?}", outcome.pending);
+        assert!(outcome.pending.values().all(|why| why.contains("--max-")), "{:?}", outcome.pending);
+    }
+}

@@ -41,10 +41,14 @@ impl Caps {
         Some(limited)
     }
 
-    /// If the cost cap allows none of the plan's purchases: the snapshot with only the offerings that it allows on sale.
+    /// If the caps allow none of the plan's purchases: the snapshot with only the offerings that they allow on sale.
     pub(crate) fn affordable_part(&self, snapshot: &Snapshot, moves: &[Move]) -> Option<Snapshot> {
-        let cost = self.max_hourly_cost.map(|_| self.cost_of(snapshot))?;
-        let fits = |price: Option<f64>| price.or(self.unpriced_cost).is_some_and(|price| self.affords(cost + price));
+        let ours = snapshot.nodes.iter().filter(|node| node.pool.is_some()).count();
+        let is_full = ours >= self.max_nodes && buys_for_waiting(moves);
+        let cost = (is_full || self.max_hourly_cost.is_some()).then(|| self.cost_of(snapshot))?;
+        let fits = |price: Option<f64>| {
+            !is_full && price.or(self.unpriced_cost).is_some_and(|price| self.affords(cost + price))
+        };
         foremost(moves).next()?;
         if foremost(moves).any(|step| fits(step.launches.iter().map(|it| self.price(snapshot, &it.choice)).sum())) {
             return None;
