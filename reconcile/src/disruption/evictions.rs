@@ -144,7 +144,7 @@ impl Pace {
                     Wait::Paced(workload.clone())
                 } else if drain.removal.cause != cause::RELEASED
                     && !pod.is_daemon()
-                    && !(is_expendable(pod.priority()) && reservations.of(&key).is_none())
+                    && (!is_expendable(pod.priority()) || reservations.of(&key).is_some())
                     && !secure_place(pod, reservations, launches, cx)
                 {
                     cx.calls.rest(subject, cx.now + SEARCH_GAP);

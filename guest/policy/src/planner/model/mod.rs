@@ -72,9 +72,11 @@ pub(super) struct World<'a> {
     pub(super) diverse: OnceCell<Bits>,
     profiles: Vec<OnceCell<Profile>>,
     partitions: RefCell<FxHashMap<PartitionKey<'a>, Rc<Partition>>>,
-    /// By set of offers and need: those that hold it.
-    holding: RefCell<FxHashMap<(*const Bits, Vec<i64>), Rc<Bits>>>,
+    /// The offers of a set that hold a need.
+    holding: RefCell<FxHashMap<SetAndNeed, Rc<Bits>>>,
 }
+
+type SetAndNeed = (*const Bits, Vec<i64>);
 
 impl<'a> World<'a> {
     /// `variants` is [`label_variants`] of the snapshot, which offers borrow from.
