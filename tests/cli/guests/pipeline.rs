@@ -30,7 +30,8 @@ fn the_policy_sets_pods_aside_across_batches_and_says_when_taints_evict() {
     }
 
     let policy = Sandbox::new(Limits::default()).unwrap().load(frozen::guest().bytes()).unwrap();
-    let (context, options) = (Context { now: 1000, ..Context::default() }, Options { now: 1000, ..Options::default() });
+    let context = Context { now: 1000, settings: "{}".into(), ..Context::default() };
+    let options = Options { now: 1000, ..Options::default() };
     let plan_input =
         bayplan_pass::prepare(&policy, &cluster, context, &options, &History::default()).unwrap().plan_input;
 
