@@ -119,7 +119,7 @@ fn late_devices_count_as_coming_and_a_smaller_node_corrects_the_catalog() {
     let mut model = build::deployment("model", 1, "1", "1Gi");
     model["spec"]["template"]["spec"]["containers"][0]["resources"]["limits"] = json!({"nvidia.com/gpu": "1"});
     cluster.apply_objects([build::catalog(), vec![gpu_type, lasting_pool("default"), model]].concat());
-    let controller = run(&cluster, &["--simulated-device-delay", "6s"]);
+    let _controller = run(&cluster, &["--simulated-device-delay", "6s"]);
     wait_until_settled(&cluster, 1);
     assert_eq!(cluster.list("launches").len(), 1);
 
@@ -128,7 +128,10 @@ fn late_devices_count_as_coming_and_a_smaller_node_corrects_the_catalog() {
     let is_c4 = |node: &Value| node["metadata"]["labels"]["node.kubernetes.io/instance-type"] == "c4";
     let node = cluster.list("nodes").into_iter().find(is_c4).unwrap();
     cluster.patch_status("nodes", &name(&node), &json!({"status": {"allocatable": {"memory": "10Gi"}}}));
-    controller.wait_for_log("correcting the catalog");
+    wait_until("the node's memory is stored as a lesson", || {
+        let state = cluster.get("configmaps", "bayplan/bayplan-state").unwrap_or_default();
+        state["data"]["lessons"].as_str().is_some_and(|lessons| lessons.contains(&(10_u64 << 30).to_string()))
+    });
     cluster.apply_objects([build::deployment("hungry", 1, "3500m", "12Gi")]);
     wait_until_settled(&cluster, 3);
     let bought = cluster.list("launches").into_iter().map(|it| text(&it["status"]["offering"]["instanceType"]));
