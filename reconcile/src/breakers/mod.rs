@@ -19,7 +19,7 @@ use crate::{Call, Count, Reason, Regarding};
 pub use pauses::{Action, Pause, Terms, in_force};
 pub(crate) use setbacks::{Setback, Setbacks};
 use stored::{Changes, Data, Unavailable};
-pub(crate) use trips::{Admission, Proposal, Workload, buys_for_waiting, is_by_choice};
+pub(crate) use trips::{Admission, Proposal, Workload, buys_for_waiting, is_by_choice, is_purchase};
 pub use trips::{Breaker, Caps, Trip, Trips};
 
 /// How long a pool launches nothing after a launch that could not even be tried.

@@ -1,12 +1,11 @@
 //! Asks the policy again where a cap would refuse its plan, so that such a plan does not stand in the way of another.
 
 use std::collections::BTreeSet;
-use std::slice;
 
-use bayplan_contract::{Move, PodNote};
+use bayplan_contract::PodNote;
 use bayplan_pass::{Decider, Outcome, PlanInput, decide};
 
-use crate::breakers::{Caps, buys_for_waiting};
+use crate::breakers::{Caps, buys_for_waiting, is_purchase};
 
 /// The guarded plan. `input` is left with the snapshot that it was made for.
 pub(super) fn decide_within<D: Decider>(caps: &Caps, policy: &D, input: &mut PlanInput) -> Result<Outcome, D::Error> {
@@ -38,7 +37,6 @@ fn does_more(second: &Outcome, refused: &Outcome) -> bool {
 /// A pod that spreads may fit a node only once its siblings have theirs. Room that was kept for it would keep
 /// an empty node, and with it the share of the cap that the siblings need.
 fn do_without_purchases(refused: &mut Outcome, without: Outcome) {
-    let is_purchase = |step: &Move| buys_for_waiting(slice::from_ref(step));
     let dropped = refused.accepted.extract_if(.., |step| !is_purchase(step));
     let placed: BTreeSet<u32> = dropped.flat_map(|step| step.placements).flat_map(|it| it.pods).collect();
     let pods = without.unplaced.into_iter().flat_map(|note| note.pods).filter(|id| placed.contains(id)).collect();

@@ -1,6 +1,6 @@
 //! The limits that an operator sets on the whole fleet.
 
-use bayplan_contract::{Choice, Launch, Snapshot};
+use bayplan_contract::{Choice, Launch, Node, Snapshot};
 
 use super::Breaker;
 
@@ -26,6 +26,11 @@ impl Default for Caps {
     fn default() -> Self {
         Self { max_nodes: 1000, max_hourly_cost: None, unpriced_cost: None, max_launches_per_minute: 300, max_churn: 3 }
     }
+}
+
+/// The nodes and launches that the caps count.
+pub(super) fn our_nodes(snapshot: &Snapshot) -> impl Iterator<Item = &Node> {
+    snapshot.nodes.iter().filter(|node| node.pool.is_some())
 }
 
 impl Caps {
@@ -75,12 +80,7 @@ impl Caps {
     }
 
     pub(super) fn cost_of(&self, snapshot: &Snapshot) -> f64 {
-        snapshot
-            .nodes
-            .iter()
-            .filter(|node| node.pool.is_some())
-            .filter_map(|node| node.price.or(self.unpriced_cost))
-            .sum()
+        our_nodes(snapshot).filter_map(|node| node.price.or(self.unpriced_cost)).sum()
     }
 
     /// Whether a fleet may cost this much an hour.

@@ -18,7 +18,7 @@ use super::stored::ALL;
 pub use caps::Caps;
 pub(super) use churn::CHURN;
 pub(crate) use churn::is_by_choice;
-pub(crate) use narrowing::buys_for_waiting;
+pub(crate) use narrowing::{buys_for_waiting, is_purchase};
 
 const RATE_WINDOW: SignedDuration = SignedDuration::from_mins(1);
 /// How long a cap shows as tripped after it last held a launch back.
@@ -166,7 +166,7 @@ impl Trips {
         now: Timestamp,
     ) -> Admission {
         self.expire(now);
-        let mut nodes = snapshot.nodes.iter().filter(|node| node.pool.is_some()).count();
+        let mut nodes = caps::our_nodes(snapshot).count();
         let mut cost = caps.cost_of(snapshot);
         let sum = |count: fn(&Admitted) -> usize| self.launches.iter().map(count).fold(0, usize::saturating_add);
         let (earlier, failed) = (sum(|each| each.nodes), sum(|each| each.failed));

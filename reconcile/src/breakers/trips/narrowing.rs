@@ -5,11 +5,15 @@
 
 use bayplan_contract::{Move, Snapshot, keys};
 
-use super::Caps;
+use super::caps::{Caps, our_nodes};
 
-/// Whether any of the moves buys for waiting pods. Those come before replacements.
+/// Whether the move buys for waiting pods. Such moves come before replacements.
+pub(crate) fn is_purchase(step: &Move) -> bool {
+    step.removals.is_empty() && !step.launches.is_empty()
+}
+
 pub(crate) fn buys_for_waiting(moves: &[Move]) -> bool {
-    moves.iter().any(|step| step.removals.is_empty() && !step.launches.is_empty())
+    moves.iter().any(is_purchase)
 }
 
 /// The moves that have the first claim on what a cap leaves.
@@ -43,8 +47,7 @@ impl Caps {
 
     /// If the caps allow none of the plan's purchases: the snapshot with only the offerings that they allow on sale.
     pub(crate) fn affordable_part(&self, snapshot: &Snapshot, moves: &[Move]) -> Option<Snapshot> {
-        let ours = snapshot.nodes.iter().filter(|node| node.pool.is_some()).count();
-        let is_full = ours >= self.max_nodes && buys_for_waiting(moves);
+        let is_full = our_nodes(snapshot).count() >= self.max_nodes && buys_for_waiting(moves);
         let cost = (is_full || self.max_hourly_cost.is_some()).then(|| self.cost_of(snapshot))?;
         let fits = |price: Option<f64>| {
             !is_full && price.or(self.unpriced_cost).is_some_and(|price| self.affords(cost + price))
