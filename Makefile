@@ -14,7 +14,7 @@ SCRIPTS = $(shell git grep -lE '^.!/(usr/)?bin/(env )?(ba)?sh' -- ':!*.md' ':!*.
 
 POLICY = host/assets/default.wasm
 
-.PHONY: test test-components test-karpenter duel soak calibrate tools lint policies components python-policy gateway demo tutorial
+.PHONY: test test-components test-karpenter test-kueue duel soak calibrate tools lint policies components python-policy gateway demo tutorial
 
 # Installs what is missing, then runs every check.
 test: lint test-components
@@ -31,6 +31,10 @@ test-components: components python-policy
 # Runs the Karpenter provider against the real Karpenter. Needs Go.
 test-karpenter: tools
 	tests/karpenter/with test --test system the_real_karpenter -- --ignored --nocapture
+
+# Has the real Kueue admit a Job through a ProvisioningRequest. Needs Go.
+test-kueue: tools
+	tests/kueue/with test --test system the_real_kueue -- --ignored --nocapture
 
 # Plays the same timelines under Bayplan and under Karpenter; see docs/benchmarks.md. Needs Go.
 duel:

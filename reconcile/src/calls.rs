@@ -25,6 +25,7 @@ pub(crate) enum Subject {
     Node(String),
     Pod(String),
     Removal(String),
+    Room(String),
     StoredState,
     MachineList,
 }
@@ -38,6 +39,7 @@ impl Subject {
             Self::Pod(_) => 3,
             Self::Removal(_) => 4,
             Self::StoredState | Self::MachineList => 5,
+            Self::Room(_) => 6,
         }
     }
 }
@@ -73,7 +75,7 @@ pub(crate) struct Calls {
     started: u64,
     pending: BTreeMap<CallId, (Subject, Purpose)>,
     running: BTreeSet<Subject>,
-    lanes: [usize; 6],
+    lanes: [usize; 7],
     /// Until when each subject rests, and how many of its calls have failed in a row.
     resting: BTreeMap<Subject, (Timestamp, u32)>,
 }

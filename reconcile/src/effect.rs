@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bayplan_contract::{Pairs, Taint, Timestamp};
-use bayplan_objects::{Kind, Node, Pod};
+use bayplan_objects::{Kind, Node, Object, Pod, RoomStatus};
 
 use crate::breakers::stored::Changes;
 use crate::breakers::{Breaker, Pause};
@@ -58,6 +58,9 @@ pub enum Call {
     DeletePod(Arc<Pod>, u32),
     /// Read the pods on these nodes consistently. Replies `Pods`. A malformed one fails it, as it might be protected.
     ListPods(Vec<String>),
+    /// Give a CapacityBuffer or a ProvisioningRequest this status, if its resource version still matches.
+    /// Replies `Object`.
+    SaveRoomStatus(Object, RoomStatus),
     /// Merge these keys into the state ConfigMap. Replies `Done`.
     SaveState(Changes),
     /// Ask the provider for a machine. Replies `Done`.

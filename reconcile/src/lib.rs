@@ -20,6 +20,7 @@
 //! | `breakers` | Caps, rates, pauses, and all else that holds an action back |
 //! | `launch` | Each Launch from its record to its deletion, stock-outs, orphans, and our marks on Nodes |
 //! | `nomination` | Room that is kept for pods, and opening nodes |
+//! | `room` | Where the room of buffers and provisioning requests is, and what they are told |
 //! | `disruption` | Each removal from its taint to its end |
 //! | `provisioning` | Batching, the snapshot, and the step from guarded moves to admitted ones |
 #![doc(hidden)]
@@ -34,6 +35,7 @@ pub mod launch;
 mod nomination;
 pub mod provider;
 mod provisioning;
+mod room;
 mod settings;
 mod state;
 mod turn;
@@ -41,5 +43,5 @@ mod turn;
 pub use effect::{Call, CallId, Count, Effect, Event, NodePatch, PodPatch, Reason, Regarding, Retaint, Status};
 pub use input::{Eviction, Failure, Input, Reply, Source, Update, version};
 pub use provisioning::{JudgeRequest, Judged, PlanRequest, Planned, PolicyRef};
-pub use settings::Settings;
+pub use settings::{CAPACITY_KINDS, Settings};
 pub use state::State;

@@ -19,6 +19,24 @@ const BUILT_IN_KINDS: [Kind; 9] = [
     Kind::PodDisruptionBudget,
 ];
 
+/// The kinds that tell of devices, gangs, room and commitments. A cluster need not serve them, nor let us read them.
+pub const CAPACITY_KINDS: [Kind; 14] = [
+    Kind::DeviceClass,
+    Kind::ResourceSlice,
+    Kind::ResourceClaim,
+    Kind::ResourceClaimTemplate,
+    Kind::Workload,
+    Kind::PodGroup,
+    Kind::AlphaPodGroup,
+    Kind::VolcanoPodGroup,
+    Kind::PluginPodGroup,
+    Kind::LeaderWorkerSet,
+    Kind::PodTemplate,
+    Kind::CapacityBuffer,
+    Kind::ProvisioningRequest,
+    Kind::Commitment,
+];
+
 /// The controller's settings. The defaults are those of `bayplan run`, whose flags document them.
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -77,6 +95,7 @@ impl Settings {
         let given = |kind: Kind| self.given.iter().any(|object| object.kind() == kind);
         kinds
             .extend([Kind::Pool, Kind::InstanceType].into_iter().filter(|kind| !given(*kind)).map(|kind| (kind, ours)));
+        kinds.extend(CAPACITY_KINDS.into_iter().filter(|kind| !given(*kind)).map(|kind| (kind, optional)));
         kinds.extend(self.dry_run.then_some((Kind::NodePool, optional)));
         let objects = kinds.into_iter().map(|(kind, absent_on)| (Source::Objects(kind), absent_on));
         objects.chain((!self.dry_run).then_some((Source::Launches, custom))).collect()

@@ -59,6 +59,12 @@ impl World {
                 Ok(Reply::Done)
             }
             Call::ListPods(nodes) => Ok(self.api.list_pods(&nodes)),
+            Call::SaveRoomStatus(object, status) => {
+                let reply = self.api.save_room_status(&object, status)?;
+                let (auditor, view) = self.audit();
+                auditor.answered(&object, &view);
+                Ok(reply)
+            }
             Call::SaveState(changes) => Ok(self.api.save_state(changes)),
             Call::RequestMachine(mut request) => {
                 let (offer, catalog) = (&mut request.offer, self.api.objects.instance_types());

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bayplan_contract::words::effect;
 use bayplan_contract::{Choice, Duration, InstanceType, Resources, Taint, Timestamp, keys, set_pair};
-use bayplan_objects::{Kind, Meta, Node, Object};
+use bayplan_objects::{Device, Kind, Meta, Node, Object, ResourceSlice};
 use bayplan_reconcile::provider::{self, MachineState, ProviderError, Request};
 
 use crate::Offerings;
@@ -220,17 +220,35 @@ impl Cloud {
                     (node.capacity, node.allocatable) = (request.capacity.clone(), request.allocatable.clone());
                     node.taints.retain(|taint| !is_shed(taint));
                 };
+                for slice in machine.nodes.iter().flat_map(|node| slices(node, &request.devices)) {
+                    api.create(slice, now);
+                }
                 return machine.nodes.iter().for_each(|node| api.edit_node(node, settle));
             }
             Event::Vanish(_) => {
                 for node in self.machines.remove(id).into_iter().flat_map(|machine| machine.nodes) {
                     self.owners.remove(&node);
                     api.remove(Kind::Node, &node);
+                    let published = Vec::from_iter(
+                        api.objects
+                            .resource_slices()
+                            .iter()
+                            .filter(|(_, it)| it.node() == node)
+                            .map(|(key, _)| key.to_owned()),
+                    );
+                    published.iter().for_each(|key| api.remove(Kind::ResourceSlice, key));
                 }
             }
         }
         self.has_changed = true;
     }
+}
+
+/// What the node's drivers publish.
+pub(crate) fn slices(node: &str, devices: &[Device]) -> impl Iterator<Item = Object> + use<> {
+    ResourceSlice::manifests(node, devices)
+        .into_iter()
+        .filter_map(|it| Object::from_value(Kind::ResourceSlice, &it).ok())
 }
 
 /// A Node as its kubelet registers it: not Ready, tainted, and without the devices that plugins report.

@@ -52,6 +52,8 @@ pub(crate) struct Controller {
     process: Option<Process>,
     /// The number of the latest process.
     term: u32,
+    /// What it would watch, and the cluster does not serve.
+    absent: Vec<Source>,
     /// What each pod that gets no node was last told, by its key.
     pub(crate) reasons: BTreeMap<String, String>,
 }
@@ -69,8 +71,12 @@ pub(crate) fn lag(api: &Api, agenda: &mut Agenda) -> Duration {
 }
 
 impl Controller {
-    pub(crate) fn new(settings: Arc<Settings>) -> Self {
-        Self { settings, process: None, term: 0, reasons: BTreeMap::new() }
+    pub(crate) fn new(settings: Arc<Settings>, absent: Vec<Source>) -> Self {
+        Self { settings, process: None, term: 0, absent, reasons: BTreeMap::new() }
+    }
+
+    fn served(&self) -> Vec<Source> {
+        self.settings.sources().into_iter().map(|(source, _)| source).filter(|it| !self.absent.contains(it)).collect()
     }
 
     fn send(&self, time: Timestamp, message: Message, agenda: &mut Agenda) {
@@ -108,8 +114,10 @@ impl Controller {
         let state = State::new(Arc::clone(&self.settings), api.stored.clone(), agenda.rng.u64(..), agenda.now);
         self.process = Some(Process { state, wake_at: None, watches: BTreeMap::new(), doom: None });
         self.term += 1;
-        self.send(agenda.now, Message::Inputs(vec![Input::Policy(Some(Arc::clone(&serving.reference)))]), agenda);
-        for (source, _) in self.settings.sources() {
+        let absences = self.absent.iter().map(|source| Input::Watch(*source, Update::Absent));
+        let inputs = [Input::Policy(Some(Arc::clone(&serving.reference)))].into_iter().chain(absences);
+        self.send(agenda.now, Message::Inputs(inputs.collect()), agenda);
+        for source in self.served() {
             self.send(agenda.now + lag(api, agenda), Message::List(source), agenda);
         }
     }
@@ -130,7 +138,7 @@ impl Controller {
     }
 
     pub(crate) fn break_watches(&mut self, api: &Api, agenda: &mut Agenda) {
-        self.settings.sources().into_iter().for_each(|(source, _)| self.break_watch(source, api, agenda));
+        self.served().into_iter().for_each(|source| self.break_watch(source, api, agenda));
     }
 
     fn break_watch(&mut self, source: Source, api: &Api, agenda: &mut Agenda) {

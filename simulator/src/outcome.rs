@@ -8,7 +8,8 @@ use bayplan_contract::{Choice, Duration};
 /// The result of one run.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Outcome {
-    /// The bill for our machines of known price, each from its Node's registration until it has gone.
+    /// The bill for our machines of known price, each from its Node's registration until it has gone,
+    /// less what commitments cover.
     pub cost: f64,
     /// How many of our machines had no price.
     pub unpriced_machines: u32,
@@ -104,6 +105,10 @@ invariants! {
     MovesSave "moves-save" "A move that was made for cost has lowered the cost.",
     PodsRun "pods-run" "Every pod that an available offering could hold runs in time.",
     NodesGo "nodes-go" "Every empty, sick, drifted or expired node goes in time, unless something holds it.",
+    GangsWhole "gangs-whole" "A gang's nodes open together, or none is paid for beyond the join timeout.",
+    Counts "counts" "No offering has more machines than its count.",
+    PoolSizes "pool-sizes" "A pool reaches its size or its minimum in time, and none of a fixed size grows past it.",
+    RoomKept "room-kept" "Buffers and provisioning requests get their room in time, and `Provisioned` means that it is there.",
     Settles "settles" "In the end nothing moves.",
 }
 

@@ -4,23 +4,33 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use bayplan_contract::{Choice, Snapshot, keys};
-use bayplan_objects::{Cluster, History, Kind, Object, Options, Pod, capacity_type_of};
+use bayplan_objects::{Built, Cluster, History, Kind, Object, Options, Pod, capacity_type_of};
 use bayplan_reconcile::provider::{PricedChoice, Request, SliceRequest};
+use bayplan_reconcile::{CAPACITY_KINDS, Source};
 
 use crate::agenda::Agenda;
 use crate::api::{Api, set_condition, set_pod_condition};
 use crate::cloud::Cloud;
 use crate::kubelets::Kubelets;
+use crate::{Action, Step};
 
 /// The kinds that the model of their controller holds, in place of the API server.
 pub(crate) fn is_workload(kind: Kind) -> bool {
     matches!(kind, Kind::Deployment | Kind::ReplicaSet | Kind::StatefulSet | Kind::Job)
 }
 
-/// The converter's reading of a cluster, and its warnings.
-pub(crate) fn read(cluster: &Cluster, options: &Options) -> (Snapshot, Vec<String>) {
-    let built = bayplan_objects::build(cluster, options, &History::default(), &BTreeSet::new());
-    (built.snapshot, built.warnings.iter().map(ToString::to_string).collect())
+/// The converter's reading of a cluster.
+pub(crate) fn read(cluster: &Cluster, options: &Options) -> Built {
+    bayplan_objects::build(cluster, options, &History::default(), &BTreeSet::new())
+}
+
+/// The optional kinds of which a run has no object. Its cluster does not serve them.
+pub(crate) fn absent(cluster: &Cluster, steps: &[Step]) -> Vec<Source> {
+    let is_applied =
+        |kind| steps.iter().any(|step| matches!(&step.action, Action::Apply(object) if object.kind() == kind));
+    let is_used = |kind| cluster.count(kind) > 0 || is_applied(kind);
+    let is_published = |kind| kind == Kind::ResourceSlice && is_used(Kind::DeviceClass);
+    CAPACITY_KINDS.into_iter().filter(|kind| !is_used(*kind) && !is_published(*kind)).map(Source::Objects).collect()
 }
 
 /// A NodePool is played as the Pool that would take its place.

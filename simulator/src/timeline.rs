@@ -163,7 +163,9 @@ impl World {
             Action::Delete(Kind::Pod, key) => self.api.delete_pod(key, now),
             Action::Delete(kind, key) => {
                 self.workloads.delete(*kind, key, &mut self.api, agenda);
-                self.api.remove(if *kind == Kind::NodePool { Kind::Pool } else { *kind }, key);
+                let name = if *kind == Kind::NodePool { Kind::Pool } else { *kind }.name();
+                Kind::ALL.iter().filter(|each| each.name() == name).for_each(|each| self.api.remove(*each, key));
+                self.recommit(*kind);
             }
             Action::StockOut(offerings, duration) => self.cloud.sell_out(offerings.clone(), until(duration)),
             Action::NeverJoin(offerings, duration) => self.cloud.stop_joining(offerings.clone(), until(duration)),
@@ -205,7 +207,7 @@ impl World {
 
     fn apply(&mut self, object: &Object) {
         let (kind, api, agenda) = (object.kind(), &mut self.api, &mut self.agenda);
-        let makes_pods = is_workload(kind) || matches!(kind, Kind::Pod | Kind::JobSet);
+        let makes_pods = is_workload(kind) || matches!(kind, Kind::Pod | Kind::JobSet | Kind::LeaderWorkerSet);
         if !is_workload(kind) && kind != Kind::Pod {
             api.put(setup::as_served(object.clone()));
         }
@@ -228,6 +230,14 @@ impl World {
                 .for_each(|it| api.put(it));
             self.workloads.adopt(&alone, agenda);
             setup::add_pods(&alone, api, agenda);
+        }
+        self.recommit(kind);
+    }
+
+    /// Bills by the present commitments, once an object of this kind has changed.
+    fn recommit(&mut self, kind: Kind) {
+        if kind == Kind::Commitment || kind == Kind::InstanceType && self.api.objects.count(Kind::Commitment) > 0 {
+            self.meter.commit(&setup::read(&self.api.objects, &self.settings.options).snapshot, self.agenda.now);
         }
     }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bayplan_contract::{Duration, Pairs, Timestamp};
-use bayplan_objects::{Kind, Object};
+use bayplan_objects::{Built, Kind, Object};
 use bayplan_pass::Decider;
 use bayplan_reconcile::{PolicyRef, Settings};
 
@@ -46,8 +46,9 @@ impl Simulation {
         let (mut cluster, start) = (scenario.cluster.clone(), scenario.start());
         let mut warnings: Vec<_> = cluster.prepare()?.iter().map(ToString::to_string).collect();
         cluster.assume_storage_classes();
-        let (snapshot, of_converter) = setup::read(&cluster, &scenario.options);
-        warnings.extend(of_converter.into_iter().chain(setup::left_out(&snapshot)));
+        cluster.release_devices();
+        let Built { snapshot, warnings: of_converter, .. } = setup::read(&cluster, &scenario.options);
+        warnings.extend(of_converter.iter().map(ToString::to_string).chain(setup::left_out(&snapshot)));
 
         let settings = Arc::new(Settings { options: scenario.options.clone(), ..scenario.settings.clone() });
         let mut world = World {
@@ -57,7 +58,7 @@ impl Simulation {
             kubelets: Kubelets::default(),
             scheduler: Scheduler::default(),
             workloads: Workloads::default(),
-            controller: Controller::new(Arc::clone(&settings)),
+            controller: Controller::new(Arc::clone(&settings), setup::absent(&cluster, &scenario.steps)),
             rewritten_labels: Pairs::new(),
             meter: Meter::default(),
             auditor: Auditor::new(start),
@@ -65,6 +66,7 @@ impl Simulation {
         };
         let World { agenda, api, cloud, kubelets, workloads, meter, .. } = &mut world;
         meter.outcome.warnings = warnings;
+        meter.commit(&snapshot, start);
         workloads.adopt(&cluster, agenda);
         let steps = timeline::Names::new(&cluster, workloads.ids(), &snapshot).resolve(&scenario.steps)?;
         setup::inherit_machines(&snapshot, cloud, agenda);
@@ -164,10 +166,15 @@ impl World {
             self.scheduler.pod_changed(before, after, api, agenda);
             self.meter.pod_changed(before, after, agenda.now);
             after.into_iter().for_each(|pod| self.kubelets.pod_changed(before, pod, api, agenda));
+        } else if let Object::ResourceSlice(slice) = object {
+            self.scheduler.node_changed(slice.node(), api.node(slice.node()), api, agenda);
+            self.scheduler.devices_changed(agenda);
+        } else if matches!(object.kind(), Kind::DeviceClass | Kind::ResourceClaim | Kind::ResourceClaimTemplate) {
+            self.scheduler.devices_changed(agenda);
         } else if object.kind() == Kind::Node {
             let [before, after] =
                 [before, after].map(|it| if let Some(Object::Node(node)) = it { Some(node) } else { None });
-            self.scheduler.node_changed(name, after, agenda);
+            self.scheduler.node_changed(name, after, api, agenda);
             match before {
                 Some(before) => self.kubelets.node_changed(before, after, api, agenda),
                 None => self.meter.node_came(name, &self.cloud, agenda.now),

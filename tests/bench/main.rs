@@ -2,6 +2,7 @@
 
 mod bound;
 mod chart;
+mod claims;
 mod day;
 mod fleet;
 mod measure;
@@ -42,6 +43,8 @@ enum Part {
     Peer,
     /// The component against the native planner
     Native,
+    /// GPUs through resource claims against plain requests
+    Claims,
     /// Time and memory at ten times the pods
     Scale,
     /// All-different pods, and consolidation of a large cluster
@@ -105,6 +108,7 @@ struct Workload {
     run: Run,
     bound: Option<f64>,
     calls: Option<Calls>,
+    with_claims: Option<claims::Run>,
     /// Both planners on the same pods, which may be fewer than all.
     against_peer: Option<(Run, PeerRun)>,
 }
@@ -171,7 +175,7 @@ impl Suite {
 
     fn measure(&self) -> Result<Figures> {
         let mut figures = Figures::default();
-        if [Part::Cost, Part::Peer, Part::Native].into_iter().any(|part| self.wants(part)) {
+        if [Part::Cost, Part::Peer, Part::Native, Part::Claims].into_iter().any(|part| self.wants(part)) {
             let mut inputs = Vec::new();
             for (name, generator) in FAMILIES.into_iter().filter(|(name, _)| self.wants_workload(name)) {
                 inputs.push((name.to_owned(), self.generate(name, generator, FAMILY_PODS)?));
@@ -230,7 +234,9 @@ impl Suite {
         let apart = problem.pods.values().filter(|pod| !pod.spec.affinity.pod_anti_affinity.required.is_empty());
         let has_bound = self.wants(Part::Cost) && apart.count() * 6 < run.pods;
         let peer = self.args.peer.as_ref().filter(|_| self.wants(Part::Peer));
+        let with_claims = self.wants(Part::Claims).then(|| claims::measure(&self.bench, input, &self.inputs));
         Ok(Workload {
+            with_claims: with_claims.transpose()?.flatten(),
             bound: has_bound.then(|| bound::lower_bound(&problem, &self.cache)).transpose()?,
             calls: self.wants(Part::Native).then(|| self.bench.calls(&measure::parse(input)?)).transpose()?,
             against_peer: peer.map(|peer| self.against_peer(peer, input, &run)).transpose()?,

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 
 use crate::measure::Time;
-use crate::{Figures, Hard, Run, Workload, tenants};
+use crate::{Figures, Hard, Run, Workload, claims, tenants};
 
 const PAGE: &str = "docs/benchmarks.md";
 const CHART: &str = "docs/benchmarks.svg";
@@ -30,6 +30,11 @@ pub(crate) fn markdown(figures: &Figures, seed: u64) -> String {
             "The component against native code",
             "Workload | Component | Native | Times slower",
             workloads.iter().filter_map(native_row),
+        ),
+        table(
+            "GPUs through resource claims",
+            "Workload | Cost | Over plain requests | Plan time | Over plain requests",
+            workloads.iter().filter_map(claims_row),
         ),
         table(
             "Large and hard inputs",
@@ -108,6 +113,16 @@ fn goals(Figures { workloads, scale, hard, tenants }: &Figures) -> Vec<Vec<Strin
         ),
         goal("Times faster than Karpenter, services", AtLeast(40.0), peer_time.filter(is_services)),
         goal("Times slower than native code", AtMost(1.7), native),
+        goal(
+            "Cost with claims, over plain requests",
+            AtMost(1.01),
+            each(|it| Some(it.with_claims.as_ref()?.cost / it.run.cost)),
+        ),
+        goal(
+            "Plan time with claims, over plain requests",
+            AtMost(2.0),
+            each(|it| Some(it.with_claims.as_ref()?.plan_time.wall / it.run.plan_time.wall)),
+        ),
         goal("Plan time at 10 times the pods", AtMost(12.0), growth(|run| run.plan_time.wall)),
         goal("Peak memory at 10 times the pods", AtMost(12.0), growth(|run| run.peak_bytes as f64)),
         goal(
@@ -163,6 +178,17 @@ fn native_row(workload: &Workload) -> Option<Vec<String>> {
     let calls = workload.calls.as_ref()?;
     let name = format!("`{}`", workload.name);
     Some(vec![name, time(calls.component), time(calls.native), ratio(calls.component, calls.native)])
+}
+
+fn claims_row(Workload { name, run, with_claims, .. }: &Workload) -> Option<Vec<String>> {
+    let claims::Run { cost, plan_time } = *with_claims.as_ref()?;
+    Some(vec![
+        format!("`{name}`"),
+        format!("{cost:.2}"),
+        figure(cost / run.cost),
+        time(plan_time),
+        ratio(plan_time, run.plan_time),
+    ])
 }
 
 fn large_runs<'a>(scale: &'a [(&str, Run, Run)], hard: Option<&'a Hard>) -> impl Iterator<Item = (String, &'a Run)> {

@@ -21,7 +21,13 @@ rules:
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
   - {apiGroups: [storage.k8s.io], resources: [storageclasses, csinodes], verbs: [list, watch]}
   - {apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [list, watch]}
-  - {apiGroups: [bayplan.dev], resources: [pools, instancetypes, launches, policies], verbs: [get, list, watch]}
+  - {apiGroups: [resource.k8s.io], resources: [deviceclasses, resourceslices, resourceclaims, resourceclaimtemplates], verbs: [list, watch]}
+  - {apiGroups: [scheduling.k8s.io], resources: [workloads, podgroups], verbs: [list, watch]}
+  - {apiGroups: [scheduling.volcano.sh, scheduling.x-k8s.io], resources: [podgroups], verbs: [list, watch]}
+  - {apiGroups: [leaderworkerset.x-k8s.io], resources: [leaderworkersets], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [podtemplates], verbs: [list, watch]}
+  - {apiGroups: [autoscaling.x-k8s.io], resources: [capacitybuffers, provisioningrequests], verbs: [list, watch]}
+  - {apiGroups: [bayplan.dev], resources: [pools, instancetypes, commitments, launches, policies], verbs: [get, list, watch]}
 {{- if eq $provider "karpenter" }}
   - {apiGroups: [karpenter.sh], resources: [nodeclaims, nodepools], verbs: [get, list, watch]}
 {{- else if eq $provider "cluster-api" }}
@@ -34,6 +40,7 @@ rules:
   # Launching, nominating and draining.
   - {apiGroups: [bayplan.dev], resources: [launches], verbs: [create, patch, delete]}
   - {apiGroups: [bayplan.dev], resources: [launches/status, policies/status, pools/status], verbs: [patch]}
+  - {apiGroups: [autoscaling.x-k8s.io], resources: [capacitybuffers/status, provisioningrequests/status], verbs: [patch]}
   - {apiGroups: [""], resources: [nodes], verbs: [patch]}
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
@@ -44,6 +51,7 @@ rules:
   # Standing in for the cloud and the kubelet.
   - {apiGroups: [""], resources: [nodes], verbs: [create, delete]}
   - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceslices], verbs: [create, delete]}
 {{- else if eq $provider "karpenter" }}
   - {apiGroups: [karpenter.sh], resources: [nodeclaims], verbs: [create, delete]}
 {{- else if eq $provider "cluster-api" }}

@@ -22,7 +22,7 @@ impl Snapshot {
         let offer = OfferedLabels { pool, instance_type, offering, extra: &launch.labels };
         let mut labels = offer.to_pairs();
         set_pair(&mut labels, keys::HOSTNAME, name);
-        Some(Node {
+        let mut node = Node {
             name: name.to_owned(),
             labels,
             taints: pool.taints.clone(),
@@ -33,7 +33,9 @@ impl Snapshot {
             price: offering.price,
             created_at: Some(now),
             ..Node::default()
-        })
+        };
+        node.set_commitment(instance_type.commitment(&offering.capacity_type));
+        Some(node)
     }
 
     /// Carries out `moves` as if all went well: launches become running nodes named `POOL-N`, pods are

@@ -11,7 +11,9 @@ pub const SLICE_LABELS: [&str; 3] =
 
 /// Whether a resource is a GPU, a TPU or their like.
 pub fn is_accelerator(resource: &str) -> bool {
-    resource.ends_with("/gpu") || matches!(resource, keys::TPU | "aws.amazon.com/neuron" | "habana.ai/gaudi")
+    resource.ends_with("/gpu")
+        || resource.starts_with(keys::DEVICES)
+        || matches!(resource, keys::TPU | "aws.amazon.com/neuron" | "habana.ai/gaudi")
 }
 
 /// What a kubelet reports as it registers. Devices come later, from their plugins.

@@ -50,3 +50,9 @@ pub const LOCAL_VOLUMES: &str = "local-volumes/";
 
 /// In `needs.extensions`: the policy's `classify` reads no pod's name, UID or condition times.
 pub const REPLICAS_ALIKE: &str = "classifies-replicas-alike";
+/// In `needs.extensions`: the policy's planner understands claims, gangs, stand-ins and counts.
+pub const CAPACITY: &str = "plans-capacity";
+/// Starts the name of a resource that counts devices, which pods get through resource claims.
+pub const DEVICES: &str = "devices/";
+/// The label that names a GKE node pool. The hosts of one TPU slice share it.
+pub const GKE_NODE_POOL: &str = "cloud.google.com/gke-nodepool";

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::slices::lone_topology;
+use crate::words::source;
 use crate::{Choice, InstanceType, Node, NodeRule, Offering, Pairs, Pool, Requirement, keys};
 
 /// The value of `key` in a map.
@@ -51,6 +53,11 @@ impl fmt::Display for Requirement {
 }
 
 impl NodeRule {
+    /// Whether a resource claim makes it. The labels that it tests exist only in the snapshot.
+    pub fn is_of_claim(&self) -> bool {
+        self.source.starts_with(source::RESOURCE_CLAIM)
+    }
+
     /// Whether a node passes, given a way to read its labels.
     pub fn admits<'a>(&self, label: impl Fn(&str) -> Option<&'a str>) -> bool {
         self.terms.iter().any(|term| term.iter().all(|requirement| requirement.admits(label(&requirement.key))))
@@ -102,7 +109,8 @@ impl<'a> OfferedLabels<'a> {
             keys::POOL => Some(&self.pool.name),
             _ => lookup(&self.instance_type.labels, key)
                 .or_else(|| lookup(&self.pool.labels, key))
-                .or_else(|| lookup(self.extra, key)),
+                .or_else(|| lookup(self.extra, key))
+                .or_else(|| (key == keys::TPU_TOPOLOGY).then(|| lone_topology(self.instance_type))?),
         }
     }
 
@@ -114,7 +122,7 @@ impl<'a> OfferedLabels<'a> {
     /// Every label but the host name.
     pub fn to_pairs(&self) -> Pairs {
         let listed = self.instance_type.labels.iter().chain(&self.pool.labels).chain(self.extra);
-        let implied = [keys::ZONE, keys::CAPACITY_TYPE, keys::INSTANCE_TYPE, keys::POOL];
+        let implied = [keys::ZONE, keys::CAPACITY_TYPE, keys::INSTANCE_TYPE, keys::POOL, keys::TPU_TOPOLOGY];
         let mut pairs = Pairs::new();
         let learnt = self.pool.learnt_labels(&self.instance_type.name).map(|(key, _)| key);
         for key in listed.map(|(key, _)| key.as_str()).chain(implied).chain(learnt) {

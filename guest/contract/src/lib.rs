@@ -5,22 +5,28 @@
 
 mod apply;
 mod facts;
+mod gangs;
 #[doc(hidden)]
 pub mod internal;
 pub mod keys;
 mod labels;
 mod learnt;
+mod prepaid;
 mod resources;
+mod sizes;
 mod slices;
 mod taints;
+mod understanding;
 pub mod words;
 
 pub use facts::Burden;
+pub use gangs::Gang;
 pub use labels::{OfferedLabels, lookup, set_pair};
 pub use learnt::ANY_TYPE;
+pub use prepaid::{Commitments, Stock};
 pub use records::bayplan::policy::types::*;
 pub use resources::{add_resources, amount, format_amount, offered, shortfall};
-pub use slices::slice_size;
+pub use slices::{is_cubic, lone_topology, slice_size};
 
 /// The version of the WIT package that these records come from.
 pub const WIT_VERSION: &str = "1.0.0";

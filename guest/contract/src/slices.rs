@@ -1,6 +1,25 @@
 //! What a slice's topology means.
 
-use crate::Shape;
+use crate::{InstanceType, Shape, amount, keys, lookup};
+
+/// The topology of a TPU host that is a slice by itself. Its cloud labels it so.
+#[doc(hidden)]
+pub fn lone_topology(host: &InstanceType) -> Option<&'static str> {
+    let is_cubic = is_cubic(lookup(&host.labels, keys::TPU_ACCELERATOR)?);
+    match (amount(&host.capacity, keys::TPU), is_cubic) {
+        (1, false) => Some("1x1"),
+        (4, false) => Some("2x2"),
+        (8, false) => Some("2x4"),
+        (4, true) => Some("2x2x1"),
+        _ => None,
+    }
+}
+
+/// Whether the topologies of a TPU family have three sides. The others have two.
+#[doc(hidden)]
+pub fn is_cubic(family: &str) -> bool {
+    matches!(family, "tpu-v4-podslice" | "tpu-v5p-slice" | "tpu7x")
+}
 
 /// How many hosts of `chips_per_host` chips make up a topology such as `4x4` or `2x2x4`.
 /// None if the topology is malformed, or is not a whole number of such hosts.

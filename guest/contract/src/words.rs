@@ -56,6 +56,8 @@ pub mod source {
     pub const NODE_AFFINITY: &str = "node affinity";
     /// A volume's node affinity, or a storage class's allowed topologies.
     pub const VOLUME: &str = "volume";
+    /// A resource claim's demand for a node that has such devices, or that has the ones allocated to it.
+    pub const RESOURCE_CLAIM: &str = "resource claim";
 }
 
 /// Values of `pool.consolidation`.
@@ -74,6 +76,8 @@ pub mod capacity {
     pub const ON_DEMAND: &str = "on-demand";
     /// Can be taken back.
     pub const SPOT: &str = "spot";
+    /// Set aside for us.
+    pub const RESERVED: &str = "reserved";
 }
 
 /// Values of `job-role.role`.

@@ -145,6 +145,21 @@ impl Cluster {
         &self.instance_types
     }
 
+    /// The ResourceSlices.
+    pub fn resource_slices(&self) -> &Table<crate::ResourceSlice> {
+        &self.resource_slices
+    }
+
+    /// The CapacityBuffers.
+    pub fn buffers(&self) -> &Table<crate::CapacityBuffer> {
+        &self.buffers
+    }
+
+    /// The ProvisioningRequests.
+    pub fn requests(&self) -> &Table<crate::ProvisioningRequest> {
+        &self.requests
+    }
+
     /// The pods in scope that are bound to no node, with their keys: those that the predicates judge.
     pub fn waiting_pods<'a>(&'a self, scope: &'a Scope) -> impl Iterator<Item = (&'a str, &'a Arc<Pod>)> {
         self.pods.iter().filter(|(_, pod)| pod.node.is_empty() && scope.admits(pod))

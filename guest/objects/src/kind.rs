@@ -23,6 +23,20 @@ macro_rules! for_each_kind {
             LimitRange(crate::model::admission::LimitRange) limit_ranges "v1" "limitranges" true,
             RuntimeClass(crate::model::admission::RuntimeClass) runtime_classes "node.k8s.io/v1" "runtimeclasses" false,
             PriorityClass(crate::model::admission::PriorityClass) priority_classes "scheduling.k8s.io/v1" "priorityclasses" false,
+            PodTemplate(crate::model::room::PodTemplate) pod_templates "v1" "podtemplates" true,
+            DeviceClass(crate::model::claims::DeviceClass) device_classes "resource.k8s.io/v1" "deviceclasses" false,
+            ResourceSlice(crate::ResourceSlice) resource_slices "resource.k8s.io/v1" "resourceslices" false,
+            ResourceClaim(crate::model::claims::ResourceClaim) resource_claims "resource.k8s.io/v1" "resourceclaims" true,
+            ResourceClaimTemplate(crate::model::claims::ClaimTemplate) claim_templates "resource.k8s.io/v1" "resourceclaimtemplates" true,
+            Workload(crate::model::gang::PodGroup) gang_workloads "scheduling.k8s.io/v1alpha1" "workloads" true,
+            PodGroup(crate::model::gang::PodGroup) pod_groups "scheduling.k8s.io/v1beta1" "podgroups" true,
+            AlphaPodGroup(crate::model::gang::PodGroup) alpha_pod_groups "scheduling.k8s.io/v1alpha2" "podgroups" true,
+            VolcanoPodGroup(crate::model::gang::PodGroup) volcano_pod_groups "scheduling.volcano.sh/v1beta1" "podgroups" true,
+            PluginPodGroup(crate::model::gang::PodGroup) plugin_pod_groups "scheduling.x-k8s.io/v1alpha1" "podgroups" true,
+            LeaderWorkerSet(crate::model::gang::LeaderWorkerSet) leader_worker_sets "leaderworkerset.x-k8s.io/v1" "leaderworkersets" true,
+            CapacityBuffer(crate::CapacityBuffer) buffers "autoscaling.x-k8s.io/v1beta1" "capacitybuffers" true,
+            ProvisioningRequest(crate::ProvisioningRequest) requests "autoscaling.x-k8s.io/v1" "provisioningrequests" true,
+            Commitment(crate::model::commitment::Commitment) commitments "bayplan.dev/v1alpha1" "commitments" false,
             InstanceType(crate::InstanceType) instance_types "bayplan.dev/v1alpha1" "instancetypes" false,
             Pool(crate::Pool) pools "bayplan.dev/v1alpha1" "pools" false,
             NodePool(crate::Pool) node_pools "karpenter.sh/v1" "nodepools" false,
@@ -45,7 +59,9 @@ macro_rules! declare_kind {
 
             /// Its `kind`.
             pub fn name(self) -> &'static str {
-                match self { $(Kind::$kind => stringify!($kind),)+ }
+                let name = match self { $(Kind::$kind => stringify!($kind),)+ };
+                // Several API groups have a kind of this name.
+                if name.ends_with("PodGroup") { "PodGroup" } else { name }
             }
 
             /// Its `apiVersion`.
@@ -73,12 +89,14 @@ impl Kind {
     /// Older versions of a Kubernetes group count: the fields that we read have not changed.
     pub fn of(api_version: &str, kind: &str) -> Option<Self> {
         let group = |api_version| str::rsplit_once(api_version, '/').map_or("", |(group, _)| group);
-        let found = Self::ALL.iter().copied().find(|each| each.name() == kind)?;
-        let matches = match found {
-            Self::InstanceType | Self::Pool => found.api_version() == api_version,
-            _ => group(found.api_version()) == group(api_version),
-        };
-        matches.then_some(found)
+        let mut named = Self::ALL.iter().copied().filter(|each| each.name() == kind);
+        let exact = named.clone().find(|each| each.api_version() == api_version);
+        exact.or_else(|| named.find(|each| !each.is_ours() && group(each.api_version()) == group(api_version)))
+    }
+
+    /// Whether Bayplan defines it. Such objects are read strictly.
+    pub fn is_ours(self) -> bool {
+        matches!(self, Self::InstanceType | Self::Pool | Self::Commitment)
     }
 }
 

@@ -4,8 +4,10 @@
 
 use std::collections::BTreeMap;
 
-use bayplan_contract::{Duration, Pairs, Resources, Timestamp};
+use bayplan_contract::{Duration, InstanceType, Pairs, Resources, Timestamp};
 use serde::{Deserialize, Serialize};
+
+use crate::{Device, devices_of};
 
 pub(crate) const DAY: Duration = 86_400_000;
 
@@ -40,22 +42,40 @@ pub(crate) struct Lesson {
     pub(crate) labels: Pairs,
     /// Labels that were expected and did not come, as `KEY=VALUE`, with when that showed.
     pub(crate) refuted: BTreeMap<String, Timestamp>,
+    /// What their ResourceSlices hold.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) devices: Vec<Device>,
 }
 
 impl Lesson {
     pub(crate) fn is_empty(&self) -> bool {
-        self.allocatable.is_empty() && self.labels.is_empty() && self.refuted.is_empty()
+        self.allocatable.is_empty() && self.labels.is_empty() && self.refuted.is_empty() && self.devices.is_empty()
     }
 
     /// About how many bytes it takes as JSON.
     fn size(&self) -> usize {
         let labels = self.labels.iter().map(|(key, value)| key.len() + value.len());
         let others = self.allocatable.iter().map(|(name, _)| name).chain(self.refuted.keys()).map(|it| it.len() + 16);
-        labels.chain(others).map(|length| length + 8).sum::<usize>() + self.node.len() + 100
+        labels.chain(others).map(|length| length + 8).sum::<usize>()
+            + self.node.len()
+            + 100
+            + serde_json::json!(self.devices).to_string().len()
     }
 }
 
 impl Lessons {
+    pub(crate) fn devices(&self, pool: &str, instance_type: &str) -> &[Device] {
+        self.pools.get(pool).and_then(|pool| pool.types.get(instance_type)).map_or(&[], |lesson| &lesson.devices)
+    }
+
+    /// The devices that a pool's new node of a type will publish. `implied` is as for [`devices_of`].
+    pub fn devices_or_listed(&self, pool: &str, listed: &InstanceType, implied: bool) -> Vec<Device> {
+        match self.devices(pool, &listed.name) {
+            [] => devices_of(listed, implied),
+            learnt => learnt.to_vec(),
+        }
+    }
+
     /// The most recent lessons that fit in about so many bytes.
     pub fn within(&self, bytes: usize) -> Self {
         let all = self.pools.iter().flat_map(|(pool, of_pool)| of_pool.types.iter().map(move |each| (pool, each)));

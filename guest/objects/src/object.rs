@@ -82,7 +82,7 @@ impl Object {
 }
 
 fn view<T: View>(kind: Kind, source: Source<'_>) -> Result<Arc<T>, ParseError> {
-    let mut object: T = read(source, matches!(kind, Kind::InstanceType | Kind::Pool))?;
+    let mut object: T = read(source, kind.is_ours())?;
     object.meta_mut().settle(kind.namespaced())?;
     object.finish(kind)?;
     Ok(Arc::new(object))

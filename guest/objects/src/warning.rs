@@ -26,6 +26,15 @@ pub enum Warning {
         /// Whether a node without the label fails the test, so that the pool can launch nothing.
         is_needed: bool,
     },
+    /// A buffer or a request does not say what room it wants.
+    NoRoom {
+        /// Its kind and key.
+        owner: String,
+        /// What it lacks.
+        why: String,
+    },
+    /// The commitment with this name covers no instance type.
+    IdleCommitment(String),
     /// A NodePool is ignored, because a Pool has its name.
     ShadowedNodePool(String),
     /// The built-in prices are for another region than this zone's.
@@ -80,6 +89,10 @@ fn consequence(kind: Kind) -> &'static str {
         Kind::StorageClass => "claims of a missing class are taken to work in any zone",
         Kind::RuntimeClass => "a missing class adds no overhead",
         Kind::PriorityClass => "pods of a missing class get priority 0",
+        Kind::ResourceClaim | Kind::ResourceClaimTemplate | Kind::DeviceClass => {
+            "a pod whose claim needs it is neither placed nor moved"
+        }
+        Kind::PodGroup => "its pods are planned one by one",
         Kind::Pool => "its nodes are planned without its requirements, limits and budgets",
         _ => "the plan does without",
     }
@@ -103,6 +116,11 @@ impl fmt::Display for Warning {
                 f,
                 "pool {pool} requires the label {key}, which no instance type of the catalog has, so it can launch \
                  nothing; drop the requirement, or supply InstanceTypes that have the label"
+            ),
+            Self::NoRoom { owner, why } => write!(f, "{owner} gets no room: {why}"),
+            Self::IdleCommitment(name) => write!(
+                f,
+                "Commitment {name} covers nothing: no instance type meets its requirements, or one earlier by name covers them all"
             ),
             Self::ShadowedNodePool(name) => write!(f, "NodePool {name} is ignored, because a Pool has the same name"),
             Self::SmallDisk { gib } => write!(

@@ -24,4 +24,4 @@ pub use decider::{Decider, WrongLength};
 pub use guard::{Outcome, Refusal, RefusalKind, guard};
 pub use managed::Managed;
 pub use pipeline::{PlanInput, PodReason, Prepared, decide, prepare};
-pub use plan::{Explanation, Plan, PlannedLaunch, PlannedRemoval};
+pub use plan::{Explanation, Plan, PlannedLaunch, PlannedRemoval, Room};

@@ -45,6 +45,11 @@ impl PlanInput {
         self.pod_names.get(id as usize).map_or("", String::as_str)
     }
 
+    /// If the pod does not exist: what asks for its room.
+    pub fn stands_in_for(&self, id: u32) -> Option<&str> {
+        self.snapshot.groups.get(self.snapshot.pods.get(id as usize)?.group as usize)?.stands_in_for()
+    }
+
     /// Carries out `moves` as if all went well. Pod ids change, and the names follow them.
     pub fn apply(&mut self, moves: &[Move]) {
         let former_ids = self.snapshot.apply(moves, self.context.now);
@@ -102,6 +107,13 @@ pub fn prepare<D: Decider>(
 
 /// Has the policy plan, and guards its answer.
 pub fn decide<D: Decider>(decider: &D, context: &Context, snapshot: &Snapshot) -> Result<Outcome, D::Error> {
+    let plain = match snapshot.plain_form() {
+        Some(plain) if lookup(&decider.validate(&context.settings)?.extensions, keys::CAPACITY).is_none() => {
+            Some(plain())
+        }
+        _ => None,
+    };
+    let snapshot = plain.as_ref().unwrap_or(snapshot);
     Ok(guard(snapshot, decider.plan(context, snapshot)?))
 }
 

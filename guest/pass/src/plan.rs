@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use bayplan_contract::{Choice, Launch, Move, PodNote};
+use bayplan_contract::{Choice, Commitments, Launch, Move, Node, PodNote};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
@@ -26,10 +26,27 @@ pub struct Plan {
     pub refused: Vec<RefusedMove>,
     /// What the policy says of the pods and nodes that it was asked to explain.
     pub explanations: Vec<Explanation>,
+    /// The room for pods that do not exist, by what asks for it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub room: Vec<Room>,
     /// The sum of the launches' known prices.
     pub hourly_cost: f64,
     /// The policy that decided.
     pub policy: PolicyIdentity,
+}
+
+/// What a buffer, a request or a gang that is not all there yet gets.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Room {
+    /// Such as `CapacityBuffer default/spare`.
+    pub owner: String,
+    /// For how many pods it asks.
+    pub pods: u32,
+    /// For how many of those there is room on nodes of the input.
+    pub on_existing_nodes: u32,
+    /// For how many there is on the launches.
+    pub on_launches: u32,
 }
 
 /// One node to buy.
@@ -46,9 +63,9 @@ pub struct PlannedLaunch {
     pub zone: String,
     /// Its capacity type.
     pub capacity_type: String,
-    /// Its price an hour, if known.
+    /// What it adds to the bill an hour, if known: its price, less what a commitment covers.
     pub price: Option<f64>,
-    /// The slice that it is a host of.
+    /// The slice that it is a host of, or the gang that it is bought for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub group: Option<String>,
     /// The labels that the launch picked.
@@ -98,7 +115,7 @@ pub struct PlannedRemoval {
     pub cause: String,
     /// Why, in the policy's words.
     pub reason: String,
-    /// Its price an hour, if known.
+    /// What it takes off the bill an hour, if known: its price, less what is paid for either way.
     pub price: Option<f64>,
     /// The index of its move among the accepted ones, which it shares with the removals and launches that go with it.
     #[serde(rename = "move")]
@@ -139,7 +156,6 @@ impl Plan {
         let mut resolver = Resolver::new(plan_input);
         let mut placed = BTreeMap::<&str, Vec<u32>>::new();
         for (move_index, step) in outcome.accepted.iter().enumerate() {
-            plan.launches.extend(step.launches.iter().map(|launch| resolver.launch(move_index, step, launch)));
             for placement in step.placements.iter().filter(|placement| !placement.pods.is_empty()) {
                 placed.entry(&placement.node).or_default().extend(&placement.pods);
             }
@@ -147,13 +163,15 @@ impl Plan {
                 node: removal.node.clone(),
                 cause: removal.cause.clone(),
                 reason: removal.reason.clone(),
-                price: resolver.node_prices.get(removal.node.as_str()).copied().flatten(),
+                price: resolver.saving(&removal.node),
                 move_index,
             }));
+            plan.launches.extend(step.launches.iter().map(|launch| resolver.launch(move_index, step, launch)));
         }
         plan.placements = placed
             .iter()
             .map(|(node, ids)| PlannedPlacement { node: (*node).into(), pods: resolver.pods(ids) })
+            .filter(|placement| !placement.pods.is_empty())
             .collect();
 
         plan.unplaced = resolver.notes(&outcome.unplaced).collect();
@@ -164,6 +182,7 @@ impl Plan {
         plan.refused =
             refused.map(|each| RefusedMove { kind: each.kind.to_string(), reason: each.reason.clone() }).collect();
         plan.explanations = explanations(plan_input, outcome);
+        plan.room = room(plan_input, outcome);
         plan.hourly_cost = total(plan.launches.iter().map(|launch| launch.price));
         plan
     }
@@ -177,6 +196,25 @@ impl Plan {
 /// Sums the known prices, rounded so that 0.1 and 0.2 make 0.3.
 fn total(prices: impl Iterator<Item = Option<f64>>) -> f64 {
     (prices.flatten().fold(0.0, |sum, price| sum + price) * 1e9).round() / 1e9
+}
+
+fn room(plan_input: &PlanInput, outcome: &Outcome) -> Vec<Room> {
+    let mut counts = BTreeMap::<&str, [u32; 3]>::new();
+    if plan_input.snapshot.groups.iter().any(|group| group.stands_in_for().is_some()) {
+        let placed = outcome.accepted.iter().flat_map(|step| &step.placements).flat_map(|it| &it.pods);
+        let launched = outcome.accepted.iter().flat_map(|step| &step.launches).flat_map(|it| &it.pods);
+        let all = (0..plan_input.snapshot.pods.len() as u32).map(|id| (0, id));
+        for (column, id) in all.chain(placed.map(|id| (1, *id))).chain(launched.map(|id| (2, *id))) {
+            plan_input.stands_in_for(id).into_iter().for_each(|owner| counts.entry(owner).or_default()[column] += 1);
+        }
+    }
+    let room = |(owner, [pods, on_existing_nodes, on_launches]): (&str, [u32; 3])| Room {
+        owner: owner.to_owned(),
+        pods,
+        on_existing_nodes,
+        on_launches,
+    };
+    counts.into_iter().map(room).collect()
 }
 
 /// Only what was asked about: the policy's list is unchecked.
@@ -198,15 +236,23 @@ fn explanations(plan_input: &PlanInput, outcome: &Outcome) -> Vec<Explanation> {
 /// Finds the names and prices that decisions leave out.
 struct Resolver<'a> {
     plan_input: &'a PlanInput,
-    node_prices: FxHashMap<&'a str, Option<f64>>,
-    offering_prices: FxHashMap<&'a Choice, Option<f64>>,
+    nodes: FxHashMap<&'a str, &'a Node>,
+    /// The price of each offering, and the commitment that covers it.
+    offerings: FxHashMap<&'a Choice, (Option<f64>, Option<&'a str>)>,
+    commitments: Commitments<'a>,
     serials: FxHashMap<&'a str, u64>,
 }
 
 impl<'a> Resolver<'a> {
     fn new(plan_input: &'a PlanInput) -> Self {
-        let node_prices = plan_input.snapshot.nodes.iter().map(|node| (node.name.as_str(), node.price)).collect();
-        Self { plan_input, node_prices, offering_prices: FxHashMap::default(), serials: FxHashMap::default() }
+        let nodes = plan_input.snapshot.nodes.iter().map(|node| (node.name.as_str(), node)).collect();
+        let commitments = Commitments::new(&plan_input.snapshot);
+        Self { plan_input, nodes, commitments, offerings: FxHashMap::default(), serials: FxHashMap::default() }
+    }
+
+    fn saving(&mut self, node: &str) -> Option<f64> {
+        let node = self.nodes.get(node)?;
+        Some(self.commitments.charge(node.commitment(), -node.price?).abs())
     }
 
     fn launch(&mut self, move_index: usize, step: &Move, launch: &'a Launch) -> PlannedLaunch {
@@ -214,11 +260,12 @@ impl<'a> Resolver<'a> {
         let name = loop {
             *serial += 1;
             let name = format!("{}-{serial}", launch.pool);
-            if !self.node_prices.contains_key(name.as_str()) {
+            if !self.nodes.contains_key(name.as_str()) {
                 break name;
             }
         };
         let Alternative { instance_type, zone, capacity_type, price } = self.priced(&launch.choice);
+        let price = price.map(|price| self.commitments.charge(self.offerings[&launch.choice].1, price));
         PlannedLaunch {
             name,
             pool: launch.pool.clone(),
@@ -226,7 +273,7 @@ impl<'a> Resolver<'a> {
             zone,
             capacity_type,
             price,
-            group: step.slice.clone(),
+            group: step.slice.as_deref().or(step.gang()).map(str::to_owned),
             labels: launch.labels.iter().cloned().collect(),
             pods: self.pods(&launch.pods),
             alternatives: launch.alternatives.iter().map(|choice| self.priced(choice)).collect(),
@@ -236,24 +283,28 @@ impl<'a> Resolver<'a> {
     }
 
     fn priced(&mut self, choice: &'a Choice) -> Alternative {
-        let price =
-            *self.offering_prices.entry(choice).or_insert_with(|| self.plan_input.snapshot.offering(choice)?.1.price);
+        let (price, _) = *self.offerings.entry(choice).or_insert_with(|| {
+            let found = self.plan_input.snapshot.offering(choice);
+            found.map_or((None, None), |(of, offering)| (offering.price, of.commitment(&offering.capacity_type)))
+        });
         let Choice { instance_type, zone, capacity_type } = choice.clone();
         Alternative { instance_type, zone, capacity_type, price }
     }
 
     fn pods(&self, ids: &[u32]) -> Vec<String> {
-        let mut names: Vec<_> = ids.iter().map(|&id| self.plan_input.pod_name(id).to_owned()).collect();
+        let mut names: Vec<_> = self.names(ids).collect();
         names.sort_unstable();
         names
     }
 
     fn notes(&self, notes: &[PodNote]) -> impl Iterator<Item = PodReason> {
-        notes.iter().flat_map(|note| {
-            note.pods
-                .iter()
-                .map(|&id| PodReason { pod: self.plan_input.pod_name(id).to_owned(), reason: note.reason.clone() })
-        })
+        notes.iter().flat_map(|note| self.names(&note.pods).map(|pod| PodReason { pod, reason: note.reason.clone() }))
+    }
+
+    /// Of those pods that exist.
+    fn names(&self, ids: &[u32]) -> impl Iterator<Item = String> {
+        let real = ids.iter().filter(|&&id| self.plan_input.stands_in_for(id).is_none());
+        real.map(|&id| self.plan_input.pod_name(id).to_owned())
     }
 }
 

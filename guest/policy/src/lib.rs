@@ -39,5 +39,5 @@ mod tolerations;
 
 pub use bayplan_contract as contract;
 pub use planner::{PlannerSettings, plan};
-pub use policy::{Call, DefaultPolicy, Offer, Policy};
+pub use policy::{Call, DefaultPolicy, Headroom, Offer, Policy};
 pub use settings::{PredicateSettings, Settings, SignificanceSettings, TolerationSettings};

@@ -30,8 +30,9 @@ pub fn validate<P: Policy>(json: &str) -> Result<Needs, String> {
         let hint = if known.is_empty() { String::new() } else { format!("; expected one of {}", known.join(", ")) };
         return Err(format!("unknown setting `{path}`{hint}"));
     }
-    let alike = P::CLASSIFIES_REPLICAS_ALIKE.then(|| (keys::REPLICAS_ALIKE.to_owned(), String::new()));
-    Ok(Needs { group_by: parsed.policy.group_by(), extensions: alike.into_iter().collect() })
+    let claims = [(keys::REPLICAS_ALIKE, P::CLASSIFIES_REPLICAS_ALIKE), (keys::CAPACITY, P::PLANS_CAPACITY)];
+    let extensions = claims.into_iter().filter(|(_, holds)| *holds).map(|(key, _)| (key.to_owned(), String::new()));
+    Ok(Needs { group_by: parsed.policy.group_by(), extensions: extensions.collect() })
 }
 
 /// `predicates.classify`.

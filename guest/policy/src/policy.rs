@@ -2,7 +2,7 @@
 
 use bayplan_contract::{
     Classification, ClusterTaints, Decisions, Exposure, MemberCluster, Node, NodeState, OfferedLabels, PodGroup,
-    PodNote, PodState, Snapshot, Taint, TaintEdit, Timestamp, Toleration, Verdict,
+    PodNote, PodState, Pool, Resources, Snapshot, Taint, TaintEdit, Timestamp, Toleration, Verdict,
 };
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -11,6 +11,15 @@ use crate::{Settings, cluster_health, predicates, significance, tolerations};
 
 /// A node that could be launched: a pool, an instance type and an offering.
 pub type Offer<'a> = OfferedLabels<'a>;
+
+/// Room for pods that may come.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Headroom {
+    /// What each would request, with `cpu` in millicores.
+    pub requests: Resources,
+    /// How many. At most 10,000 count.
+    pub pods: u32,
+}
 
 /// What a hook knows besides its subject.
 #[derive(Clone, Debug, Default)]
@@ -35,6 +44,10 @@ pub trait Policy: Default + Serialize + DeserializeOwned {
     /// Whether [`Self::classify`] reads no pod's name, UID or condition times, so that the host may ask once for all
     /// the replicas of a workload. That shortens large passes.
     const CLASSIFIES_REPLICAS_ALIKE: bool = false;
+
+    /// Whether [`Self::plan`] understands claims, gangs, stand-ins and counts, as the built-in planner does. If not,
+    /// it sees such pods as unmodelled, and an offering whose count is used up as unavailable.
+    const PLANS_CAPACITY: bool = true;
 
     /// Checks the policy's own settings, beyond what their types say.
     fn validate(&self) -> Result<(), String> {
@@ -101,6 +114,11 @@ pub trait Policy: Default + Serialize + DeserializeOwned {
     /// Waiting pods to buy nothing for in this pass, with the reasons. They are reported as unplaced.
     fn withhold(&self, call: &Call, snapshot: &Snapshot) -> Vec<PodNote> {
         Vec::new()
+    }
+
+    /// Room to keep free in `pool`. It is asked only of pools that have a `maxSpareNodes`, which bounds what is bought.
+    fn headroom(&self, call: &Call, pool: &Pool) -> Option<Headroom> {
+        None
     }
 
     /// Makes the whole plan.

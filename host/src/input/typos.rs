@@ -36,7 +36,7 @@ pub(super) fn in_kind(document: &Document<'_>) -> Option<Typo> {
         (true, Some(advice)) => Some(Typo::Certain("kind", advice)),
         (true, None) => Some(Typo::Certain(
             "kind",
-            format!("{unknown}; its own are Pool, InstanceType, Launch, Policy and Timeline"),
+            format!("{unknown}; its own are Pool, InstanceType, Commitment, Launch, Policy and Timeline"),
         )),
         (false, None) if !document.kind.bytes().all(|byte| byte.is_ascii_alphanumeric()) => {
             Some(Typo::Likely(format!("{unknown}; a kind has only ASCII letters and digits")))

@@ -50,7 +50,7 @@ impl Collection {
     }
 }
 
-pub(super) fn path_of(kind: Kind) -> String {
+pub(crate) fn path_of(kind: Kind) -> String {
     let root = if kind.api_version().contains('/') { "apis" } else { "api" };
     format!("/{root}/{}/{}", kind.api_version(), kind.plural())
 }

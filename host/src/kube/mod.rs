@@ -11,7 +11,7 @@ pub(crate) mod state;
 pub(crate) mod watch;
 pub(crate) mod writes;
 
-pub(crate) use collection::{Collection, Raw};
+pub(crate) use collection::{Collection, Raw, path_of};
 
 /// The HTTP status with which the API server refused, if that is what went wrong.
 pub(crate) fn status_code(error: &anyhow::Error) -> Option<u16> {

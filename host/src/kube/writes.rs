@@ -1,8 +1,8 @@
-//! The controller's writes to Launches, Pools, Nodes and pods.
+//! The controller's writes to Launches, Pools, Nodes, pods, and what asks for room.
 
 use anyhow::{Context, Result, ensure};
-use bayplan_contract::{Pairs, Taint};
-use bayplan_objects::{Kind, Object, Pod};
+use bayplan_contract::{Condition, Pairs, Taint};
+use bayplan_objects::{Kind, Object, Pod, RoomStatus};
 use bayplan_reconcile::launch::{CORDONED, FINALIZER, Launch, Stored};
 use bayplan_reconcile::{Eviction, NodePatch, PodPatch, Retaint};
 use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
@@ -92,6 +92,22 @@ pub(crate) async fn save_pool_status(
         }
         written => Ok(written.map(drop)?),
     }
+}
+
+/// The conditions are replaced whole, so they must be those that we read.
+pub(crate) async fn save_room_status(client: Client, object: &Object, status: &RoomStatus) -> Result<Object> {
+    let (kind, meta) = (object.kind(), object.meta());
+    let written = |Condition { kind, status, reason, message, since }: &Condition| {
+        let since = jiff::Timestamp::from_millisecond(since.unwrap_or_default()).unwrap_or_default();
+        json!({"type": kind, "status": status, "reason": reason, "message": message, "lastTransitionTime": since})
+    };
+    let conditions = Vec::from_iter(status.conditions.iter().map(written));
+    let mut patch =
+        json!({"metadata": {"resourceVersion": meta.resource_version}, "status": {"conditions": conditions}});
+    status.replicas.into_iter().for_each(|replicas| patch["status"]["replicas"] = replicas.into());
+    let objects = Request::new(format!("/apis/{}/namespaces/{}/{}", kind.api_version(), meta.namespace, kind.plural()));
+    let request = objects.patch_subresource("status", &meta.name, &patching(), &Patch::Merge(patch))?;
+    Ok(Object::from_json(kind, &client.request_text(request).await?)?)
 }
 
 pub(crate) async fn patch_node(client: Client, change: &NodePatch) -> Result<Object> {

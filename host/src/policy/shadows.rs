@@ -1,10 +1,10 @@
 //! Shadow policies plan on the active policy's snapshots, after it, and only report.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use bayplan_contract::{Choice, Move, Snapshot};
+use bayplan_contract::{Choice, Commitments, Move, Snapshot};
 use bayplan_pass::decide;
 use kube::runtime::events::EventType;
 use kube::{Resource, ResourceExt};
@@ -185,12 +185,17 @@ fn compare(snapshot: &Snapshot, active: &[Move], shadow: &[Move]) -> Difference 
 }
 
 fn cost_after(snapshot: &Snapshot, moves: &[Move]) -> f64 {
-    let ours = snapshot.nodes.iter().filter(|node| node.pool.is_some());
-    let mut prices: BTreeMap<&str, f64> = ours.filter_map(|node| Some((node.name.as_str(), node.price?))).collect();
-    for removal in moves.iter().flat_map(|step| &step.removals) {
-        prices.remove(removal.node.as_str());
+    let (mut commitments, prices) =
+        (Commitments::new(snapshot), snapshot.nodes.iter().zip(Commitments::net_prices(snapshot)));
+    let mut cost: f64 = prices.filter(|(node, _)| node.pool.is_some()).filter_map(|(_, price)| price).sum();
+    let removed = BTreeSet::from_iter(moves.iter().flat_map(|step| &step.removals).map(|removal| &removal.node));
+    for node in snapshot.nodes.iter().filter(|node| node.pool.is_some() && removed.contains(&node.name)) {
+        cost += commitments.charge(node.commitment(), -node.price.unwrap_or(0.0));
     }
-    let launches = moves.iter().flat_map(|step| &step.launches);
-    let bought = launches.filter_map(|launch| snapshot.offering(&launch.choice)?.1.price);
-    round_price(prices.into_values().chain(bought).sum())
+    for (listed, offering) in
+        moves.iter().flat_map(|step| &step.launches).filter_map(|it| snapshot.offering(&it.choice))
+    {
+        cost += commitments.charge(listed.commitment(&offering.capacity_type), offering.price.unwrap_or(0.0));
+    }
+    round_price(cost)
 }

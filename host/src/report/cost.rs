@@ -1,7 +1,7 @@
 //! What nodes cost, and how far that figure can be trusted.
 
-use bayplan_contract::Node;
 use bayplan_contract::words::capacity;
+use bayplan_contract::{Commitments, Node, Snapshot};
 use bayplan_objects::catalog::Prices;
 use bayplan_objects::{Warning, capacity_type_of};
 use bayplan_pass::PlannedLaunch;
@@ -49,6 +49,12 @@ impl PriceBasis {
 
     pub(crate) fn cost_of_node(&self, node: &Node) -> Cost {
         self.cost_of(node.price, capacity_type_of(&node.labels))
+    }
+
+    /// What each node adds to the bill, once commitments have covered what they can.
+    pub(crate) fn costs_of_nodes(&self, snapshot: &Snapshot) -> impl Iterator<Item = Cost> {
+        let prices = snapshot.nodes.iter().zip(Commitments::net_prices(snapshot));
+        prices.map(|(node, price)| self.cost_of(price, capacity_type_of(&node.labels)))
     }
 
     pub(super) fn cost_of_launch(&self, launch: &PlannedLaunch) -> Cost {

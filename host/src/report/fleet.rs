@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use bayplan_contract::Node;
+use bayplan_contract::{Commitments, Snapshot};
 use bayplan_pass::Plan;
 use serde::Serialize;
 
@@ -18,6 +18,8 @@ pub(crate) struct FleetTotals {
     planned: Cost,
     /// None when the input has no node of ours, or the output does not show it.
     consolidated: Option<Consolidated>,
+    #[serde(skip)]
+    has_commitments: bool,
 }
 
 /// The fleet once consolidation has run its course.
@@ -39,14 +41,24 @@ pub(crate) struct Consolidated {
 }
 
 impl FleetTotals {
-    pub(crate) fn new(nodes: &[Node], plan: &Plan, prices: &PriceBasis, consolidated: Option<Consolidated>) -> Self {
+    pub(crate) fn new(
+        snapshot: &Snapshot,
+        plan: &Plan,
+        prices: &PriceBasis,
+        consolidated: Option<Consolidated>,
+    ) -> Self {
         let removed: HashSet<_> = plan.removals.iter().map(|removal| &removal.node).collect();
-        let kept = nodes.iter().filter(|node| !removed.contains(&node.name)).map(|node| prices.cost_of_node(node));
-        Self {
-            present: nodes.iter().map(|node| prices.cost_of_node(node)).sum(),
-            planned: kept.chain(plan.launches.iter().map(|launch| prices.cost_of_launch(launch))).sum(),
-            consolidated,
-        }
+        let present: Cost = prices.costs_of_nodes(snapshot).sum();
+        let gone = snapshot.nodes.iter().filter(|node| removed.contains(&node.name));
+        let kept = snapshot.nodes.iter().filter(|node| !removed.contains(&node.name));
+        // The plan's prices are what each step changes, and a node that goes may leave its commitment to another.
+        let regained = gone.filter_map(|node| node.price).sum::<f64>() - plan.removed_hourly_cost();
+        let covered = snapshot.nodes.iter().filter_map(|node| node.price).sum::<f64>() - present.hourly_cost;
+        let credit = Cost { hourly_cost: regained - covered, ..Cost::default() };
+        let launched = plan.launches.iter().map(|launch| prices.cost_of_launch(launch));
+        let planned = kept.map(|node| prices.cost_of_node(node)).chain(launched).chain([credit]).sum();
+        let has_commitments = Commitments::new(snapshot).is_any();
+        Self { present, planned, consolidated, has_commitments }
     }
 
     /// The fleet at each stage, or nothing when it is only the launches.
@@ -99,6 +111,7 @@ impl FleetTotals {
     pub(super) fn price_notes(&self, prices: &PriceBasis) -> Vec<String> {
         let source = prices.source();
         let mut notes = vec![format!("Prices: {source}. A month is {HOURS_A_MONTH} hours.")];
+        notes.extend(self.has_commitments.then(|| "Costs leave out what commitments cover.".to_owned()));
         notes.extend(self.estimate_note(prices).map(|note| format!("{note} ~ marks a figure that holds one.")));
         if let Some(unpriced) = self.costs().map(|cost| cost.unpriced).max().filter(|unpriced| *unpriced > 0) {
             notes.push(format!(

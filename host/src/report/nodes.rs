@@ -107,7 +107,7 @@ impl<'a> Report<'a> {
                 arriving: true,
             });
             let pod_sets = daemons.chain(self.pod_sets(launch.pods.iter().map(|&id| (id, true)))).collect();
-            Some(self.view(node, Fate::Launched, planned.reason.clone(), pod_sets))
+            Some(view(node, (Fate::Launched, self.prices.cost_of_launch(planned)), planned.reason.clone(), pod_sets))
         });
         views.collect()
     }
@@ -127,15 +127,16 @@ impl<'a> Report<'a> {
         }
         let removals: HashMap<_, _> = self.plan.removals.iter().map(|each| (&each.node, each)).collect();
 
-        let views = (0..).zip(&snapshot.nodes).map(|(index, node)| {
-            let removal = removals.get(&node.name).copied();
-            let staying = residents.get(&index).into_iter().flatten();
-            let staying = staying.filter(|id| removal.is_some() || !leaving.contains(id)).map(|&id| (id, false));
-            let arriving = arrivals.get(node.name.as_str()).into_iter().flatten().map(|&id| (id, true));
-            let reason = removal.map(|removal| self.removal_reason(removal)).unwrap_or_default();
-            let fate = if removal.is_some() { Fate::Removed } else { Fate::Kept };
-            self.view(node.clone(), fate, reason, self.pod_sets(staying.chain(arriving)).collect())
-        });
+        let views =
+            (0..).zip(&snapshot.nodes).zip(self.prices.costs_of_nodes(snapshot)).map(|((index, node), cost)| {
+                let removal = removals.get(&node.name).copied();
+                let staying = residents.get(&index).into_iter().flatten();
+                let staying = staying.filter(|id| removal.is_some() || !leaving.contains(id)).map(|&id| (id, false));
+                let arriving = arrivals.get(node.name.as_str()).into_iter().flatten().map(|&id| (id, true));
+                let reason = removal.map(|removal| self.removal_reason(removal)).unwrap_or_default();
+                let fate = if removal.is_some() { Fate::Removed } else { Fate::Kept };
+                view(node.clone(), (fate, cost), reason, self.pod_sets(staying.chain(arriving)).collect())
+            });
         views.collect()
     }
 
@@ -146,16 +147,16 @@ impl<'a> Report<'a> {
             let pod = plan_input.snapshot.pods.get(id as usize);
             let Some(group) = pod.and_then(|pod| plan_input.snapshot.groups.get(pod.group as usize)) else { continue };
             let (name, requests, node_bound) = (plan_input.pod_name(id), &group.shape.requests, group.node_bound);
-            let workload = workload_of(name);
+            let workload = name.split_once('#').map_or_else(|| workload_of(name), |(stands_in_for, _)| stands_in_for);
             let empty = || PodSet { workload, pods: Vec::new(), requests, node_bound, arriving };
             pod_sets.entry((!node_bound, arriving, workload, requests)).or_insert_with(empty).pods.push(name);
         }
         pod_sets.into_values()
     }
+}
 
-    fn view(&self, node: Node, fate: Fate, reason: String, pod_sets: Vec<PodSet<'a>>) -> NodeView<'a> {
-        let mut requested = Resources::new();
-        pod_sets.iter().for_each(|pod_set| add_resources(&mut requested, pod_set.requests, pod_set.pods.len() as i64));
-        NodeView { cost: self.prices.cost_of_node(&node), node, fate, reason, pod_sets, requested }
-    }
+fn view<'a>(node: Node, (fate, cost): (Fate, Cost), reason: String, pod_sets: Vec<PodSet<'a>>) -> NodeView<'a> {
+    let mut requested = Resources::new();
+    pod_sets.iter().for_each(|pod_set| add_resources(&mut requested, pod_set.requests, pod_set.pods.len() as i64));
+    NodeView { cost, node, fate, reason, pod_sets, requested }
 }

@@ -89,6 +89,21 @@ impl Report<'_> {
         format!("{}{caveat}", removal.reason)
     }
 
+    /// Each buffer, request or gang that asks for room, and where that is.
+    pub(super) fn room(&self) -> impl Iterator<Item = (String, String)> {
+        self.plan.room.iter().map(|room| {
+            let lacking = room.pods.saturating_sub(room.on_existing_nodes + room.on_launches);
+            let parts = [
+                (room.on_existing_nodes, "on existing nodes"),
+                (room.on_launches, "on new nodes"),
+                (lacking, "without room"),
+            ];
+            let parts = parts.iter().filter(|(pods, _)| *pods > 0);
+            let parts = Vec::from_iter(parts.map(|(pods, place)| format!("{} {place}", count(*pods as usize, "pod"))));
+            (room.owner.clone(), parts.join(", "))
+        })
+    }
+
     /// The whole plan in one sentence.
     pub(super) fn headline(&self) -> String {
         let plan = self.plan;
@@ -101,11 +116,9 @@ impl Report<'_> {
         let is_running =
             |id: &&u32| self.plan_input.snapshot.pods.get(**id as usize).is_some_and(|pod| pod.node.is_some());
         let moving = pods.filter(is_running).count();
+        let purpose = if launched > 0 { format!(" for {}", count(launched, "pod")) } else { String::new() };
         let steps = [
-            (
-                plan.launches.len(),
-                format!("launch {} for {}", count(plan.launches.len(), "node"), count(launched, "pod")),
-            ),
+            (plan.launches.len(), format!("launch {}{purpose}", count(plan.launches.len(), "node"))),
             (placed, format!("put {} on {}", count(placed, "pod"), count(plan.placements.len(), "existing node"))),
             (plan.removals.len(), format!("remove {}", count(plan.removals.len(), "node"))),
         ];

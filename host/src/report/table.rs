@@ -22,6 +22,10 @@ impl Report<'_> {
             launches(&mut screen, &self.launched_nodes());
         }
         self.removals(&mut screen);
+        if !plan.room.is_empty() {
+            screen.heading(BOLD, "Room for pods that do not exist");
+            screen.entries(self.room(), "object");
+        }
         screen.pod_reasons(BAD, "Unplaced", &plan.unplaced);
         screen.pod_reasons(BOLD, "Set aside", &plan.ignored);
         if !plan.refused.is_empty() {

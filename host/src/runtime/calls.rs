@@ -48,6 +48,9 @@ impl Caller {
             Call::Evict(pod) => Reply::Eviction(writes::evict(client, &pod).await?),
             Call::DeletePod(pod, grace) => writes::delete_pod(client, &pod, grace).await.map(|()| Reply::Done)?,
             Call::ListPods(nodes) => Reply::Pods(pods_on(client, &nodes).await?),
+            Call::SaveRoomStatus(object, status) => {
+                Reply::Object(writes::save_room_status(client, &object, &status).await?)
+            }
             Call::SaveState(changes) => match state {
                 Some(state) => state.write(changes).await.map(|()| Reply::Done)?,
                 None => Reply::Done,
@@ -96,6 +99,7 @@ fn span(call: &Call) -> Span {
         Call::PatchPod(patch) => debug_span!("patch", pod = patch.pod.key()),
         Call::Evict(pod) => debug_span!("evict", pod = pod.key(), node = pod.node),
         Call::DeletePod(pod, _) => debug_span!("delete", pod = pod.key(), node = pod.node),
+        Call::SaveRoomStatus(object, _) => debug_span!("save", kind = object.kind().name(), name = object.key()),
         Call::RequestMachine(request) => debug_span!("request", machine = request.id),
         Call::RemoveMachine(id) => debug_span!("remove", machine = id),
         Call::Nominate(..) | Call::ListPods(_) | Call::SaveState(_) | Call::ListMachines => Span::none(),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use bayplan_contract::{
     Classification, ClusterTaints, Context, Decisions, Description, Exposure, MemberCluster, Needs, NodeState,
-    PodState, Snapshot, Taint, TaintEdit, Toleration, Verdict,
+    PodState, Snapshot, Taint, TaintEdit, Toleration, Verdict, keys, set_pair,
 };
 use bayplan_pass::{Decider, WrongLength};
 use wasmtime::Store;
@@ -56,7 +56,14 @@ impl Policy {
 
     /// Checks a JSON object of settings, and says what the policy needs of its snapshots.
     pub fn validate(&self, settings: &str) -> Result<Needs, Error> {
-        self.call(validate(), (settings,))?.map_err(|message| Error::Settings(one_line(&message)))
+        let mut needs = self.call(validate(), (settings,))?.map_err(|message| Error::Settings(one_line(&message)))?;
+        // What a planner understands is for whoever supplies the planner to say.
+        match [Interface::Manifest, Interface::Planner].map(|interface| self.own.exports(interface)) {
+            [false, true] => needs.extensions.retain(|(key, _)| key != keys::CAPACITY),
+            [true, false] => set_pair(&mut needs.extensions, keys::CAPACITY, ""),
+            _ => {}
+        }
+        Ok(needs)
     }
 
     /// Says which pods ask for capacity.

@@ -1,9 +1,10 @@
 //! The instance types that are listed, and the pools and types that the provider supplies.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use bayplan_contract::{Choice, InstanceType};
-use bayplan_objects::{Cluster, History, Kind, Object, Options, Pool};
+use bayplan_contract::{Choice, InstanceType, Offering};
+use bayplan_objects::{Cluster, History, Kind, Lessons, Object, Options, Pool};
 
 #[derive(Default)]
 pub(crate) struct Catalog {
@@ -12,6 +13,8 @@ pub(crate) struct Catalog {
     is_read: bool,
     pub(crate) provider_pools: Vec<Pool>,
     pub(crate) provider_types: Vec<InstanceType>,
+    /// As of the start of this round.
+    pub(crate) lessons: Arc<Lessons>,
 }
 
 impl Catalog {
@@ -43,9 +46,18 @@ impl Catalog {
         self.types.get(name)
     }
 
-    pub(crate) fn price(&self, choice: &Choice) -> Option<f64> {
+    fn offering(&self, choice: &Choice) -> Option<&Offering> {
         let mut offerings = self.get(&choice.instance_type)?.offerings.iter();
-        offerings.find(|each| each.zone == choice.zone && each.capacity_type == choice.capacity_type)?.price
+        offerings.find(|each| each.zone == choice.zone && each.capacity_type == choice.capacity_type)
+    }
+
+    pub(crate) fn price(&self, choice: &Choice) -> Option<f64> {
+        self.offering(choice)?.price
+    }
+
+    /// How many nodes of it there can be at once, if that is limited.
+    pub(crate) fn count(&self, choice: &Choice) -> Option<u32> {
+        self.get(&choice.instance_type)?.count(self.offering(choice)?)
     }
 
     pub(super) fn take_provider_objects(&mut self, manifests: &[serde_json::Value]) {

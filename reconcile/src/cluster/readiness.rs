@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use bayplan_contract::internal::{is_accelerator, is_divided, is_expendable};
 use bayplan_contract::words::{effect, source};
-use bayplan_contract::{Taint, Timestamp, add_resources, amount, keys, lookup};
-use bayplan_objects::{Node, Pod};
+use bayplan_contract::{InstanceType, Taint, Timestamp, add_resources, amount, keys, lookup};
+use bayplan_objects::{Kind, Node, Pod};
 
 use super::{ClusterState, has_taint};
 use crate::launch::{CORDONED, Launch};
@@ -17,7 +17,7 @@ pub(crate) struct Readiness {
     pub(crate) down: bool,
     /// It has a taint that some agent lifts once the node is set up.
     pub(crate) startup_taint: bool,
-    /// It has yet to report an accelerator that its type has.
+    /// It has yet to report an accelerator that its type has, or to publish its devices.
     pub(crate) lacks_devices: bool,
     /// We have yet to open it.
     pub(crate) closed: bool,
@@ -49,12 +49,28 @@ impl ClusterState {
         let will_be_shed = |taint: &Taint| launch.in_flight() || declared.iter().any(|each| each.key == taint.key);
         // Other devices, such as network adapters, are listed for many types and switched on in few clusters.
         let mut devices = listed.iter().flat_map(|listed| &listed.allocatable).filter(|(name, _)| is_accelerator(name));
+        let (objects, own_name) = (&self.cache.objects, &node.meta.name);
+        let awaits_slices = |listed: &InstanceType| {
+            // A GPU that is only implied may have a device plugin and no driver. That matters only to pods with claims.
+            let has_claims =
+                || launch.spec.pods.iter().filter_map(|it| self.cache.pod(&it.name)).any(|it| it.has_claims());
+            objects.count(Kind::DeviceClass) > 0
+                && objects.awaits_slices(
+                    own_name,
+                    &self.catalog.lessons.devices_or_listed(&launch.spec.pool, listed, has_claims()),
+                )
+        };
+        let is_offered = |name: &str| {
+            amount(&node.allocatable, name) > 0
+                || is_divided(&node.allocatable, name)
+                || objects.offers_by_claims(own_name, name)
+                || amount(&objects.backed_resources(own_name), name) > 0
+        };
         Readiness {
             down: !node.is_ready(),
             startup_taint: node.taints.iter().any(|it| it.key != keys::STARTING && !lasts(it) && will_be_shed(it)),
-            lacks_devices: devices.any(|(name, count)| {
-                *count > 0 && amount(&node.allocatable, name) == 0 && !is_divided(&node.allocatable, name)
-            }),
+            lacks_devices: devices.any(|(name, count)| *count > 0 && !is_offered(name))
+                || listed.is_some_and(awaits_slices),
             closed: is_closed(node),
         }
     }
@@ -81,9 +97,11 @@ impl ClusterState {
                 add_resources(&mut held, &[(keys::PODS.to_owned(), 1)], 1);
             }
             needed.push((keys::PODS.to_owned(), 1));
-            needed
-                .iter()
-                .all(|(name, need)| need.saturating_add(amount(&held, name)) <= amount(&node.allocatable, name))
+            let offered = |name: &str| match amount(&node.allocatable, name) {
+                0 => amount(&self.cache.objects.backed_resources(&node.meta.name), name),
+                reported => reported,
+            };
+            needed.iter().all(|(name, need)| need.saturating_add(amount(&held, name)) <= offered(name))
         };
         // The plan may count on labels that come after boot.
         let has_labels = || {
@@ -92,11 +110,13 @@ impl ClusterState {
             let rules = self.cache.objects.demands(pod).shape.node_rules;
             rules.iter().all(|rule| rule.weight > 0 || rule.source.starts_with(source::VOLUME) || rule.admits(label))
         };
+        let residents = || self.cache.pods_on(&node.meta.name).map(Arc::as_ref);
         node.is_ready()
             && !node.cordoned
             && !node.taints.iter().any(keeps_off)
             && has_room()
             && (!pod.selects_nodes() || has_labels())
+            && (!pod.has_claims() || self.cache.objects.has_devices_for(pod, &node.meta.name, residents()))
     }
 
     /// How many of a Launch's Nodes are there and pass `test`.

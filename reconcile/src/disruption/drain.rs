@@ -7,6 +7,7 @@
 
 use std::sync::Arc;
 
+use bayplan_contract::words::cause;
 use bayplan_contract::{Duration, keys};
 use bayplan_objects::{Node, Pod};
 
@@ -116,6 +117,17 @@ impl Drain {
         self.residents(cluster).any(|resident| is_movable(resident.pod))
     }
 
+    /// Whether it must wait for its replacements: for its pods, or because they keep up a pool's size or its room.
+    pub(super) fn needs_replacements(&self, launches: &Launches, cluster: &ClusterState) -> bool {
+        let is_for_room = |launch: &Arc<Launch>| {
+            launch.spec.replaces.as_ref() == Some(&self.removal.id)
+                && launch.spec.pods.is_empty()
+                && launch.spec.slice.is_none()
+        };
+        let mut replacements = self.removal.replacements.iter().filter_map(|name| launches.get(name));
+        self.is_busy(cluster) || self.removal.cause != cause::UNHEALTHY && replacements.any(is_for_room)
+    }
+
     /// The existing nodes that are to take its pods.
     pub(super) fn destinations(&self) -> impl Iterator<Item = &String> {
         let copies = self.launches.iter().filter_map(|launch| launch.status.removal.as_ref());
@@ -135,7 +147,10 @@ impl Drain {
         let tainted_for = if is_tainted { cx.now - *progress.tainted_at.get_or_insert(cx.now) } else { 0 };
         if tainted_for < TAINT_LAG {
             Stage::Tainting
-        } else if !self.has_begun() && self.is_busy(cluster) && !self.has_destinations(reservations, launches, cx) {
+        } else if !self.has_begun()
+            && self.needs_replacements(launches, cluster)
+            && !self.has_destinations(reservations, launches, cx)
+        {
             Stage::AwaitingDestinations
         } else if self.residents(cluster).any(|resident| resident.must_leave(cx)) {
             let has_begun =

@@ -147,7 +147,7 @@ pub(super) fn cause(
         .or_else(protected_node)
         .or_else(|| drain.residents(cluster).find_map(|resident| objection(removal, resident, cx)))
         .or_else(|| too_many_back(drain, cx))
-        .or_else(|| if busy { lost_destination(drain, launches, cx) } else { None })
+        .or_else(|| drain.needs_replacements(launches, cluster).then(|| lost_destination(drain, launches, cx))?)
         // Pods that are already on their way out cannot be called back, so they are waited for.
         .or_else(|| if is_held() || !drain.has_begun() { timeout(drain, progress, cx) } else { None })
 }

@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 use bayplan_contract::internal::{count_node, exceeded_limit};
 use bayplan_contract::{Choice, Resources};
 
+use super::stock::Stock;
 use super::{Launch, Launches, Phase, PricedOffering};
 use crate::breakers::Setbacks;
 use crate::turn::Turn;
@@ -86,7 +87,9 @@ impl Launches {
     pub(super) fn fallback(&self, launch: &Launch, setbacks: &Setbacks, cx: &Turn) -> Option<(u32, PricedOffering)> {
         let fits = self.bounds(launch, cx);
         let untried = (0..).zip(&launch.spec.offerings).filter(|(attempt, _)| *attempt > launch.status.attempt);
-        let open = untried.filter(|(_, each)| !setbacks.is_avoided(&each.choice(), cx.now) && fits(each));
+        let open = untried.filter(|(_, each)| {
+            !setbacks.is_avoided(&each.choice(), cx.now) && fits(each) && self.stock(launch, each, cx) == Stock::Enough
+        });
         let (attempt, next) = open.min_by_key(|(_, each)| doubt(launch, each, setbacks, cx))?;
         Some((attempt, next.clone()))
     }

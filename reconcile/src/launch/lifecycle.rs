@@ -64,7 +64,9 @@ fn next_step(launch: &Launch, nodeless_for: Option<Duration>, cx: &Turn) -> Step
     let in_phase_for = cx.now.saturating_sub(launch.since());
     let has_died =
         || spec.slice.is_none() && cluster.hosts(&id).any(|node| is_silent_since(node, cx.now - LONGEST_SILENCE));
-    let overdue = in_phase_for >= cx.settings.join_timeout || launch.phase() == Phase::Registered && has_died();
+    // The others of its gang are paid for meanwhile, so all its phases and attempts share one timeout.
+    let waited = if spec.gang.is_some() { cx.now.saturating_sub(launch.decided_at()) } else { in_phase_for };
+    let overdue = waited >= cx.settings.join_timeout || launch.phase() == Phase::Registered && has_died();
     let holds_work = || launch.holds_work(cx);
     // GKE repairs a slice by recreating all of its nodes.
     let patience = if spec.slice.is_some() { cx.settings.join_timeout } else { WATCH_SKEW };
@@ -220,7 +222,7 @@ impl Launches {
                 || breakers.setbacks().has_failed_twice(&offering.choice(), cx.now)
         };
         // Each try takes long. A new plan can split the pods over other sizes, or spread them over other zones.
-        if setback == Setback::NeverJoined && is_poor_bet() {
+        if setback == Setback::NeverJoined && (launch.spec.gang.is_some() || is_poor_bet()) {
             report(launch, Reason::NeverJoined, format!("{why}; planning again"), cx);
             self.transition(launch, Transition::Failed(why), cx);
             return;

@@ -1,6 +1,7 @@
 //! Launches: their records, their way to an open node and back, and the machines and Nodes that go with them.
 
 mod fallback;
+mod gangs;
 mod lifecycle;
 mod marks;
 mod orphans;
@@ -9,6 +10,7 @@ mod phases;
 mod record;
 mod records;
 mod request;
+mod stock;
 mod tenants;
 
 use std::collections::{BTreeSet, HashSet};
@@ -19,7 +21,7 @@ use bayplan_objects::{Node, Pod};
 
 use crate::breakers::Breakers;
 use crate::calls::LaunchCall;
-use crate::cluster::{ClusterState, Touched, no_schedule};
+use crate::cluster::{ClusterState, Touched, is_closed, no_schedule};
 use crate::provider::MachineState;
 use crate::turn::{Turn, datetime};
 use crate::{Count, Failure, Reason, Regarding, Reply};
@@ -29,8 +31,8 @@ pub(crate) use orphans::removed as machine_removed;
 pub(crate) use phases::{GiveBack, Transition};
 pub(crate) use record::MOST_OFFERINGS;
 pub use record::{
-    CORDONED, Destination, FINALIZER, LAUNCH_LABEL, Launch, LaunchSpec, LaunchStatus, NodeTaint, Phase, PlannedPod,
-    PricedOffering, Removal, Stored,
+    CORDONED, Destination, FINALIZER, Gang, LAUNCH_LABEL, Launch, LaunchSpec, LaunchStatus, NodeTaint, Phase,
+    PlannedPod, PricedOffering, Removal, Stored,
 };
 pub(crate) use request::node_class;
 pub(crate) use tenants::{is_evictable_daemon, tolerates_leaving};
@@ -113,8 +115,7 @@ impl Launches {
     pub(crate) fn is_starting(&self, node: &Node, cx: &Turn) -> bool {
         let Some(launch) = self.of_node(&node.meta.name, cx.cluster) else { return false };
         let young = launch.status.opened_at.is_some_and(|at| cx.now - at.as_millisecond() < cx.settings.join_timeout);
-        let readiness = cx.cluster.readiness(node, launch);
-        launch.in_flight() || readiness.closed || young && readiness.is_being_set_up()
+        launch.in_flight() || is_closed(node) || young && cx.cluster.readiness(node, launch).is_being_set_up()
     }
 
     /// How many Launches, machines and Nodes the next round will look at.
@@ -207,6 +208,7 @@ impl Launches {
         for name in self.records.active.clone() {
             self.advance(&name, breakers, cx);
         }
+        self.give_back_broken_gangs(cx);
         self.follow_touched(cx.cluster);
         for (name, spec, phase) in self.orphans.reconcile(&self.records, cx) {
             self.record(&name, spec, phase, cx);

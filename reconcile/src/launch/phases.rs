@@ -48,6 +48,8 @@ pub(crate) enum GiveBack {
     Drained(String),
     /// It was the replacement of a removal that is off.
     Unneeded,
+    /// Another Launch for this gang will not come.
+    PartOfGang(String),
     MachineGone,
     TakenBack,
     NodeDeleted,
@@ -58,6 +60,7 @@ impl fmt::Display for GiveBack {
         f.write_str(match self {
             Self::Drained(reason) => reason,
             Self::Unneeded => "the removal that it was for is off",
+            Self::PartOfGang(gang) => return write!(f, "only some of the nodes for {gang} came up"),
             Self::MachineGone => "its machine has gone",
             Self::TakenBack => "its machine is being taken back",
             Self::NodeDeleted => "its Node was deleted",

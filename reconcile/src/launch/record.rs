@@ -60,6 +60,9 @@ pub struct LaunchSpec {
     /// The slice that its nodes make up, as `NAMESPACE/JOBSET/JOB-KEY`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub slice: Option<String>,
+    /// The gang that it is bought for, with others.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gang: Option<Gang>,
     /// The labels of its nodes, less those that come from the instance type and the offering.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub labels: BTreeMap<String, String>,
@@ -88,6 +91,18 @@ pub struct LaunchSpec {
     /// True if the machine was there before this record. Nothing is ever bought for such a Launch.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub adopted: bool,
+}
+
+/// Launches that open together, or are given back together. Each carries a copy.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Gang {
+    /// Such as `PodGroup default/train`.
+    pub name: String,
+    /// Names this purchase for it.
+    pub id: String,
+    /// How many Launches that is.
+    pub launch_count: u32,
 }
 
 /// One way to buy a node.

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use bayplan_contract::Duration;
 use bayplan_contract::words::role;
-use bayplan_objects::{NODE_CLASS_ANNOTATION, NodeClassRef, Pool, TaintSpec};
+use bayplan_contract::{Duration, keys, lone_topology, lookup, set_pair};
+use bayplan_objects::{Kind, NODE_CLASS_ANNOTATION, NodeClassRef, Pool, TaintSpec};
 
 use super::fallback::doubt;
 use super::lifecycle::call_on;
+use super::stock::Stock;
 use super::{GiveBack, Launch, Launches, PricedOffering, Transition};
 use crate::breakers::{Action, Breakers, Hold, Setbacks};
 use crate::calls::{LaunchCall, Subject};
@@ -28,6 +29,7 @@ impl Launches {
         if !cx.can_call(&Subject::Launch(launch.name.clone())) {
             return;
         }
+        let stock = launch.offering().map_or(Stock::Enough, |offering| self.stock(launch, offering, cx));
         if breakers.hold(Action::Launches, &launch.spec.pool, cx) == Some(Hold::Paused) {
             self.records.edit(&launch.name, |status| status.message = "launches are paused".to_owned());
         } else if launch.spec.replaces.as_ref().is_some_and(|removal| !self.has_removal(removal)) {
@@ -38,6 +40,11 @@ impl Launches {
                 Transition::Failed("it no longer fits its pool's limits or the cost cap".into()),
                 cx,
             );
+        } else if stock == Stock::UsedUp {
+            self.transition(launch, Transition::Failed("its offering's count has been used up".into()), cx);
+        } else if stock == Stock::Returning {
+            let why = "it waits for a machine of the same offering to go";
+            self.records.edit(&launch.name, |status| status.message = why.to_owned());
         } else if let Some((attempt, offering)) = self.better_bet(launch, breakers.setbacks(), cx) {
             let why = format!("offerings like its first have lately failed; trying {offering}");
             self.transition(launch, Transition::Retry { attempt, offering, why }, cx);
@@ -104,13 +111,21 @@ fn describe(launch: &Launch, setbacks: &Setbacks, cx: &Turn) -> Result<Request, 
     let template = &pool.spec.template;
     let mut annotations = template.metadata.annotations.clone();
     annotations.extend(spec.node_class.clone().map(|class| (NODE_CLASS_ANNOTATION.to_owned(), class)));
+    let mut type_labels = listed.labels.clone();
+    if let Some(topology) = lone_topology(listed).filter(|_| !spec.labels.contains_key(keys::TPU_TOPOLOGY)) {
+        lookup(&listed.labels, keys::TPU_TOPOLOGY)
+            .is_none()
+            .then(|| set_pair(&mut type_labels, keys::TPU_TOPOLOGY, topology));
+    }
+    let has_drivers = cx.cluster.cache.objects.count(Kind::DeviceClass) > 0;
     Ok(Request {
         id: launch.machine_id(),
         pool: spec.pool.clone(),
         alternatives: offers.filter(|offer| !setbacks.is_avoided(&offer.choice, cx.now)).collect(),
         offer,
         labels: spec.labels.clone().into_iter().collect(),
-        type_labels: listed.labels.clone(),
+        type_labels,
+        devices: cx.cluster.catalog.lessons.devices_or_listed(&spec.pool, listed, has_drivers),
         annotations: annotations.into_iter().collect(),
         taints: spec.taints.iter().map(Into::into).collect(),
         startup_taints: template.spec.startup_taints.iter().map(TaintSpec::record).collect(),

@@ -59,10 +59,15 @@ enum Batch<'a> {
     Alone(&'a str),
     /// Those of the removal with this id.
     Replacements(&'a String),
+    /// Those of the purchase for a gang with this id. None opens before all can.
+    Gang(&'a String),
 }
 
 impl<'a> Batch<'a> {
     fn of(launch: &'a Launch) -> Self {
+        if let Some(gang) = &launch.spec.gang {
+            return Self::Gang(&gang.id);
+        }
         match (&launch.spec.replaces, launch.spec.decided_at) {
             (Some(removal), _) => Self::Replacements(removal),
             (None, Some(decided_at)) if launch.spec.slice.is_none() => Self::Pass(decided_at),
@@ -172,7 +177,11 @@ impl Opening {
             let begun = members.iter().all(|launch| clear(launch)) || members.iter().any(|launch| waited(launch));
             if begun && !matches!(batch, Batch::Replacements(id) if held_back.contains(id)) {
                 let is_due = |launch: &&Arc<Launch>| (clear(launch) || waited(launch)) && !awaits_devices(launch);
-                due.extend(members.into_iter().filter(is_due).cloned());
+                // A new leader would give back a gang that is not all on record.
+                let is_set = |launch: &&Arc<Launch>| is_due(launch) && launches.is_durable(&launch.name);
+                if !matches!(batch, Batch::Gang(_)) || members.iter().all(is_set) {
+                    due.extend(members.into_iter().filter(is_due).cloned());
+                }
             }
         }
         due

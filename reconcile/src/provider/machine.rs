@@ -1,7 +1,7 @@
 //! What is asked of a provider, and what it reports.
 
 use bayplan_contract::{Choice, Pairs, Resources, Taint, Timestamp, keys, set_pair};
-use bayplan_objects::NodeClassRef;
+use bayplan_objects::{Device, NodeClassRef};
 use serde::{Deserialize, Serialize};
 
 /// The Node label that holds a machine's id, where a provider can set labels.
@@ -34,6 +34,9 @@ pub struct Request {
     pub capacity: Resources,
     /// Of one host, by the catalog.
     pub allocatable: Resources,
+    /// What the drivers of one host will publish, by the catalog or its siblings.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub devices: Vec<Device>,
     /// The pool's node class.
     pub node_class: Option<NodeClassRef>,
     /// The pool's `terminationGracePeriod`, as written there.

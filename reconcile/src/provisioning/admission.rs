@@ -11,9 +11,9 @@ use bayplan_contract::{self as contract, Move};
 use bayplan_objects::Pod;
 use bayplan_pass::PlanInput;
 
-use super::{Actors, Planned};
+use super::{Actors, Planned, stand_ins};
 use crate::Count;
-use crate::breakers::{Action, Admission, Breakers, Proposal, Workload, is_by_choice};
+use crate::breakers::{Action, Admission, Breakers, Proposal, Workload, is_by_choice, is_purchase};
 use crate::cluster::{is_live, is_waiting};
 use crate::launch::{Launch, Launches, Phase};
 use crate::turn::Turn;
@@ -26,6 +26,7 @@ pub(super) fn admit(planned: &Planned, actors: &mut Actors, cx: &mut Turn) -> Ad
     ousted(planned).for_each(|id| actors.nominations.reservations.cancel(input.pod_name(id)));
     let wanted: Vec<_> =
         planned.outcome.accepted.iter().filter(|step| is_still_wanted(step, input, actors, cx)).collect();
+    wanted.iter().filter(|step| is_purchase(step)).for_each(|step| stand_ins::blame(step, planned, actors, cx));
     let Actors { breakers, launches, nominations, .. } = actors;
     // A pod that is to get another node after one opened for it has not landed. That may stop its workload.
     for key in wanted.iter().flat_map(|step| bought_for(step, input, cx)).map(|pod| pod.key()).collect::<Vec<_>>() {
@@ -37,7 +38,10 @@ pub(super) fn admit(planned: &Planned, actors: &mut Actors, cx: &mut Turn) -> Ad
     for step in wanted {
         let mut stopped = bought_for(step, input, cx);
         stopped.retain(|pod| breakers.has_stopped(&Workload::of(pod)));
-        if !stopped.is_empty() {
+        let is_stopped = |(_, owner): &(&str, &str)| breakers.has_stopped(&Workload::titled(owner));
+        if stand_ins::bought_for(step, input).any(|stand_in| is_stopped(&stand_in)) {
+            cx.out.replan = true;
+        } else if !stopped.is_empty() {
             // Only a pod that no room is kept for is withheld from the policy. The next pass plans the others.
             stopped.iter().for_each(|pod| nominations.reservations.cancel(&pod.key()));
             cx.out.replan = true;
@@ -81,7 +85,10 @@ fn disturbed(step: &Move, input: &PlanInput, cx: &Turn) -> Vec<(String, f64)> {
     let by_choice = step.removals.iter().filter(|removal| is_by_choice(&removal.cause));
     let workloads = cache.replicas.shares(by_choice.flat_map(|removal| cache.pods_on(&removal.node)).map(Arc::as_ref));
     let mut pools = BTreeMap::<String, f64>::new();
-    for launch in step.launches.iter().filter(|_| !workloads.is_empty()) {
+    // A node that has no pod can be replaced in a loop too.
+    let has_no_pod = |launch: &contract::Launch| launch.pods.iter().all(|id| input.stands_in_for(*id).is_some());
+    let is_chosen = step.slice.is_none() && step.removals.iter().any(|removal| is_by_choice(&removal.cause));
+    for launch in step.launches.iter().filter(|launch| !workloads.is_empty() || is_chosen && has_no_pod(launch)) {
         let nodes = input.snapshot.nodes.iter().filter(|node| node.pool.as_ref() == Some(&launch.pool)).count();
         *pools.entry(format!("pool/{}", launch.pool)).or_default() += 1.0 / (nodes + SMALL_POOL) as f64;
     }
@@ -101,6 +108,11 @@ fn is_still_wanted(step: &Move, input: &PlanInput, actors: &Actors, cx: &Turn) -
     }
     if step.slice.is_some() && launches.all().any(|launch| launch.is_staying() && launch.spec.slice == step.slice) {
         return false;
+    }
+    // Nothing but a pass changes what a pool's size or a stand-in needs.
+    let is_for_room = step.slice.is_none() && step.launches.iter().any(|launch| launch.pods.is_empty());
+    if is_for_room || stand_ins::bought_for(step, input).next().is_some() {
+        return true;
     }
     let needs_node = |key: &str| {
         let pod = cx.cluster.cache.pod(key).filter(|pod| is_live(pod));

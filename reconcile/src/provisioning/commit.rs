@@ -7,10 +7,11 @@ use bayplan_contract::internal::is_job_over;
 use bayplan_contract::{self as contract, Move, Snapshot};
 
 use super::admission::sources;
-use super::{Actors, Planned};
+use super::{Actors, Planned, stand_ins};
 use crate::cluster::is_waiting;
 use crate::launch::{
-    Destination, Launch, LaunchSpec, MOST_OFFERINGS, Phase, PlannedPod, PricedOffering, Removal, Transition, node_class,
+    Destination, Gang, Launch, LaunchSpec, MOST_OFFERINGS, Phase, PlannedPod, PricedOffering, Removal, Transition,
+    node_class,
 };
 use crate::nomination::Target;
 use crate::turn::{Turn, datetime};
@@ -46,16 +47,28 @@ pub(super) fn commit(step: &Move, planned: &Planned, names: &mut Names, actors: 
         None => step.launches.chunks(1).collect(),
     };
     let mut replacements = Vec::new();
-    for spec in purchases.into_iter().filter_map(|hosts| spec_for(hosts, planned, cx)).collect::<Vec<_>>() {
+    let specs = Vec::from_iter(purchases.into_iter().filter_map(|hosts| Some((hosts, spec_for(hosts, planned, cx)?))));
+    let gang =
+        step.gang().filter(|_| step.slice.is_none() && removal_id.is_none() && !specs.is_empty()).map(|name| Gang {
+            name: name.chars().take(LONGEST_REASON).collect(),
+            id: names.fresh("gang"),
+            launch_count: u32::try_from(specs.len()).unwrap_or(u32::MAX),
+        });
+    for (hosts, spec) in specs {
         let name = names.fresh(&spec.pool);
-        record(&name, LaunchSpec { slice: step.slice.clone(), replaces: removal_id.clone(), ..spec }, actors, cx);
+        let spec = LaunchSpec { slice: step.slice.clone(), gang: gang.clone(), replaces: removal_id.clone(), ..spec };
+        record(&name, spec, actors, cx);
+        for (host, launch) in (0..).zip(hosts) {
+            stand_ins::seat(&launch.pods, &Target::Launch(name.clone(), host), planned, actors);
+        }
         replacements.push(name);
     }
 
+    step.placements.iter().for_each(|it| stand_ins::seat(&it.pods, &planned.target(&it.node), planned, actors));
     let Actors { launches, nominations, .. } = actors;
     let mut destinations = BTreeMap::<String, Vec<Destination>>::new();
     for placement in &step.placements {
-        let target = planned.targets.get(&placement.node).cloned().unwrap_or(Target::Node(placement.node.clone()));
+        let target = planned.target(&placement.node);
         for pod in planned_pods(planned, &placement.pods, 0) {
             nominations.reserve(&pod, target.clone(), removal_id.is_some(), launches, cx);
             let source = cx.cluster.cache.pod(&pod.name).and_then(|pod| launches.of_node(&pod.node, cx.cluster));

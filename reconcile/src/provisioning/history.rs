@@ -48,14 +48,16 @@ pub(super) fn history(actors: &Actors, pods_wait: bool, cx: &Turn) -> (History, 
     history.launches.extend(cluster.provider.incoming.iter().map(incoming));
 
     let mut awaited = Disruption::receivers(launches);
+    let name_of = |target: &Target| match (target.node(launches), target) {
+        (None, Target::Launch(name, host)) => launches.get(name).map(|it| name_in_flight(it, *host)),
+        (node, _) => node.cloned(),
+    };
     for (pod, reservation) in actors.nominations.reservations.held() {
-        let name = match (reservation.target.node(launches), &reservation.target) {
-            (None, Target::Launch(name, host)) => launches.get(name).map(|it| name_in_flight(it, *host)),
-            (node, _) => node.cloned(),
-        };
+        let name = name_of(&reservation.target);
         awaited.extend(name.clone());
         history.nominations.extend(name.map(|name| (pod.clone(), name)));
     }
+    history.nominations.extend(actors.room.seats.iter().filter_map(|(pod, seat)| Some((pod.clone(), name_of(seat)?))));
     // A spare is kept between a pod's going and its successor's coming.
     let for_successors = actors.nominations.reservations.vacant().filter(|each| each.source.is_some());
     let spares = for_successors.filter_map(|each| each.target.node(launches));

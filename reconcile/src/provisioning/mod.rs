@@ -7,6 +7,7 @@ mod history;
 mod request;
 mod schedule;
 mod significance;
+mod stand_ins;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -18,6 +19,7 @@ use crate::breakers::{Admission, Breakers};
 use crate::disruption::Disruption;
 use crate::launch::Launches;
 use crate::nomination::Nominations;
+use crate::room::{self, Room};
 use crate::turn::Turn;
 use crate::{Effect, Reason, Regarding, Settings, Source};
 pub use request::{JudgeRequest, Judged, PlanRequest, Planned, PolicyRef};
@@ -32,6 +34,7 @@ pub(crate) struct Actors {
     pub(crate) breakers: Breakers,
     pub(crate) launches: Launches,
     pub(crate) nominations: Nominations,
+    pub(crate) room: Room,
     pub(crate) disruption: Disruption,
 }
 
@@ -143,14 +146,18 @@ impl Provisioning {
         if !cx.settings.dry_run {
             let admission = admission::admit(&planned, actors, cx);
             self.tell_pods(&planned, &admission, cx);
-            for step in admission.moves {
-                commit::commit(&step, &planned, &mut self.names, actors, cx);
+            stand_ins::keep_seats(&planned, actors);
+            for step in &admission.moves {
+                commit::commit(step, &planned, &mut self.names, actors, cx);
             }
+            let findings = stand_ins::findings(&planned, &admission, actors);
+            actors.room.found(&planned.askers, findings, cx);
         }
 
         let evictions = snapshot.pods.iter().filter_map(|pod| pod.evicted_at);
         let stock_outs = actors.breakers.setbacks().avoided(started).map(|(.., until)| until);
         let expiries = evictions.chain(stock_outs).chain(actors.disruption.expiries(&actors.launches));
+        let expiries = expiries.chain(room::expiries(&cx.cluster.cache.objects, started));
         if let Some(at) = expiries.filter(|at| *at > started).chain(outcome.decisions.wake_at).min() {
             self.schedule.wake_in(at.saturating_sub(cx.now).saturating_add(1), cx.now);
         }
@@ -161,6 +168,7 @@ impl Provisioning {
     fn tell_pods(&mut self, Planned { input, outcome, withheld, .. }: &Planned, admission: &Admission, cx: &mut Turn) {
         let named = |notes: &'_ [PodNote], reason| -> Vec<(String, String, Reason)> {
             let pods = notes.iter().flat_map(|note| note.pods.iter().map(move |id| (*id, &note.reason)));
+            let pods = pods.filter(|(id, _)| input.stands_in_for(*id).is_none());
             pods.map(|(id, why)| (input.pod_name(id).to_owned(), why.clone(), reason)).collect()
         };
         self.has_withheld = !withheld.is_empty();

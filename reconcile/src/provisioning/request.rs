@@ -14,6 +14,7 @@ use crate::cluster::{is_movable, workload_of};
 use crate::disruption::{is_replica, paced_by};
 use crate::nomination::Target;
 use crate::provider::ProviderView;
+use crate::room::{Asker, askers};
 
 /// A policy that has been put to work. The driver holds its code, and finds it by `id`.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -70,9 +71,19 @@ pub struct Planned {
     pub(super) targets: BTreeMap<String, Target>,
     /// Waiting pods that the controller kept from the policy.
     pub(super) withheld: Vec<PodReason>,
+    /// The same of stand-ins: why, by what they stand in for.
+    pub(super) withheld_room: BTreeMap<String, String>,
+    pub(super) askers: Vec<Asker>,
     pub(super) warnings: BTreeSet<String>,
     pub(super) lessons: Lessons,
     pub(super) slice_owners: SliceOwners,
+}
+
+impl Planned {
+    /// What a node of the snapshot stands for.
+    pub(super) fn target(&self, node: &str) -> Target {
+        self.targets.get(node).cloned().unwrap_or_else(|| Target::Node(node.to_owned()))
+    }
 }
 
 impl PlanRequest {
@@ -83,7 +94,7 @@ impl PlanRequest {
         self.protect_nodes();
         let Prepared { plan_input: mut input, warnings, lessons, .. } =
             bayplan_pass::prepare(policy, &self.cluster, context, &self.options, &self.history)?;
-        let withheld = self.withhold(&mut input);
+        let (withheld, withheld_room) = self.withhold(&mut input);
         self.protect_tied_replicas(&mut input);
         self.amend(&mut input);
         let outcome = decide_within(&self.caps, policy, &mut input)?;
@@ -93,8 +104,21 @@ impl PlanRequest {
         let likeness = |&id: &u32| Some((id, self.cluster.pods().get(input.pod_name(id))?.likeness()));
         let likenesses = named.filter_map(likeness).collect();
         let warnings = warnings.iter().map(ToString::to_string).collect();
+        let askers = askers(&self.cluster, self.options.now);
         let Self { policy, targets, slice_owners, .. } = self;
-        Ok(Planned { policy, input, outcome, likenesses, targets, withheld, warnings, lessons, slice_owners })
+        Ok(Planned {
+            policy,
+            input,
+            outcome,
+            likenesses,
+            targets,
+            withheld,
+            withheld_room,
+            askers,
+            warnings,
+            lessons,
+            slice_owners,
+        })
     }
 
     /// Marks the healthy nodes whose drain a breaker or a workload's own state would hold up.
@@ -145,25 +169,31 @@ impl PlanRequest {
     }
 
     /// Sets aside the waiting pods that a breaker has stopped, or that another autoscaler will buy for.
-    fn withhold(&self, input: &mut PlanInput) -> Vec<PodReason> {
-        let (mut withheld, mut rivals) = (Vec::new(), BTreeMap::new());
+    fn withhold(&self, input: &mut PlanInput) -> (Vec<PodReason>, BTreeMap<String, String>) {
+        let (mut withheld, mut of_room, mut rivals) = (Vec::new(), BTreeMap::new(), BTreeMap::new());
         let pods = std::mem::take(&mut input.snapshot.pods).into_iter().zip(std::mem::take(&mut input.pod_names));
         for (pod, name) in pods {
             let group = input.snapshot.groups.get(pod.group as usize).filter(|_| pod.node.is_none());
+            let owner = group.and_then(PodGroup::stands_in_for);
             let why = group.filter(|_| !self.history.nominations.contains_key(&name)).and_then(|group| {
                 let rival = *rivals.entry(pod.group).or_insert_with(|| self.provider.left_to(&group.shape));
-                let stopped = self.cluster.pods().get(&name).and_then(|pod| self.tripped.stopped(&Workload::of(pod)));
+                // No other autoscaler sees a request's stand-ins.
+                let rival = rival.filter(|_| owner.is_none() || group.is_headroom());
+                let of_pod = || self.cluster.pods().get(&name).map(|pod| Workload::of(pod));
+                let stopped = owner.map(Workload::titled).or_else(of_pod).and_then(|it| self.tripped.stopped(&it));
                 stopped.or(rival.map(|rival| format!("is left to {rival}, which can serve it")))
             });
-            if let Some(reason) = why {
-                withheld.push(PodReason { pod: name, reason });
-            } else {
-                input.snapshot.pods.push(pod);
-                input.pod_names.push(name);
+            match (why, owner) {
+                (Some(reason), Some(owner)) => drop(of_room.insert(owner.to_owned(), format!("a pod of it {reason}"))),
+                (Some(reason), None) => withheld.push(PodReason { pod: name, reason }),
+                (None, _) => {
+                    input.snapshot.pods.push(pod);
+                    input.pod_names.push(name);
+                }
             }
         }
         input.set_aside.extend(withheld.iter().cloned());
-        withheld
+        (withheld, of_room)
     }
 
     fn amend(&mut self, input: &mut PlanInput) {

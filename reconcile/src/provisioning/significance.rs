@@ -9,6 +9,7 @@ use super::request::Change;
 use super::{JudgeRequest, Judged, Provisioning};
 use crate::cluster::{Changed, has_taint, is_closed, is_waiting};
 use crate::nomination::Reservations;
+use crate::room::is_routine;
 use crate::turn::Turn;
 use crate::{Count, Effect};
 
@@ -44,6 +45,9 @@ impl Provisioning {
             (Some(Object::Pod(_)), None) => self.schedule.review(cx.now),
             (Some(Object::Node(node)), None) | (None, Some(Object::Node(node))) if is_in_transit(&node) => {
                 self.schedule.review(cx.now);
+            }
+            (before, after) if is_routine(changed.kind, before.is_some() && after.is_some()) => {
+                self.schedule.review(cx.now)
             }
             _ => self.schedule.change(cx.now),
         }

@@ -113,7 +113,7 @@ impl State {
                 cx.out.relist = true;
                 true
             }
-            (kind, ..) => matches!(kind, Kind::Pool | Kind::InstanceType),
+            (kind, ..) => matches!(kind, Kind::Pool | Kind::InstanceType | Kind::ResourceSlice),
         };
         if needs_round {
             cx.want_round();
@@ -128,7 +128,8 @@ impl State {
         {
             self.follow(changed, now);
         }
-        let (Actors { breakers, launches, nominations, disruption }, cx) = (&mut self.actors, &mut turn!(self, now));
+        let (Actors { breakers, launches, nominations, disruption, .. }, cx) =
+            (&mut self.actors, &mut turn!(self, now));
         cx.want_round();
         let outcome = match purpose {
             Purpose::Launch(launch, call) => launches.replied((launch, call), reply, breakers, cx),

@@ -107,8 +107,10 @@ impl State {
 
     fn round(&mut self, now: Timestamp) {
         self.cluster.catalog.refresh(&self.cluster.cache.objects, &self.settings.options);
+        self.cluster.catalog.lessons = Arc::clone(self.actors.breakers.lessons());
         let touched = std::mem::take(&mut self.cluster.machines.touched);
-        let (Actors { breakers, launches, nominations, disruption }, cx) = (&mut self.actors, &mut turn!(self, now));
+        let (Actors { breakers, launches, nominations, room, disruption }, cx) =
+            (&mut self.actors, &mut turn!(self, now));
         if !cx.settings.dry_run {
             launches.reconcile(touched, breakers, cx);
             nominations.restore(launches, cx);
@@ -116,6 +118,7 @@ impl State {
             let held_back = disruption.holding_replacements(&nominations.reservations, launches, cx);
             nominations.reconcile(&held_back, launches, breakers, cx);
             launches.write(breakers, cx);
+            room.tell(launches, cx);
         }
         let backlog = if cx.settings.dry_run { 0 } else { launches.backlog() + nominations.backlog() };
         self.pace.round_ended(backlog, self.calls.next_rested(now), now);

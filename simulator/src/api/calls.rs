@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bayplan_contract::{Timestamp, set_pair};
-use bayplan_objects::{Kind, Pod};
+use bayplan_objects::{Kind, Object, Pod, RoomStatus};
 use bayplan_reconcile::breakers::stored::Changes;
 use bayplan_reconcile::launch::{CORDONED, FINALIZER, Launch, LaunchStatus, Stored};
 use bayplan_reconcile::{Failure, NodePatch, PodPatch, Reply};
@@ -91,6 +91,20 @@ impl Api {
             }
         });
         self.read(Kind::Pod, &pod.key())
+    }
+
+    pub(crate) fn save_room_status(&mut self, read: &Object, status: RoomStatus) -> Result<Reply, Failure> {
+        let mut stored = self.objects.get(read.kind(), &read.key()).ok_or_else(|| refused(404, "no such object"))?;
+        if stored.meta().resource_version != read.meta().resource_version {
+            return Err(refused(409, "the object has been modified"));
+        }
+        match &mut stored {
+            Object::CapacityBuffer(buffer) => Arc::make_mut(buffer).status = status,
+            Object::ProvisioningRequest(request) => Arc::make_mut(request).status = status,
+            _ => return Err(refused(405, "it has no such status")),
+        }
+        self.put(stored);
+        self.read(read.kind(), &read.key())
     }
 
     pub(crate) fn nominate(&mut self, pod: &Pod, node: Option<String>) -> Result<Reply, Failure> {

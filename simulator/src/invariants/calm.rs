@@ -9,6 +9,8 @@ pub(crate) struct Calm {
     changed_at: Timestamp,
     /// The last step other than a change of replicas or a rollout.
     upset_at: Timestamp,
+    /// The last time that an object was applied.
+    edited_at: Timestamp,
     /// Until when the controller may be unable to act.
     blocked_until: Timestamp,
     /// When each fault that it can work around ends.
@@ -17,7 +19,13 @@ pub(crate) struct Calm {
 
 impl Calm {
     pub(super) fn new(start: Timestamp) -> Self {
-        Self { changed_at: start, upset_at: start, blocked_until: start, ends: Vec::new() }
+        Self {
+            changed_at: start,
+            upset_at: start,
+            edited_at: Timestamp::MIN / 2,
+            blocked_until: start,
+            ends: Vec::new(),
+        }
     }
 
     pub(crate) fn step(&mut self, action: &Action, now: Timestamp) {
@@ -31,6 +39,7 @@ impl Calm {
             Action::ApiOutage(duration) | Action::FlakyApi(duration) | Action::FlakyCloud(duration) => {
                 self.block(now.saturating_add(*duration));
             }
+            Action::Apply(_) => self.edited_at = now,
             _ => {}
         }
         self.upset_at = now;
@@ -47,6 +56,15 @@ impl Calm {
     /// Since when nothing has gone wrong or come right, and no object has been applied. It may lie ahead.
     pub(super) fn since_upset(&self, now: Timestamp) -> Timestamp {
         self.ends.iter().copied().filter(|end| *end <= now).fold(self.upset_at.max(self.blocked_until), i64::max)
+    }
+
+    pub(super) fn since_edit(&self) -> Timestamp {
+        self.edited_at
+    }
+
+    /// Since when the controller has been able to act. It may lie ahead.
+    pub(super) fn since_blocked(&self) -> Timestamp {
+        self.blocked_until
     }
 
     /// Since when nothing at all has changed.

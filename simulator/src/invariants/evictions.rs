@@ -34,7 +34,7 @@ pub(super) fn is_protected(pod: &Pod) -> bool {
 }
 
 /// Whether the pod's condition has held for so long that the controller must have seen it.
-fn has_long_been(pod: &Pod, kind: &str, view: &View) -> bool {
+pub(super) fn has_long_been(pod: &Pod, kind: &str, view: &View) -> bool {
     let condition = pod.status.conditions().into_iter().find(|condition| condition.kind == kind);
     let is_old = |since: i64| view.agenda.now - since > UNSEEN;
     condition.map_or(kind != "Ready", |condition| condition.status == "True" && condition.since.is_none_or(is_old))
@@ -138,8 +138,13 @@ fn lack_of_destination(pod: &Pod, view: &View) -> Option<&'static str> {
         let newcomers =
             view.api.pods_on(name).filter(|other| !other.is_done() && !has_long_been(other, "PodScheduled", view));
         newcomers.filter_map(|other| view.layout.class_of(&other.key())).for_each(|other| opened.unseat(other.shape()));
-        if opened.suits(class.shape()) && has_room(class, &empty, &[]) {
-            (is_welcome, has_place) = (true, has_place || has_room(class, &opened, &[]));
+        let has_devices =
+            |stays: &dyn Fn(&str) -> bool| view.layout.devices.suffice(pod, name, &view.api.objects, stays);
+        let is_settled = |key: &str| {
+            key != pod.key() && view.api.pod(key).is_some_and(|other| has_long_been(other, "PodScheduled", view))
+        };
+        if opened.suits(class.shape()) && has_room(class, &empty, &[]) && has_devices(&|_| false) {
+            (is_welcome, has_place) = (true, has_place || has_room(class, &opened, &[]) && has_devices(&is_settled));
         }
     }
     match (is_welcome, has_place) {

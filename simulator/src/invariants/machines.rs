@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use bayplan_contract::words::cause;
 use bayplan_contract::{Timestamp, keys};
-use bayplan_objects::Pod;
+use bayplan_objects::{Kind, Pod};
 use bayplan_reconcile::launch::{Launch, Phase};
 
 use super::calm::Calm;
@@ -29,7 +29,7 @@ pub(super) struct Machines {
     bound_at: BTreeMap<String, Timestamp>,
     /// Since when each complaint has been true at every audit.
     suspicions: BTreeMap<String, Timestamp>,
-    /// By the id of each removal for cost: what its nodes cost, by Launch.
+    /// By the id of each removal: what its nodes cost, by Launch, if it is for cost.
     removed_prices: BTreeMap<String, BTreeMap<String, Option<f64>>>,
     /// By pool: the most nodes that it has had, and when each was last given back.
     largest: BTreeMap<String, u32>,
@@ -111,12 +111,9 @@ impl Machines {
                 }
             }
             (Phase::Draining, Some(removal)) => {
-                if removal.cause == cause::UNDERUTILIZED {
-                    self.removed_prices
-                        .entry(removal.id.clone())
-                        .or_default()
-                        .insert(launch.name.clone(), price(launch, view));
-                }
+                let is_for_cost = [cause::UNDERUTILIZED, cause::EMPTY].contains(&removal.cause.as_str());
+                let prices = self.removed_prices.entry(removal.id.clone()).or_default();
+                prices.insert(launch.name.clone(), price(launch, view).filter(|_| is_for_cost));
                 // The pass that decided it may still have counted nodes that have gone since.
                 let counted = nodes + self.given_back.iter().filter(|(each, _)| each == pool).count() as u32;
                 breaches.extend(over_budget(pool, counted, view).filter(|_| now - calm.since_upset(now) > PATIENCE));
@@ -128,7 +125,9 @@ impl Machines {
                     .and_then(|prices| prices.into_values().sum::<Option<f64>>());
                 let replacements =
                     view.api.launches.values().filter(|other| other.spec.replaces.as_ref() == Some(&removal.id));
-                let spent = replacements.map(|other| price(other, view)).sum::<Option<f64>>();
+                // What a commitment covers depends on all other nodes, so `settles` has to catch a swap that saves nothing.
+                let is_listed = view.api.objects.count(Kind::Commitment) == 0;
+                let spent = replacements.map(|other| price(other, view)).sum::<Option<f64>>().filter(|_| is_listed);
                 if let Some((saved, spent)) =
                     saved.zip(spent).filter(|(saved, spent)| *spent > 0.0 && spent + NOISE > *saved)
                 {

@@ -2,8 +2,10 @@
 //! controller's own state, and shares no logic with it.
 
 mod calm;
+mod capacity;
 mod evictions;
 mod machines;
+mod market;
 mod pools;
 mod rest;
 
@@ -65,12 +67,13 @@ pub(crate) struct Auditor {
     evictions: evictions::Evictions,
     machines: machines::Machines,
     rest: rest::Rest,
+    capacity: capacity::Capacity,
 }
 
 impl Auditor {
     pub(crate) fn new(start: Timestamp) -> Self {
-        let (violations, evictions, machines, rest) = Default::default();
-        Self { calm: calm::Calm::new(start), violations, evictions, machines, rest }
+        let (violations, evictions, machines, rest, capacity) = Default::default();
+        Self { calm: calm::Calm::new(start), violations, evictions, machines, rest, capacity }
     }
 
     fn report(&mut self, breaches: impl IntoIterator<Item = Breach>, view: &View) {
@@ -103,7 +106,9 @@ impl Auditor {
             }
             Change::Launch(before, Some(after)) => {
                 let breaches = self.machines.launch_changed(before.as_deref(), after, &self.calm, view);
-                self.report(breaches, view);
+                let opens =
+                    after.status.opened_at.is_some() && before.as_ref().is_some_and(|it| it.status.opened_at.is_none());
+                self.report(breaches.into_iter().chain(opens.then(|| capacity::opening(after, view)).flatten()), view);
             }
             Change::Launch(_, None) => {}
         }
@@ -119,6 +124,12 @@ impl Auditor {
     /// After the cloud has accepted a new machine.
     pub(crate) fn bought(&mut self, id: &str, view: &View) {
         self.report(machines::over_limit(id, &self.calm, view), view);
+        self.report(capacity::bought(id, &self.calm, view), view);
+    }
+
+    /// After the controller has written the status of what was `before`.
+    pub(crate) fn answered(&mut self, before: &Object, view: &View) {
+        self.report(capacity::answered(before, view), view);
     }
 
     /// Before the cloud is told to take a machine back.
@@ -140,6 +151,7 @@ impl Auditor {
         let mut breaches = self.machines.inspect(&self.calm, view);
         breaches.extend(is_open(Invariant::PodsRun).then(|| self.rest.stranded_pod(&self.calm, view)).flatten());
         breaches.extend(is_open(Invariant::NodesGo).then(|| self.rest.overdue_node(&self.calm, view)).flatten());
+        breaches.extend(self.capacity.inspect(&mut self.rest, &self.calm, view));
         self.report(breaches, view);
     }
 }

@@ -16,6 +16,14 @@ impl Terms {
         Self { spec: serde_json::json!(pool.spec), limits: pool.limits() }
     }
 
+    pub(super) fn replicas(&self) -> Option<u32> {
+        Some(self.spec["replicas"].as_u64()? as u32)
+    }
+
+    pub(super) fn least_nodes(&self) -> u32 {
+        self.replicas().or(self.spec["minNodes"].as_u64().map(|count| count as u32)).unwrap_or(0)
+    }
+
     /// None for never.
     pub(super) fn consolidate_after(&self) -> Option<Duration> {
         parse_duration(self.spec["disruption"]["consolidateAfter"].as_str().unwrap_or("0s")).ok()

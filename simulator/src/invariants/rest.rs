@@ -2,20 +2,20 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use bayplan_contract::{Choice, Duration, OfferedLabels, Snapshot, Timestamp, keys, set_pair};
+use bayplan_contract::{Choice, Duration, Timestamp};
 use bayplan_objects::Pod;
 use bayplan_reconcile::launch::Phase;
 use serde_json::{Map, Value};
 
 use super::calm::Calm;
 use super::evictions::{ignores_drain, is_protected};
+use super::market::Market;
 use super::pools::Terms;
 use super::{Breach, EXPENDABLE_BELOW, HOUR, MINUTE, View};
+use crate::Invariant;
 use crate::api::{is_guest, is_tenant};
 use crate::cloud::Machine;
-use crate::scheduler::{Class, Filters, Host};
 use crate::workloads::covering;
-use crate::{Invariant, setup};
 
 /// How long a pod may wait, beyond the time that its node takes to come.
 const POD_PATIENCE: Duration = 10 * MINUTE;
@@ -49,6 +49,15 @@ pub(super) fn unsettled(what: &str, calm: &Calm, view: &View) -> Option<Breach> 
     .then(|| (Invariant::Settles, format!("{what}, {} minutes after the last change", quiet_for / MINUTE)))
 }
 
+/// Whether a node that has been wanted since then should have come.
+pub(super) fn is_overdue(since: Timestamp, calm: &Calm, view: &View) -> bool {
+    let (now, timing) = (view.agenda.now, &view.agenda.timing);
+    // Only a timeout can show that a machine will not join.
+    let timeouts = if view.cloud.join_failed_at >= Some(since - view.settings.join_timeout) { 2 } else { 0 };
+    let allowed = POD_PATIENCE + 2 * (timing.boot + timing.devices) + timeouts * view.settings.join_timeout;
+    now - since.max(calm.since_upset(now)) > allowed
+}
+
 impl Rest {
     pub(super) fn pod_changed(&mut self, pod: &Pod, view: &View) {
         if is_guest(pod) {
@@ -64,28 +73,22 @@ impl Rest {
     }
 
     /// The pools and the catalog, unless `check` has had them lately.
-    fn market(&mut self, check: Invariant, view: &View) -> Option<Snapshot> {
+    pub(super) fn market(&mut self, check: Invariant, view: &View) -> Option<Market> {
         let next = self.next_search.entry(check).or_default();
         (*next <= view.agenda.now).then(|| *next = view.agenda.now + SEARCH_PERIOD)?;
-        Some(setup::read(&view.api.objects, &view.settings.options).0)
+        Some(Market::new(view))
     }
 
     pub(super) fn stranded_pod(&mut self, calm: &Calm, view: &View) -> Option<Breach> {
-        let (now, timing) = (view.agenda.now, &view.agenda.timing);
-        let is_overdue = |since: Timestamp| {
-            // Only a timeout can show that a machine will not join.
-            let timeouts = if view.cloud.join_failed_at >= Some(since - view.settings.join_timeout) { 2 } else { 0 };
-            let allowed = POD_PATIENCE + 2 * (timing.boot + timing.devices) + timeouts * view.settings.join_timeout;
-            now - since.max(calm.since_upset(now)) > allowed
-        };
-        let overdue: Vec<_> = view.waiting.iter().filter(|(_, since)| is_overdue(**since)).collect();
+        let now = view.agenda.now;
+        let overdue: Vec<_> = view.waiting.iter().filter(|(_, since)| is_overdue(**since, calm, view)).collect();
         overdue.first()?;
         let (market, mut tried) = (self.market(Invariant::PodsRun, view)?, BTreeSet::new());
         overdue.into_iter().find_map(|(key, since)| {
             let pod = view.api.pod(key).filter(|pod| {
                 view.settings.scope.admits(pod) && pod.priority() >= EXPENDABLE_BELOW && tried.insert(pod.likeness())
             })?;
-            let choice = offering_for(view.layout.class_of(&pod.key())?, &market, view)?;
+            let choice = market.offering_for(pod, view.layout.class_of(key)?, market.nodes_needed(key)?, view)?;
             let Choice { instance_type, zone, capacity_type } = choice;
             let minutes = (now - since) / MINUTE;
             Some((
@@ -131,7 +134,9 @@ impl Rest {
         let breakers = view.api.stored.get("breakers").and_then(|text| serde_json::from_str::<Value>(text).ok());
         overdue.first().filter(|_| breakers.is_none_or(|it| it["tripped"].as_object().is_none_or(Map::is_empty)))?;
         let market = self.market(Invariant::NodesGo, view)?;
-        let (node, state) = overdue.into_iter().find(|(node, _)| !is_held(node, &market, view))?;
+        let (node, state) = overdue
+            .into_iter()
+            .find(|(node, state)| !is_held(node, &market, view) && !is_needed(node, state, &market, view))?;
         Some((Invariant::NodesGo, format!("{node} is {state}, and nothing holds it")))
     }
 
@@ -151,12 +156,12 @@ impl Rest {
 }
 
 /// Whether a pod, a mark or a removal that it is a replacement in keeps the node, or its pods could go nowhere.
-fn is_held(node: &str, market: &Snapshot, view: &View) -> bool {
+fn is_held(node: &str, market: &Market, view: &View) -> bool {
     let holds = |pod: &Pod| {
         // While its node is there, its zone counts towards a spread, and so must take its share.
         let zone = view.cloud.of_node(node).map(|it| it.choice().zone.as_str()).filter(|_| pod.has_hard_spread());
         let has_nowhere =
-            || view.layout.class_of(&pod.key()).is_none_or(|class| lacks_offering(class, zone, market, view));
+            || view.layout.class_of(&pod.key()).is_none_or(|class| market.lacks_offering(pod, class, zone, view));
         let is_short = || view.workloads.of(pod).is_some_and(|(_, it)| it.ready(view.api) < it.replicas());
         let is_guarded = || {
             covering(pod, view.api).next().is_some()
@@ -174,54 +179,12 @@ fn is_held(node: &str, market: &Snapshot, view: &View) -> bool {
         || view.api.pods_on(node).any(|pod| holds(pod))
 }
 
-fn lacks_offering(class: &Class, zone: Option<&str>, market: &Snapshot, view: &View) -> bool {
-    let is_supplied = |zone: &str| {
-        market.instance_types.iter().any(|listed| {
-            listed.offerings.iter().filter(|offering| offering.zone == zone).any(|offering| {
-                let (instance_type, capacity_type) = (listed.name.clone(), offering.capacity_type.clone());
-                view.cloud.can_supply(&Choice { instance_type, zone: zone.to_owned(), capacity_type }, view.agenda.now)
-            })
-        })
-    };
-    !zone.is_none_or(is_supplied) || offering_for(class, market, view).is_none()
-}
-
-/// An offering that is to be had, within every limit, and on whose node the scheduler would put such a pod.
-fn offering_for(class: &Class, market: &Snapshot, view: &View) -> Option<Choice> {
-    let (filters, caps) = (Filters::new(class, view.layout), &view.settings.caps);
-    let owned = || view.cloud.machines.values().filter(|machine| !machine.is_phantom).map(|machine| &machine.request);
-    let cost: f64 = owned().map(|it| it.offer.price.unwrap_or(0.0) * f64::from(it.hosts())).sum();
-    // A slice is bought for a whole Job, on terms of its own.
-    let is_alone = class.meta.label("jobset.sigs.k8s.io/jobset-name").is_none();
-    (is_alone && owned().map(|it| it.hosts() as usize).sum::<usize>() < caps.max_nodes).then_some(())?;
-    for pool in market.pools.iter().filter(|pool| pool.closed.is_none() && pool.min_values.is_empty()) {
-        let terms = Terms::of(view.api.objects.pools().get(&pool.name)?);
-        for instance_type in &market.instance_types {
-            let theirs = owned().filter(|it| it.pool == pool.name).map(|it| (&it.capacity, it.hosts()));
-            if terms.passed_limit(theirs.chain([(&instance_type.capacity, 1)])).is_some() {
-                continue;
-            }
-            for offering in &instance_type.offerings {
-                let labels = OfferedLabels { pool, instance_type, offering, extra: &[] };
-                let (zone, capacity_type) = (offering.zone.clone(), offering.capacity_type.clone());
-                let choice = Choice { instance_type: instance_type.name.clone(), zone, capacity_type };
-                let is_affordable =
-                    offering.price.is_some_and(|price| caps.max_hourly_cost.is_none_or(|cap| cost + price < cap));
-                if !is_affordable
-                    || labels.unmet_requirement().is_some()
-                    || !view.cloud.can_supply(&choice, view.agenda.now)
-                {
-                    continue;
-                }
-                let (taints, allocatable) = (pool.taints.clone(), instance_type.allocatable.clone());
-                let mut host = Host { labels: labels.to_pairs(), taints, allocatable, ..Host::default() };
-                set_pair(&mut host.labels, keys::HOSTNAME, "new");
-                view.workloads.daemons.shapes_for(&host.clone()).for_each(|daemon| host.seat(daemon));
-                if filters.admit(&host, &[]) {
-                    return Some(choice);
-                }
-            }
-        }
-    }
-    None
+/// Whether a pool's size or some stand-ins need the node, or one in its place that is not to be had.
+fn is_needed(node: &str, state: &str, market: &Market, view: &View) -> bool {
+    let name = view.cloud.of_node(node).map(|machine| &machine.request.pool);
+    let Some(pool) = market.snapshot.pools.iter().find(|pool| Some(&pool.name) == name) else { return false };
+    let nodes = view.cloud.machines.values().filter(|it| it.request.pool == pool.name && it.is_staying()).count();
+    let has_no_successor = || state == "empty" || market.offering_in(pool, 1, |_| true, view).is_none();
+    let is_prepaid = view.cloud.of_node(node).is_some_and(|it| state == "empty" && it.request.offer.price == Some(0.0));
+    is_prepaid || (nodes <= pool.least_nodes() as usize || market.has_stand_ins()) && has_no_successor()
 }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use bayplan_contract::words::effect;
-use bayplan_contract::{HostPort, Pairs, Resources, Shape, Taint, add_resources, keys, lookup};
+use bayplan_contract::{HostPort, Pairs, Resources, Shape, Taint, add_resources, amount, keys, lookup};
 use bayplan_objects::{Cluster, Demands, Meta, Node, Pod};
 use rustc_hash::FxHashMap;
 
@@ -18,6 +18,11 @@ pub(crate) struct Class {
 }
 
 impl Class {
+    /// That of a pod that the scheduler has not seen.
+    pub(crate) fn of(pod: &Pod, cluster: &Cluster) -> Self {
+        Self { id: usize::MAX, demands: cluster.demands(pod), meta: pod.meta.clone() }
+    }
+
     pub(crate) fn shape(&self) -> &Shape {
         &self.demands.shape
     }
@@ -62,6 +67,14 @@ impl Host {
     }
 }
 
+/// What a node reports, and its published devices as the extended resources that they back.
+pub(crate) fn with_devices(reported: &Resources, node: &str, cluster: &Cluster) -> Resources {
+    let (mut all, mut backed) = (reported.clone(), cluster.backed_resources(node));
+    backed.retain(|(name, _)| amount(reported, name) == 0);
+    add_resources(&mut all, &backed, 1);
+    all
+}
+
 /// How many pods of a class one node has.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Census {
@@ -73,6 +86,7 @@ pub(super) struct Census {
 #[derive(Default)]
 pub(crate) struct Layout {
     pub(crate) hosts: BTreeMap<String, Host>,
+    pub(crate) devices: super::devices::Devices,
     classes: FxHashMap<(String, Arc<Pairs>), Rc<Class>>,
     /// By pod key.
     members: FxHashMap<String, Rc<Class>>,
@@ -99,15 +113,16 @@ impl Layout {
     }
 
     /// Returns whether the change could let a pod in.
-    pub(super) fn put_node(&mut self, node: &Node) -> bool {
+    pub(super) fn put_node(&mut self, node: &Node, cluster: &Cluster) -> bool {
         let host = self.hosts.entry(node.meta.name.clone()).or_default();
         let cordon = Taint { key: keys::UNSCHEDULABLE.into(), effect: effect::NO_SCHEDULE.into(), ..Taint::default() };
         let taints: Vec<_> = node.taints.iter().cloned().chain(node.cordoned.then_some(cordon)).collect();
         let labels = node.canonical_labels();
-        let is_news = (&labels, &node.allocatable) != (&host.labels, &host.allocatable)
+        let allocatable = with_devices(&node.allocatable, &node.meta.name, cluster);
+        let is_news = (&labels, &allocatable) != (&host.labels, &host.allocatable)
             || host.taints.iter().any(|former| !taints.contains(former));
         (host.name, host.labels, host.taints) = (node.meta.name.clone(), labels, taints);
-        host.allocatable.clone_from(&node.allocatable);
+        host.allocatable = allocatable;
         is_news
     }
 
@@ -115,7 +130,7 @@ impl Layout {
     pub(super) fn add(&mut self, key: &str, pod: &Pod, cluster: &Cluster) {
         if !self.members.contains_key(key) {
             let id = self.classes.len();
-            let new = || Rc::new(Class { id, demands: cluster.demands(pod), meta: pod.meta.clone() });
+            let new = || Rc::new(Class { id, ..Class::of(pod, cluster) });
             let class = self.classes.entry((pod.likeness(), Arc::clone(&pod.meta.labels))).or_insert_with(new);
             self.members.insert(key.to_owned(), Rc::clone(class));
         }

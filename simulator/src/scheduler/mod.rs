@@ -1,5 +1,6 @@
 //! kube-scheduler with its default profile, less preemption.
 
+mod devices;
 mod filters;
 mod layout;
 mod queue;
@@ -13,7 +14,7 @@ use bayplan_objects::{Node, Pod};
 use crate::agenda::{Agenda, Event};
 use crate::api::{Api, is_live, set_pod_condition};
 pub(crate) use filters::{Filters, has_room};
-pub(crate) use layout::{Class, Host, Layout};
+pub(crate) use layout::{Class, Host, Layout, with_devices};
 
 /// In a large cluster the search ends at this many feasible nodes, or at a share of all that falls as they grow.
 const ENOUGH_NODES: usize = 100;
@@ -40,6 +41,13 @@ impl Scheduler {
         before.into_iter().for_each(|pod| self.layout.subtract(&key, pod, after.is_none()));
         after.into_iter().for_each(|pod| self.layout.add(&key, pod, &api.objects));
 
+        let has_devices = |pod: &&Arc<Pod>| pod.has_claims() && !pod.node.is_empty() && !pod.is_done();
+        match (before.filter(has_devices), after.filter(has_devices)) {
+            (None, Some(pod)) => self.layout.devices.take(pod, &api.objects),
+            (Some(pod), None) => self.layout.devices.release(pod),
+            _ => {}
+        }
+
         let waits = |pod: &&Arc<Pod>| pod.node.is_empty() && is_live(pod) && !pod.is_gated();
         match (before.filter(waits), after.filter(waits)) {
             (None, Some(pod)) => self.queue.add(key, pod.priority(), agenda.now),
@@ -63,16 +71,21 @@ impl Scheduler {
         self.plan_cycle(agenda);
     }
 
-    pub(crate) fn node_changed(&mut self, name: &str, after: Option<&Arc<Node>>, agenda: &mut Agenda) {
+    pub(crate) fn node_changed(&mut self, name: &str, after: Option<&Arc<Node>>, api: &Api, agenda: &mut Agenda) {
         // A node that goes may take a domain of a spread with it.
         let may_help = match after {
-            Some(node) => self.layout.put_node(node),
+            Some(node) => self.layout.put_node(node, &api.objects),
             None => self.layout.hosts.remove(name).is_some(),
         };
         if may_help {
             self.queue.wake(|_| true);
             self.plan_cycle(agenda);
         }
+    }
+
+    pub(crate) fn devices_changed(&mut self, agenda: &mut Agenda) {
+        self.queue.wake(|_| true);
+        self.plan_cycle(agenda);
     }
 
     /// A cycle lasts as long as its write to the API server.
@@ -91,7 +104,7 @@ impl Scheduler {
             return;
         }
         if let Some(pod) = self.queue.pop(now).and_then(|key| api.pod(&key).cloned()) {
-            let node = self.choose(&pod, agenda);
+            let node = self.choose(&pod, api, agenda);
             api.edit_pod(&pod.key(), |pod| {
                 let (status, reason) = if node.is_some() { ("True", "") } else { ("False", "Unschedulable") };
                 set_pod_condition(pod, "PodScheduled", status, reason, now);
@@ -108,7 +121,7 @@ impl Scheduler {
         self.plan_cycle(agenda);
     }
 
-    fn choose(&mut self, pod: &Pod, agenda: &mut Agenda) -> Option<String> {
+    fn choose(&mut self, pod: &Pod, api: &Api, agenda: &mut Agenda) -> Option<String> {
         let (key, layout) = (pod.key(), &self.layout);
         let class = layout.class_of(&key)?;
         let filters = Filters::new(class, layout);
@@ -118,6 +131,8 @@ impl Scheduler {
                 .filter(|(other, it)| **other != key && it.shape().priority >= pod.priority());
             let nominees: Vec<&Class> = nominees.map(|(_, class)| &**class).collect();
             filters.admit(host, &nominees) && (nominees.is_empty() || filters.admit(host, &[]))
+                // No device is kept for a nominee.
+                && layout.devices.suffice(pod, &host.name, &api.objects, |_| true)
         };
         if let Some(only) = pod.daemon_node.as_deref() {
             return layout.hosts.get(only).filter(fits).map(|host| host.name.clone());

@@ -17,7 +17,9 @@ pub(crate) use workload::Workload;
 use workload::{DEPLOYMENT, JOB, Write};
 
 const KINDS: [Kind; 4] = [Kind::Deployment, Kind::ReplicaSet, Kind::StatefulSet, Kind::Job];
-const JOB_SET_NAME: &str = "jobset.sigs.k8s.io/jobset-name";
+/// The label that names the set of a pod, for each kind of set.
+const SET_LABELS: [(Kind, &str); 2] =
+    [(Kind::JobSet, "jobset.sigs.k8s.io/jobset-name"), (Kind::LeaderWorkerSet, "leaderworkerset.sigs.k8s.io/name")];
 
 #[derive(Default)]
 pub(crate) struct Workloads {
@@ -112,11 +114,13 @@ impl Workloads {
     /// Deletes a workload with its pods.
     pub(crate) fn delete(&mut self, kind: Kind, key: &str, api: &mut Api, agenda: &mut Agenda) {
         let id = format!("{kind}/{key}");
-        let in_job_set = |pod: &Pod| {
-            pod.meta.label(JOB_SET_NAME).is_some_and(|name| format!("{}/{name}", pod.meta.namespace) == key)
+        let label = SET_LABELS.iter().find(|(of, _)| *of == kind).map(|(_, label)| *label);
+        let is_in_set = |pod: &Pod| {
+            label
+                .and_then(|label| pod.meta.label(label))
+                .is_some_and(|name| format!("{}/{name}", pod.meta.namespace) == key)
         };
-        let doomed =
-            self.all.extract_if(.., |each, it| *each == id || kind == Kind::JobSet && in_job_set(&it.template));
+        let doomed = self.all.extract_if(.., |each, it| *each == id || is_in_set(&it.template));
         doomed.flat_map(|(_, workload)| workload.pods).for_each(|pod| api.delete_pod(&pod, agenda.now));
         if kind == Kind::DaemonSet {
             self.daemons.delete(key, api, agenda);

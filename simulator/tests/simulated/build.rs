@@ -14,7 +14,11 @@ pub(crate) const CAPACITY_TYPE: &str = "karpenter.sh/capacity-type";
 pub(crate) const GPU: &str = "nvidia.com/gpu";
 
 pub(crate) fn object(manifest: &Value) -> Object {
-    let kind = Kind::ALL.iter().find(|kind| manifest["kind"] == kind.name()).unwrap();
+    let is_it = |kind: &&Kind| {
+        manifest["kind"] == kind.name()
+            && (manifest["apiVersion"].is_null() || manifest["apiVersion"] == kind.api_version())
+    };
+    let kind = Kind::ALL.iter().find(is_it).unwrap();
     Object::from_value(*kind, manifest).unwrap()
 }
 
@@ -138,4 +142,79 @@ pub(crate) fn types(outcome: &Outcome) -> Vec<&str> {
 /// The world as it last was by `time`.
 pub(crate) fn at(outcome: &Outcome, time: Duration) -> Sample {
     *outcome.samples.iter().rfind(|sample| sample.at <= time).unwrap()
+}
+
+pub(crate) fn scale(minute: i64, name: &str, replicas: u32) -> (Duration, Action) {
+    (minute * MINUTE, Action::Scale(format!("default/{name}"), replicas))
+}
+
+pub(crate) fn apply(minute: i64, manifest: &Value) -> (Duration, Action) {
+    (minute * MINUTE, Action::Apply(object(manifest)))
+}
+
+pub(crate) const DRIVER: &str = "example.com";
+
+/// With so many devices of a `model`.
+pub(crate) fn with_devices(mut instance_type: Value, count: u32, model: &str) -> Value {
+    instance_type["spec"]["devices"] =
+        json!([{"driver": DRIVER, "count": count, "attributes": {"model": {"string": model}}}]);
+    instance_type
+}
+
+/// The class `example`, of all devices of [`DRIVER`].
+pub(crate) fn device_class() -> Value {
+    let selectors = json!([{"cel": {"expression": format!("device.driver == '{DRIVER}'")}}]);
+    json!({"kind": "DeviceClass", "metadata": {"name": "example"}, "spec": {"selectors": selectors}})
+}
+
+/// The workload, each pod of which claims so many devices, and its claims' template.
+pub(crate) fn claiming(mut workload: Value, count: u32, model: Option<&str>) -> [Value; 2] {
+    let of_model = |model| json!({"cel": {"expression": format!("device.attributes['{DRIVER}'].model == '{model}'")}});
+    let exactly =
+        json!({"deviceClassName": "example", "count": count, "selectors": Vec::from_iter(model.map(of_model))});
+    let spec = json!({"spec": {"devices": {"requests": [{"name": "main", "exactly": exactly}]}}});
+    let template = json!({"kind": "ResourceClaimTemplate", "metadata": workload["metadata"], "spec": spec});
+    pod_spec(&mut workload)["resourceClaims"] =
+        json!([{"name": "own", "resourceClaimTemplateName": template["metadata"]["name"]}]);
+    [workload, template]
+}
+
+/// The workload, whose pods are a gang of this size, and its PodGroup.
+pub(crate) fn gang(mut workload: Value, size: u32) -> [Value; 2] {
+    workload["spec"]["template"]["metadata"]["labels"]["scheduling.x-k8s.io/pod-group"] =
+        workload["metadata"]["name"].clone();
+    let (version, spec) = ("scheduling.x-k8s.io/v1alpha1", json!({"minMember": size}));
+    let group = json!({"apiVersion": version, "kind": "PodGroup", "metadata": workload["metadata"], "spec": spec});
+    [workload, group]
+}
+
+fn pod_template(name: &str, millicores: u32) -> Value {
+    json!({"kind": "PodTemplate", "metadata": {"name": name}, "template": deployment(name, 0, millicores)["spec"]["template"]})
+}
+
+/// A PodTemplate, and a CapacityBuffer for so many of it.
+pub(crate) fn buffer(name: &str, replicas: u32, millicores: u32) -> [Value; 2] {
+    let spec = json!({"podTemplateRef": {"name": name}, "replicas": replicas});
+    [pod_template(name, millicores), json!({"kind": "CapacityBuffer", "metadata": {"name": name}, "spec": spec})]
+}
+
+/// A PodTemplate, and a ProvisioningRequest that buys for so many of it.
+pub(crate) fn request(name: &str, count: u32, millicores: u32) -> [Value; 2] {
+    let spec = json!({
+        "provisioningClassName": "best-effort-atomic-scale-up.autoscaling.x-k8s.io",
+        "podSets": [{"podTemplateRef": {"name": name}, "count": count}],
+    });
+    [pod_template(name, millicores), json!({"kind": "ProvisioningRequest", "metadata": {"name": name}, "spec": spec})]
+}
+
+/// Adds a reservation of so many nodes in zone `a`.
+pub(crate) fn with_reservation(mut instance_type: Value, count: u32) -> Value {
+    let offering = json!({"zone": "a", "capacityType": "reserved", "count": count});
+    instance_type["spec"]["offerings"].as_array_mut().unwrap().push(offering);
+    instance_type
+}
+
+pub(crate) fn commitment(hourly_cost: f64, instance_types: &[&str]) -> Value {
+    let requirement = json!({"key": "node.kubernetes.io/instance-type", "operator": "In", "values": instance_types});
+    json!({"kind": "Commitment", "metadata": {"name": "plan"}, "spec": {"hourlyCost": hourly_cost, "requirements": [requirement]}})
 }

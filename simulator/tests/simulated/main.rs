@@ -1,8 +1,11 @@
 //! The controller and the built-in policy, left running in the simulator.
 
 mod build;
+mod capacity;
 mod crashes;
+mod devices;
 mod drains;
+mod gangs;
 mod handovers;
 mod landing;
 mod loops;
@@ -10,6 +13,8 @@ mod model;
 mod native;
 mod outages;
 mod random;
+mod random_capacity;
 mod repairs;
+mod room;
 mod search;
 mod tenants;

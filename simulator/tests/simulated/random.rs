@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::build::*;
 
-const EVENTFUL: Duration = 40 * MINUTE;
+pub(crate) const EVENTFUL: Duration = 40 * MINUTE;
 const QUIET: Duration = 160 * MINUTE;
 const COST_CENTRE: &str = "example.com/cost-centre";
 

@@ -11,6 +11,9 @@ use bayplan_simulator::{Invariant, Outcome, Scenario, Violation};
 use crate::build::HOUR;
 use crate::native::run;
 use crate::random::draw;
+use crate::random_capacity;
+
+type Draw = fn(u64) -> Scenario;
 
 fn seeds() -> Range<u64> {
     let Ok(text) = std::env::var("BAYPLAN_SEEDS") else { return 0..300 };
@@ -19,7 +22,7 @@ fn seeds() -> Range<u64> {
 }
 
 /// Each seed's outcome, in order.
-fn run_all(seeds: Range<u64>) -> Vec<(u64, Outcome)> {
+fn run_all(draw: Draw, seeds: Range<u64>) -> Vec<(u64, Outcome)> {
     let next = AtomicU64::new(seeds.start);
     let work = || {
         let ours = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|seed| *seed < seeds.end);
@@ -37,20 +40,29 @@ fn run_all(seeds: Range<u64>) -> Vec<(u64, Outcome)> {
 }
 
 /// Prints the scenario, and has every event of its run printed.
-fn narrate(seed: u64) {
+fn narrate(draw: Draw, seed: u64) {
     let Scenario { timing, settings, steps, .. } = draw(seed);
     println!("{timing:?}\n{:?}, join timeout {} s", settings.caps, settings.join_timeout / 1000);
     steps.iter().for_each(|step| println!("{step:?}"));
     let events = tracing_subscriber::fmt().with_env_filter("bayplan_simulator=trace").with_ansi(false);
-    events.without_time().with_level(false).with_target(false).init();
+    events.without_time().with_level(false).with_target(false).try_init().ok();
 }
 
 #[test]
 fn random_runs_hold_the_invariants() {
+    search(draw);
+}
+
+#[test]
+fn random_runs_with_all_kinds_of_capacity_hold_them_too() {
+    search(random_capacity::draw);
+}
+
+fn search(draw: Draw) {
     if seeds().count() == 1 {
-        narrate(seeds().start);
+        narrate(draw, seeds().start);
     }
-    let outcomes = run_all(seeds());
+    let outcomes = run_all(draw, seeds());
     let days = (outcomes.len() as i64 * draw(0).duration) as f64 / (24 * HOUR) as f64;
     let faults: u32 = outcomes.iter().map(|(_, outcome)| outcome.faults).sum();
     println!("{} seeds, {days:.0} simulated days, {faults} faults", outcomes.len());

@@ -13,10 +13,6 @@ fn following(mut follower: Value, leader: &Value) -> Value {
     follower
 }
 
-fn scale(at: i64, name: &str, replicas: u32) -> (i64, Action) {
-    (at * MINUTE, Action::Scale(format!("default/{name}"), replicas))
-}
-
 #[test]
 fn each_leader_gets_a_node_that_holds_its_followers() {
     let apps = ["x", "y"].map(|name| {

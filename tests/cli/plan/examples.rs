@@ -58,3 +58,27 @@ fn a_database_is_not_moved_when_the_dump_lacks_its_volume() {
         outcome.stderr
     );
 }
+
+#[test]
+fn the_training_cluster_uses_what_is_paid_for_and_keeps_its_gang_in_one_zone() {
+    let plan = example(&["training"]);
+    let described = |it: &Value| {
+        let fields = ["pool", "instanceType", "capacityType", "price"].map(|key| it[key].to_string().replace('"', ""));
+        fields.join(" ")
+    };
+    let mut launches = Vec::from_iter(plan["launches"].as_array().unwrap().iter().map(described));
+    launches.sort();
+    let expected = [
+        "default compute-8 on-demand 0.34",
+        "default general-8 on-demand 0.0",
+        "default gpu-4 on-demand 12.0",
+        "default gpu-4 reserved 0.0",
+        "ingress compute-8 on-demand 0.34",
+        "ingress compute-8 on-demand 0.34",
+    ];
+    assert_eq!(launches, expected);
+    let of_gang = plan["launches"].as_array().unwrap().iter().filter(|it| it["group"] == "PodGroup lab/train");
+    assert_eq!(Vec::from_iter(of_gang.map(|it| &it["zone"])), ["b", "b"]);
+    let room = json!({"owner": "CapacityBuffer lab/notebooks", "pods": 1, "onExistingNodes": 0, "onLaunches": 1});
+    assert_eq!((&plan["room"], &plan["warnings"], &plan["hourlyCost"]), (&json!([room]), &json!([]), &json!(13.02)));
+}

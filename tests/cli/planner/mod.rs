@@ -21,6 +21,8 @@ struct Expectation {
     reason: String,
     placed: Option<usize>,
     ignored: Option<usize>,
+    /// Whether it launches nodes for no pod.
+    podless: bool,
 }
 
 fn cases() -> Vec<PathBuf> {
@@ -58,6 +60,7 @@ fn each_case_gets_its_known_answer() {
                 .placed
                 .map(|_| list("placements").map(|each| each["pods"].as_array().unwrap().len()).sum()),
             ignored: expected.ignored.map(|_| list("ignored").len()),
+            podless: list("launches").any(|launch| launch["pods"].as_array().unwrap().is_empty()),
         };
         found.launches.sort();
         assert_eq!(found, expected, "{case:?}: {plan:#}");

@@ -65,3 +65,20 @@ pub(crate) fn catalog() -> Vec<Value> {
     let sizes = [(2, 0.1), (4, 0.21), (8, 0.44), (16, 0.92)];
     sizes.into_iter().map(|(cpu, price)| instance_type(&format!("c{cpu}"), cpu, cpu * 4, price)).collect()
 }
+
+/// The driver of the devices that [`device_class`] selects.
+pub(crate) const DEVICE_DRIVER: &str = "cards.example.com";
+
+/// The class `card`.
+pub(crate) fn device_class() -> Value {
+    let selectors = json!([{"cel": {"expression": format!("device.driver == '{DEVICE_DRIVER}'")}}]);
+    json!({"apiVersion": "resource.k8s.io/v1", "kind": "DeviceClass", "metadata": {"name": "card"}, "spec": {"selectors": selectors}})
+}
+
+/// `devices` is the `spec.devices` of each of its claims.
+pub(crate) fn claim_template(namespace: &str, name: &str, devices: Value) -> Value {
+    json!({
+        "apiVersion": "resource.k8s.io/v1", "kind": "ResourceClaimTemplate",
+        "metadata": {"name": name, "namespace": namespace}, "spec": {"spec": {"devices": devices}},
+    })
+}

@@ -1,8 +1,10 @@
 //! `bayplan run` with the simulated provider.
 
+mod capacity;
 mod crashes;
 mod dry_run;
 mod handovers;
+mod kueue;
 mod launches;
 mod removals;
 mod services;
@@ -41,7 +43,7 @@ fn stand_in_crd(group: &str, version: &str, kind: &str, scope: &str) -> String {
         "metadata": {"name": format!("{plural}.{group}")},
         "spec": {
             "group": group, "scope": scope, "names": {"kind": kind, "plural": plural},
-            "versions": [{"name": version, "served": true, "storage": true, "schema": schema}],
+            "versions": [{"name": version, "served": true, "storage": true, "schema": schema, "subresources": {"status": {}}}],
         },
     });
     crd.to_string()

@@ -29,13 +29,15 @@ pub(super) struct Case {
     pub(super) ending: Vec<Value>,
     /// Free local volumes, a claim, and a pod that uses it; or nothing.
     pub(super) local: Vec<Value>,
+    /// ResourceSlices, claims that hold some of their devices, and the templates of the waiting pods' claims.
+    pub(super) devices: Vec<Value>,
 }
 
 impl Case {
     pub(super) fn new(seed: u64) -> Self {
         let mut dice = Dice { rng: Rng::with_seed(seed), nodes: Vec::new() };
         dice.nodes = (0..dice.rng.usize(2..=4)).map(|index| format!("case{seed}-node{index}")).collect();
-        Self {
+        let mut case = Self {
             nodes: dice.nodes.clone().iter().map(|name| dice.node(name)).collect(),
             running: (0..dice.rng.usize(..=6)).map(|index| dice.running(&format!("running{index}"))).collect(),
             waiting: dice.all_waiting(),
@@ -45,7 +47,10 @@ impl Case {
                 .map(|_| terminating(dice.running("ending"), "1970-01-01T00:00:20Z"))
                 .collect(),
             local: if dice.one_in(8) { dice.local(&format!("case{seed}")) } else { Vec::new() },
-        }
+            devices: Vec::new(),
+        };
+        super::devices::add(&mut case, seed);
+        case
     }
 }
 

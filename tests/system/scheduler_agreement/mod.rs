@@ -3,6 +3,7 @@
 //! `BAYPLAN_TEST_SEEDS=38,100..400` tries other cases. Each disagreement leaves an input for `bayplan plan`.
 
 mod cases;
+mod devices;
 mod scheduler;
 
 use std::collections::BTreeMap;
@@ -43,6 +44,7 @@ fn what_we_place_the_scheduler_binds_and_what_we_rule_out_it_refuses() {
         let case = Case::new(seed);
         trial.scheduler.add_nodes(&case.nodes);
         trial.scheduler.add_storage(&case.attach_limits);
+        trial.scheduler.add_devices(&case.devices);
         trial.scheduler.add_running(&case.running);
         for (pod, node) in case.waiting.iter().flat_map(|pod| case.nodes.iter().map(move |node| (pod, name(node)))) {
             trial.one_pod_on_one_node(&case, pod, node, &[]);
@@ -58,7 +60,7 @@ fn what_we_place_the_scheduler_binds_and_what_we_rule_out_it_refuses() {
     let Trial { tally, disagreements, .. } = trial;
     println!("{tally:?}");
     assert!(disagreements.is_empty(), "{} disagreements:\n{}", disagreements.len(), disagreements.join("\n"));
-    let counts = [tally.fitted, tally.ruled_out, tally.planned, tally.tied, tally.at_a_limit];
+    let counts = [tally.fitted, tally.ruled_out, tally.planned, tally.tied, tally.at_a_limit, tally.claiming];
     assert!(!counts.contains(&0), "the cases test too little: {tally:?}");
 }
 
@@ -72,6 +74,8 @@ struct Tally {
     planned: usize,
     /// Of those, with a required pod affinity.
     tied: usize,
+    /// Of those, with a claim.
+    claiming: usize,
     /// Plans that a limit cut short.
     at_a_limit: usize,
 }
@@ -92,7 +96,7 @@ impl Trial {
             json!([{"key": keys::ARCH, "operator": "In", "values": ["arm64"]}]);
         let others = [pinned(pod, node), barren, build::instance_type("unused", 1, 1, 1.0)];
         let nodes: Vec<_> = case.nodes.iter().map(with_pin).collect();
-        let input = [&nodes[..], &case.running, &case.attach_limits, storage, &others].concat();
+        let input = [&nodes[..], &case.running, &case.attach_limits, &case.devices, storage, &others].concat();
         let (_, outcome) = self.plan(&input);
         let fits = !outcome.accepted.is_empty();
         *(if fits { &mut self.tally.fitted } else { &mut self.tally.ruled_out }) += 1;
@@ -119,12 +123,17 @@ impl Trial {
         };
         let replicas: Vec<_> = case.waiting.iter().cycle().take(10).enumerate().map(replica).collect();
         let input =
-            [&case.nodes[..], &case.running, &case.ending, &case.attach_limits, &case.supply, &replicas].concat();
+            [&case.nodes[..], &case.running, &case.ending, &case.attach_limits, &case.devices, &case.supply, &replicas]
+                .concat();
         let (mut plan_input, outcome) = self.plan(&input);
         plan_input.apply(&outcome.accepted);
 
         let nodes = &plan_input.snapshot.nodes;
         let launched: Vec<_> = nodes.iter().filter(|node| node.pool.is_some()).map(node_object).collect();
+        for node in &launched {
+            let listed = case.supply.iter().find(|it| node["metadata"]["labels"][keys::INSTANCE_TYPE] == name(it));
+            self.scheduler.add_devices(&devices::slices(name(node), &listed.unwrap()["spec"]["devices"]));
+        }
         let mut order = Vec::new();
         for (pod, pod_key) in plan_input.snapshot.pods.iter().zip(&plan_input.pod_names) {
             let replica = replicas.iter().find(|replica| key(replica) == *pod_key);
@@ -132,6 +141,7 @@ impl Trial {
         }
         self.tally.planned += order.len();
         self.tally.tied += order.iter().filter(|(pod, _)| !pod["spec"]["affinity"]["podAffinity"].is_null()).count();
+        self.tally.claiming += order.iter().filter(|(pod, _)| !pod["spec"]["resourceClaims"].is_null()).count();
         self.tally.at_a_limit += usize::from(outcome.unplaced.iter().any(|note| note.reason.contains("limit")));
         // The scheduler would part the pods of a disk, and leave the later ones unable to start.
         let mut homes = BTreeMap::new();
@@ -206,14 +216,19 @@ impl Trial {
     }
 }
 
+/// Without what a snapshot adds to stand for devices, which the scheduler must find in slices.
 fn node_object(node: &Node) -> Value {
     let quantity = |name: &str, amount| format!("{amount}{}", if name == keys::CPU { "m" } else { "" });
-    let room: Map<_, _> =
-        node.allocatable.iter().map(|(name, amount)| (name.clone(), quantity(name, amount).into())).collect();
+    let room: Map<_, _> = node
+        .allocatable
+        .iter()
+        .filter(|(name, _)| !name.contains("device"))
+        .map(|(name, amount)| (name.clone(), quantity(name, amount).into()))
+        .collect();
     let taints =
         node.taints.iter().map(|taint| json!({"key": taint.key, "value": taint.value, "effect": taint.effect}));
     let mut object = build::node(&node.name, "0", "0");
-    object["metadata"]["labels"] = node.labels.iter().cloned().collect();
+    object["metadata"]["labels"] = node.labels.iter().filter(|(key, _)| !key.starts_with("device ")).cloned().collect();
     object["spec"]["taints"] = taints.collect();
     object["status"]["capacity"] = room.clone().into();
     object["status"]["allocatable"] = room.into();

@@ -6,7 +6,7 @@
 use serde_json::{Value, json};
 
 use super::cases::{self, NAMESPACES};
-use crate::control_plane::{ControlPlane, wait_for, wait_until};
+use crate::control_plane::{ControlPlane, build, wait_for, wait_until};
 
 pub(super) fn name(object: &Value) -> &str {
     object["metadata"]["name"].as_str().unwrap()
@@ -38,7 +38,7 @@ pub(super) fn pinned(pod: &Value, node: &str) -> Value {
 
 pub(super) struct Scheduler {
     cluster: ControlPlane,
-    /// The namespaces, volumes and claims that every case shares.
+    /// The namespaces, volumes, claims and device class that every case shares.
     pub(super) fixtures: Vec<Value>,
 }
 
@@ -46,12 +46,20 @@ impl Scheduler {
     pub(super) fn start() -> Self {
         let cluster = ControlPlane::start_without_crds();
         let namespace = |name| json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": {"colour": name}}});
-        cluster.apply_objects(NAMESPACES.map(namespace).into_iter().chain(cases::storage()));
+        cluster.apply_objects(
+            NAMESPACES.map(namespace).into_iter().chain(cases::storage()).chain([build::device_class()]),
+        );
         wait_until("the namespaces take pods, and the claims are bound", || {
             NAMESPACES.iter().all(|name| cluster.get("serviceaccounts", &format!("{name}/default")).is_some())
                 && cluster.list("persistentvolumeclaims").iter().all(|claim| claim["status"]["phase"] == "Bound")
         });
-        let all = cluster.kubectl(&["get", "namespaces,pv,pvc,storageclasses", "--all-namespaces", "--output", "json"]);
+        let all = cluster.kubectl(&[
+            "get",
+            "namespaces,pv,pvc,storageclasses,deviceclasses",
+            "--all-namespaces",
+            "--output",
+            "json",
+        ]);
         let fixtures = serde_json::from_str::<Value>(&all).unwrap()["items"].as_array().unwrap().clone();
         Self { cluster, fixtures }
     }
@@ -89,6 +97,16 @@ impl Scheduler {
         });
     }
 
+    pub(super) fn add_devices(&self, objects: &[Value]) {
+        for object in objects {
+            let resource = format!("{}s", object["kind"].as_str().unwrap().to_lowercase());
+            self.cluster.create(&resource, object);
+            if !object["status"].is_null() {
+                self.cluster.patch_status(&resource, &key(object), &json!({"status": object["status"]}));
+            }
+        }
+    }
+
     /// Leaves the pod bound to `node`, or deletes it and returns the scheduler's reason.
     pub(super) fn bind(&self, pod: &Value, node: &str) -> Result<(), String> {
         self.cluster.create("pods", &pinned(pod, node));
@@ -102,6 +120,10 @@ impl Scheduler {
 
     pub(super) fn remove(&self, pod: &Value) {
         self.cluster.delete("pods", &key(pod));
+        let is_its_own = |claim: &Value| claim["metadata"]["ownerReferences"][0]["name"] == name(pod);
+        wait_until("its devices are free", || {
+            pod["spec"]["resourceClaims"].is_null() || !self.cluster.list("resourceclaims").iter().any(is_its_own)
+        });
     }
 
     pub(super) fn remove_nodes(&self, nodes: &[Value]) {
@@ -111,5 +133,7 @@ impl Scheduler {
     pub(super) fn clear(&self) {
         self.cluster.list("pods").iter().for_each(|pod| self.remove(pod));
         self.remove_nodes(&self.cluster.list("nodes"));
+        self.cluster.list("resourceslices").iter().for_each(|slice| self.cluster.delete("resourceslices", name(slice)));
+        self.cluster.list("resourceclaims").iter().for_each(|claim| self.cluster.delete("resourceclaims", &key(claim)));
     }
 }

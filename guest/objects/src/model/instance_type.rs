@@ -8,13 +8,15 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::View;
+use super::device::MOST_ALIKE;
 use super::own_kind::{OwnObject, check_resource_names};
-use crate::aliases;
+use super::pool::check_each;
 use crate::lenient::unknown;
 use crate::quantity::to_resources;
+use crate::{Device, aliases, devices};
 use crate::{Kind, Meta, ParseError, Quantities};
 
-const CAPACITY_TYPES: [&str; 3] = [capacity::ON_DEMAND, capacity::SPOT, "reserved"];
+const CAPACITY_TYPES: [&str; 3] = [capacity::ON_DEMAND, capacity::SPOT, capacity::RESERVED];
 
 /// The kubelet's default `maxPods`.
 const DEFAULT_POD_SLOTS: i64 = 110;
@@ -42,6 +44,9 @@ pub struct InstanceTypeSpec {
     /// The ways to buy it.
     #[serde(default)]
     pub offerings: Vec<OfferingSpec>,
+    /// The devices that its nodes publish in ResourceSlices.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub devices: Vec<Device>,
 }
 
 /// One way to buy an instance type.
@@ -59,6 +64,9 @@ pub struct OfferingSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0))]
     pub price: Option<f64>,
+    /// How many nodes of it there can be at once. A `reserved` offering with a count is taken to be paid for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub count: Option<u32>,
 }
 
 fn on_demand() -> String {
@@ -96,17 +104,25 @@ impl InstanceType {
         };
         let allocatable = capacity.iter().map(|(name, amount)| (name.clone(), (amount - reserved(name)).max(0)));
         let mut offerings: Vec<_> = (self.spec.offerings.iter().cloned())
-            .map(|OfferingSpec { zone, capacity_type, price }| Offering { zone, capacity_type, price, available: true })
+            .map(|OfferingSpec { zone, capacity_type, price, count }| {
+                let is_prepaid = capacity_type == capacity::RESERVED && (count.is_some() || price.is_none());
+                Offering { zone, capacity_type, price: if is_prepaid { Some(0.0) } else { price }, available: true }
+            })
             .collect();
         offerings.sort_by(|one, other| (&one.zone, &one.capacity_type).cmp(&(&other.zone, &other.capacity_type)));
-        bayplan_contract::InstanceType {
+        let mut record = bayplan_contract::InstanceType {
             name: self.meta.name.clone(),
             labels,
             allocatable: allocatable.collect(),
             capacity,
             offerings,
             extensions: Vec::new(),
+        };
+        for OfferingSpec { zone, capacity_type, count, .. } in &self.spec.offerings {
+            count.iter().for_each(|count| record.set_count(zone, capacity_type, *count));
         }
+        devices::list(&mut record, &self.spec.devices);
+        record
     }
 }
 
@@ -135,6 +151,20 @@ impl View for InstanceType {
                 return fault("", "an earlier offering has the same zone and capacity type; keep one");
             }
         }
+        check_each("spec.devices", &self.spec.devices, |device| {
+            let muddled = device.attributes.iter().find(|(_, value)| !value.has_one_value());
+            match muddled {
+                _ if device.driver.is_empty() => Err(ParseError::new("driver", "a device needs a driver")),
+                _ if !(1..=MOST_ALIKE).contains(&device.count) => {
+                    Err(ParseError::new("count", format!("it must be from 1 to {MOST_ALIKE}")))
+                }
+                Some((name, _)) => Err(ParseError::new(
+                    format!("attributes.{name}"),
+                    "give exactly one of int, bool, string and version",
+                )),
+                None => Ok(()),
+            }
+        })?;
         self.record = self.work_out_record();
         Ok(())
     }

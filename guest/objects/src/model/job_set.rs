@@ -12,6 +12,8 @@ use crate::{Kind, Meta, ParseError};
 
 pub(crate) const JOB_SET_NAME: &str = "jobset.sigs.k8s.io/jobset-name";
 pub(crate) const JOB_KEY: &str = "jobset.sigs.k8s.io/job-key";
+pub(crate) const REPLICATED_JOB: &str = "jobset.sigs.k8s.io/replicatedjob-name";
+pub(crate) const EXCLUSIVE_TOPOLOGY: &str = "alpha.jobset.sigs.k8s.io/exclusive-topology";
 pub(crate) const JOB_NAME: &str = "batch.kubernetes.io/job-name";
 pub(crate) const COMPLETION_INDEX: &str = "batch.kubernetes.io/job-completion-index";
 
@@ -55,6 +57,13 @@ struct JobSetStatus {
 }
 
 impl JobSet {
+    /// How many Jobs of this name it has, and how many pods each runs at once.
+    pub(crate) fn jobs_named(&self, name: &str) -> Option<(u32, u32)> {
+        let jobs = self.spec.replicated_jobs.iter().find(|jobs| jobs.name == name)?;
+        let spec = &jobs.template.spec;
+        Some((jobs.replicas.unwrap_or(1), spec.parallelism.unwrap_or(1).min(spec.completions.unwrap_or(u32::MAX))))
+    }
+
     /// Its state as `slice.owner` words it, and since when, if it says.
     pub(crate) fn state(&self) -> (&'static str, Option<Timestamp>) {
         let condition = |kind| true_condition(&self.status.conditions, kind);

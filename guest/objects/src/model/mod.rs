@@ -3,7 +3,11 @@
 pub(crate) mod admission;
 pub(crate) mod affinity;
 pub(crate) mod budget;
+pub(crate) mod claims;
+pub(crate) mod commitment;
 pub(crate) mod common;
+pub(crate) mod device;
+pub(crate) mod gang;
 pub(crate) mod handover;
 pub(crate) mod instance_type;
 pub(crate) mod job_set;
@@ -13,6 +17,7 @@ mod own_kind;
 pub(crate) mod pod;
 pub(crate) mod pod_spec;
 pub(crate) mod pool;
+pub(crate) mod room;
 pub(crate) mod storage;
 pub(crate) mod workload;
 

@@ -15,7 +15,7 @@ use sha1::{Digest, Sha1};
 use super::common::{Time, compact, conditions, true_condition};
 use super::job_set::{COMPLETION_INDEX, JOB_KEY, JOB_NAME, JOB_SET_NAME, job_key};
 use super::plain_views;
-use super::pod_spec::{Amounts, PodSpec, ResourceRequirements, raise};
+use super::pod_spec::{Amounts, PodClaim, PodSpec, ResourceRequirements, raise};
 use crate::{Meta, parse_duration};
 
 const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
@@ -56,6 +56,8 @@ pub struct PodStatus {
     since: Vec<Option<Timestamp>>,
     /// Its init containers and containers.
     pub(crate) containers: Arc<Vec<ContainerState>>,
+    /// The claims that were made for it from templates.
+    pub(crate) claims: Box<[PodClaim]>,
 }
 
 impl PodStatus {
@@ -122,6 +124,11 @@ impl Pod {
     /// Whether it has a node selector or a required node affinity.
     pub fn selects_nodes(&self) -> bool {
         !self.spec.node_selector.is_empty() || self.spec.affinity.node.required.is_some()
+    }
+
+    /// Whether it has a resource claim.
+    pub fn has_claims(&self) -> bool {
+        !self.spec.resource_claims.is_empty()
     }
 
     /// Whether a DaemonSet owns it.
@@ -279,6 +286,7 @@ struct WrittenStatus {
     container_statuses: Vec<ContainerStatus>,
     resources: Option<ResourceRequirements>,
     allocated_resources: Amounts,
+    resource_claim_statuses: Vec<PodClaim>,
 }
 
 #[derive(Default, Deserialize)]
@@ -375,6 +383,7 @@ impl From<Written> for Pod {
             started_at: status.start_time.map(|time| time.0),
             nominated_node: status.nominated_node_name,
             containers: Arc::new(compact(containers)),
+            claims: status.resource_claim_statuses.into(),
             ..PodStatus::default()
         };
         slim.set_conditions(status.conditions);

@@ -9,6 +9,7 @@ use serde::Deserialize;
 
 use super::affinity::{Affinity, NodeTerm, Spread};
 use super::common::{Sorted, tolerations};
+use super::gang::GroupReference;
 use super::storage::ClaimSpec;
 use crate::Quantity;
 
@@ -34,12 +35,12 @@ pub(crate) struct PodSpec {
     pub(crate) priority_class_name: String,
     pub(crate) runtime_class_name: String,
     pub(crate) volumes: Vec<PodVolume>,
-    pub(crate) resource_claims: Vec<Named>,
+    pub(crate) resource_claims: Vec<PodClaim>,
     pub(crate) scheduling_gates: Vec<Named>,
     pub(crate) termination_grace_period_seconds: Unhashed<Option<i64>>,
     pub(crate) preemption_policy: Unhashed<String>,
     #[serde(alias = "workloadRef")]
-    pub(crate) scheduling_group: Unhashed<Option<Present>>,
+    pub(crate) scheduling_group: Unhashed<Option<Box<GroupReference>>>,
     host_users: Unhashed<Option<bool>>,
 }
 
@@ -90,6 +91,14 @@ struct Port {
 #[serde(default)]
 pub(crate) struct Named {
     pub(crate) name: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct PodClaim {
+    pub(crate) name: String,
+    pub(crate) resource_claim_name: Unhashed<String>,
+    pub(crate) resource_claim_template_name: Unhashed<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]

@@ -25,6 +25,8 @@ const EFFECTS: [&str; 3] = [effect::NO_SCHEDULE, effect::PREFER_NO_SCHEDULE, eff
 const POLICIES: [&str; 3] =
     [consolidation::WHEN_EMPTY, consolidation::WHEN_EMPTY_OR_UNDERUTILIZED, consolidation::BALANCED];
 const REASONS: [&str; 4] = [cause::EMPTY, cause::UNDERUTILIZED, cause::DRIFTED, cause::EXPIRED];
+/// The largest cluster that Kubernetes supports.
+const MOST_NODES: u32 = 5000;
 const DURATION: &str = r"^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$";
 const DURATION_OR_NEVER: &str = r"^(Never|0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$";
 
@@ -40,7 +42,7 @@ pub struct Pool {
 
 /// A set of nodes that may be launched.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct PoolSpec {
     /// What its nodes look like.
     pub template: NodeTemplate,
@@ -52,10 +54,18 @@ pub struct PoolSpec {
     pub(crate) weight: Option<i32>,
     /// When its nodes are given back.
     pub(crate) disruption: DisruptionSpec,
-    /// The size of a static NodePool, which Bayplan neither grows nor shrinks.
-    #[serde(skip_serializing)]
-    #[schemars(skip)]
+    /// Makes it a pool of exactly this many nodes, whatever the demand.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(max = MOST_NODES))]
     pub(crate) replicas: Option<u32>,
+    /// The fewest nodes that it has, whatever the demand.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(max = MOST_NODES))]
+    pub(crate) min_nodes: Option<u32>,
+    /// How many nodes with no pod a policy may keep in it as headroom. The default is none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(max = MOST_NODES))]
+    pub(crate) max_spare_nodes: Option<u32>,
 }
 
 /// What a pool's nodes look like.
@@ -276,14 +286,18 @@ fn one_of(path: &str, what: &str, word: &str, known: &[&str]) -> Result<(), Pars
     if known.contains(&word) { Ok(()) } else { Err(ParseError::new(path, unknown(what, word, known))) }
 }
 
-fn check_each<T>(path: &str, items: &[T], check: impl Fn(&T) -> Result<(), ParseError>) -> Result<(), ParseError> {
+pub(super) fn check_each<T>(
+    path: &str,
+    items: &[T],
+    check: impl Fn(&T) -> Result<(), ParseError>,
+) -> Result<(), ParseError> {
     items.iter().enumerate().try_for_each(|(index, item)| {
         check(item).map_err(|error| ParseError::new(format!("{path}[{index}].{}", error.path), error.cause))
     })
 }
 
 impl RequirementSpec {
-    fn check(&self) -> Result<(), ParseError> {
+    pub(super) fn check(&self) -> Result<(), ParseError> {
         one_of("operator", "operator", &self.operator, &OPERATORS)?;
         let (field, cause) = match (self.operator.as_str(), self.values.as_slice(), self.min_values) {
             _ if self.key.is_empty() || self.key == keys::HOSTNAME => ("key", "it must name a label that nodes share"),
@@ -304,6 +318,17 @@ impl RequirementSpec {
 impl PoolSpec {
     fn check(&self) -> Result<(), ParseError> {
         let (node, disruption) = (&self.template.spec, &self.disruption);
+        let sizes =
+            [("replicas", self.replicas), ("minNodes", self.min_nodes), ("maxSpareNodes", self.max_spare_nodes)];
+        if let Some((field, _)) = sizes.iter().find(|(_, count)| *count > Some(MOST_NODES)) {
+            return Err(ParseError::new(format!("spec.{field}"), format!("it must be at most {MOST_NODES}")));
+        }
+        if let Some((field, _)) = sizes[1..].iter().find(|(_, count)| count.and(self.replicas).is_some()) {
+            return Err(ParseError::new(
+                format!("spec.{field}"),
+                "a pool with replicas has that many nodes; give only one of the two",
+            ));
+        }
         check_each("spec.template.spec.requirements", &node.requirements, RequirementSpec::check)?;
         for (field, taints) in [("taints", &node.taints), ("startupTaints", &node.startup_taints)] {
             let path = format!("spec.template.spec.{field}");
@@ -330,14 +355,12 @@ impl View for Pool {
     }
 
     fn finish(&mut self, kind: Kind) -> Result<(), ParseError> {
-        let PoolSpec { template, disruption, replicas, .. } = &mut self.spec;
+        let PoolSpec { template, disruption, .. } = &mut self.spec;
         if kind == Kind::NodePool {
             template.metadata.labels.insert(KARPENTER_POOL.to_owned(), self.meta.name.clone());
             template.spec.expire_after.get_or_insert_with(|| "720h".to_owned());
             // What the policy was called before v1.
             disruption.consolidation_policy.take_if(|policy| policy == "WhenUnderutilized");
-        } else if replicas.is_some() {
-            return Err(ParseError::new("spec.replicas", "a Pool has no fixed size; cap it with spec.limits.nodes"));
         } else {
             check_resource_names("spec.limits", &self.spec.limits, &[keys::NODES])?;
         }

@@ -4,11 +4,11 @@ use bayplan_contract::words::owner;
 
 use super::owners::Owned;
 use super::{Expansion, PrepareError, set_all};
-use crate::model::job_set::{COMPLETION_INDEX, JOB_KEY, JOB_NAME, JOB_SET_NAME, job_key};
+use crate::model::job_set::{
+    COMPLETION_INDEX, EXCLUSIVE_TOPOLOGY, JOB_KEY, JOB_NAME, JOB_SET_NAME, REPLICATED_JOB, job_key,
+};
 use crate::model::workload::Workload;
 use crate::{JobSet, Kind, Pod};
-
-const EXCLUSIVE_TOPOLOGY: &str = "alpha.jobset.sigs.k8s.io/exclusive-topology";
 
 /// How many more pods a Job would start now.
 fn lacking(job: &Workload, pods: &[&Pod]) -> u32 {
@@ -121,7 +121,7 @@ impl Place<'_> {
         let tags = [
             (JOB_SET_NAME, job_set.meta.name.as_str()),
             (JOB_KEY, &job_key(&job.meta.namespace, &job.meta.name)),
-            ("jobset.sigs.k8s.io/replicatedjob-name", self.group),
+            (REPLICATED_JOB, self.group),
             ("jobset.sigs.k8s.io/replicatedjob-replicas", &self.replicas.to_string()),
             ("jobset.sigs.k8s.io/global-replicas", &self.total.to_string()),
             ("jobset.sigs.k8s.io/job-index", &self.index.to_string()),

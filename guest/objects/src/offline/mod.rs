@@ -2,6 +2,7 @@
 
 mod blueprints;
 mod jobs;
+mod leaders;
 mod owners;
 mod workloads;
 
@@ -11,6 +12,7 @@ use bayplan_contract::{Pairs, keys, set_pair};
 use rustc_hash::FxHashMap;
 
 use crate::catalog::default_pool;
+use crate::devices::NVIDIA_DRIVER;
 use crate::model::pod_spec::PodSpec;
 use crate::model::workload::Template;
 use crate::warning::Absences;
@@ -43,7 +45,8 @@ impl Cluster {
             Expansion { input: &input, output: input.clone(), room: MAX_EXPANDED_PODS, absences: Absences::default() };
         expansion.admit_manifests();
         let owned = owners::Owned::new(&input);
-        // StatefulSets go first, because their pods cannot take other names.
+        // These go first, because their pods cannot take other names.
+        expansion.leader_worker_sets()?;
         expansion.stateful_sets()?;
         expansion.jobs(&owned)?;
         expansion.job_sets(&owned)?;
@@ -51,6 +54,7 @@ impl Cluster {
 
         *self = expansion.output;
         self.is_offline = true;
+        self.assume_nvidia_class();
         if self.pools.is_empty() && self.node_pools.is_empty() {
             let is_builtin = self.instance_types.is_empty();
             // Our nodes beside a built-in catalog come from a dump, so a real pool of that name exists.
@@ -61,6 +65,27 @@ impl Cluster {
             self.insert(Object::Pool(Arc::new(pool)));
         }
         Ok(expansion.absences.warnings().collect())
+    }
+}
+
+impl Cluster {
+    /// Manifests name the class that NVIDIA's driver installs, and seldom bring it.
+    fn assume_nvidia_class(&mut self) {
+        let specs = self
+            .claim_templates
+            .values()
+            .map(|it| &it.spec.spec)
+            .chain(self.resource_claims.values().map(|it| &it.spec));
+        let is_named = specs
+            .flat_map(|spec| &spec.devices.requests)
+            .flat_map(|it| it.options())
+            .any(|it| it.device_class_name == NVIDIA_DRIVER);
+        let expression =
+            format!("device.driver == '{NVIDIA_DRIVER}' && device.attributes['{NVIDIA_DRIVER}'].type == 'gpu'");
+        let class = serde_json::json!({"metadata": {"name": NVIDIA_DRIVER}, "spec": {"selectors": [{"cel": {"expression": expression}}]}});
+        if is_named && self.device_classes.get(NVIDIA_DRIVER).is_none() {
+            Object::from_value(Kind::DeviceClass, &class).into_iter().for_each(|class| drop(self.insert(class)));
+        }
     }
 }
 

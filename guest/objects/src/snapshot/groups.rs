@@ -7,14 +7,17 @@ use bayplan_contract::{DaemonSet, JobRole, Pairs, PodGroup, Shape, Snapshot, Tim
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use super::claims::Uses;
 use super::daemons::daemons;
+use super::roles::{Role, Roles};
 use super::shapes::Shapes;
 use super::shared_claims::{SharedClaims, Use};
 use super::volumes::VolumeUser;
 use super::{Sources, budgets};
 use crate::matcher::Matcher;
 use crate::warning::Absences;
-use crate::{Cluster, Pod};
+use crate::{Cluster, Lessons, Pod};
+use bayplan_contract::words::source;
 
 /// What the pods of one group have in common.
 #[derive(PartialEq, Eq, Hash)]
@@ -29,6 +32,9 @@ struct GroupKey<'a> {
     ends_soon: bool,
     preempts: bool,
     shared_claims: Vec<Use>,
+    /// An index into the distinct uses of resource claims.
+    devices: Option<usize>,
+    role: Option<&'a Role>,
     daemon_set: Option<u32>,
     job: Option<JobRole>,
     /// The label and the annotation for each key that the policy reads.
@@ -58,13 +64,16 @@ impl Cluster {
     pub fn protection(&self, pod: &Pod, now: Timestamp) -> Option<String> {
         // The controller asks this often, and short of a pod that is too large, only these make a shape matter.
         let (mut shapes, plain) = (Shapes::new(self), Shape::default());
-        let may_be_unmodelled = !(pod.spec.volumes.is_empty()
-            && pod.spec.resource_claims.is_empty()
-            && pod.spec.scheduling_group.0.is_none());
+        let may_be_unmodelled = !pod.spec.volumes.is_empty();
         let shape = may_be_unmodelled.then(|| shapes.of_pod(pod)).map_or(&plain, |index| &shapes.distinct[index]);
         let selectors = self.budgets.in_namespace(&pod.meta.namespace).flat_map(|budget| &budget.spec.selector);
         let budgets = selectors.filter(|selector| selector.matches(&pod.meta.labels)).count();
-        protection(pod, shape, budgets, true, now).map(Cow::into_owned)
+        let of_claim = |claim| {
+            let (why, _) = self.claimed(pod, claim).and_then(|claimed| self.wish(claimed.spec)).err()?;
+            Some(format!("has {} {}, {why}", source::RESOURCE_CLAIM, claim.name))
+        };
+        let mut claims = pod.spec.resource_claims.iter().filter(|_| pod.is_active() && !pod.is_node_bound());
+        protection(pod, shape, budgets, true, now).map(Cow::into_owned).or_else(|| claims.find_map(of_claim))
     }
 }
 
@@ -74,7 +83,13 @@ fn keep_common(common: &mut Pairs, other: &Pairs) {
 
 impl<'a> Sources<'a> {
     /// Fills in the groups, DaemonSets, disruption budgets and selectors, and each pod's group.
-    pub(super) fn group(&self, pods: &[&'a Arc<Pod>], snapshot: &mut Snapshot, absences: &mut Absences) {
+    pub(super) fn group(
+        &self,
+        pods: &[&'a Arc<Pod>],
+        (roles, lessons): (&Roles, &Lessons),
+        snapshot: &mut Snapshot,
+        absences: &mut Absences,
+    ) {
         let daemons = daemons(self.cluster, absences);
         let mut shapes = Shapes::new(self.cluster);
         let daemon_shapes = Vec::from_iter(daemons.values().map(|daemon| {
@@ -90,6 +105,7 @@ impl<'a> Sources<'a> {
         snapshot.selectors = selectors.iter().map(ToString::to_string).collect();
         let shared = SharedClaims::new(pods, &mut shapes.volumes, &mut snapshot.selectors);
         absences.absorb(shapes.volumes.absences);
+        let (mut uses, mut domains) = (Uses::new(pods, &mut snapshot.selectors), FxHashMap::default());
         snapshot.disruption_budgets = budgets::records(self.cluster, &budget_matcher);
         snapshot.daemon_sets =
             Vec::from_iter(daemons.iter().zip(daemon_shapes).map(|((key, daemon), shape)| DaemonSet {
@@ -128,6 +144,8 @@ impl<'a> Sources<'a> {
                 ends_soon: pod.ends_soon(self.options.now),
                 preempts: pod.preempts(),
                 shared_claims: shared.used_by(pod),
+                devices: uses.of(pod, self.cluster, absences),
+                role: roles.of(pod),
                 daemon_set: daemon_set.copied(),
                 job: pod.job_role(),
                 watched: self.options.group_by.iter().map(|key| [meta.label(key), meta.annotation(key)]).collect(),
@@ -151,11 +169,14 @@ impl<'a> Sources<'a> {
                 };
                 group.set_conduct(key.ends_soon, key.preempts);
                 shared.describe(&key.shared_claims, &mut group);
+                key.role.into_iter().for_each(|role| role.describe(&mut group, &mut snapshot.selectors, &mut domains));
                 snapshot.groups.push(group);
             } else {
                 keep_common(&mut snapshot.groups[index].labels, &meta.labels);
                 keep_common(&mut snapshot.groups[index].annotations, &meta.annotations);
             }
         }
+        let of_groups = Vec::from_iter(group_keys.iter().map(|key| key.devices));
+        self.count_devices((&uses, &of_groups), pods, lessons, snapshot, absences);
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use bayplan_contract::internal::{KARPENTER_POOL, set_amount};
+use bayplan_contract::words::capacity;
 use bayplan_contract::{InstanceType, OfferedLabels, Resources, Snapshot, amount, keys};
 
 use super::Sources;
@@ -64,6 +65,16 @@ impl Sources<'_> {
             }
         }
         (types, prices)
+    }
+
+    /// Tells the snapshot of the commitments. A type counts against the first by name that covers it.
+    pub(super) fn commit(&self, snapshot: &mut Snapshot, warnings: &mut Vec<Warning>) {
+        for (name, commitment) in self.cluster.commitments.iter() {
+            snapshot.add_commitment(name, commitment.spec.hourly_cost);
+            let free = snapshot.instance_types.iter_mut().filter(|each| each.commitment(capacity::ON_DEMAND).is_none());
+            let covered = free.filter(|each| commitment.covers(each)).map(|each| each.set_commitment(name)).count();
+            warnings.extend((covered == 0).then(|| Warning::IdleCommitment(name.to_owned())));
+        }
     }
 
     /// Says so if a waiting pod needs more disk than the built-in EC2 types leave it, since their disk is an assumption.

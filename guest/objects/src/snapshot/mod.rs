@@ -5,6 +5,7 @@
 
 mod budgets;
 mod burdens;
+mod claims;
 mod daemons;
 mod demands;
 mod features;
@@ -15,6 +16,7 @@ mod learning;
 mod node_rules;
 mod nodes;
 mod pools;
+mod roles;
 mod shapes;
 mod shared_claims;
 mod slices;
@@ -31,6 +33,7 @@ pub use nodes::capacity_type_of;
 use rustc_hash::FxHashMap;
 
 use crate::catalog::Prices;
+use crate::devices::Published;
 use crate::warning::Absences;
 use crate::{Cluster, History, Kind, Lessons, Options, Pod, Pool, Warning};
 
@@ -39,7 +42,7 @@ use crate::{Cluster, History, Kind, Lessons, Options, Pod, Pool, Warning};
 pub struct Built {
     /// What the policy gets. The caller fills in `evicted-at` and what to explain.
     pub snapshot: Snapshot,
-    /// The pod of each id, in the order of their keys.
+    /// The pod of each id, in the order of their keys, and then the stand-ins.
     pub pods: Vec<Arc<Pod>>,
     /// Where the prices come from.
     pub prices: Prices,
@@ -56,6 +59,8 @@ struct Sources<'a> {
     history: &'a History,
     /// Pools from all three origins, by name.
     pools: BTreeMap<&'a str, &'a Pool>,
+    /// By node. Devices that belong to no one node are under the empty name.
+    published: FxHashMap<&'a str, Published<'a>>,
 }
 
 impl<'a> Sources<'a> {
@@ -63,7 +68,13 @@ impl<'a> Sources<'a> {
         let objects = cluster.node_pools.values().chain(cluster.pools.values()).map(|pool| &**pool);
         let mut pools = BTreeMap::new();
         pools.extend(history.pools.iter().chain(objects).map(|pool| (pool.meta.name.as_str(), pool)));
-        Self { cluster, options, history, pools }
+        let mut slices = FxHashMap::<_, Vec<_>>::default();
+        cluster
+            .resource_slices
+            .values()
+            .for_each(|slice| slices.entry(slice.node.as_str()).or_default().push(&**slice));
+        let published = slices.into_iter().map(|(node, slices)| (node, Published::new(&slices))).collect();
+        Self { cluster, options, history, pools, published }
     }
 }
 
@@ -75,13 +86,17 @@ pub fn build(cluster: &Cluster, options: &Options, history: &History, set_aside:
     let (instance_types, prices) = sources.instance_types(&mut warnings);
     let pools = sources.pools(prices.list.is_some());
     let mut snapshot = Snapshot { pools, instance_types, ..Snapshot::default() };
+    sources.commit(&mut snapshot, &mut warnings);
     let lessons = sources.learn(&snapshot, prices.list.is_some() && options.disk_gib.is_none());
     lessons.teach(&mut snapshot);
-    snapshot.nodes = sources.nodes(&snapshot, &mut absences);
+    snapshot.nodes = sources.nodes(&snapshot, &lessons, &mut absences);
     snapshot.slices = sources.slices(&mut snapshot.nodes);
-    let pods;
+    let mut pods;
     (pods, snapshot.pods) = sources.pods(&snapshot, set_aside, &mut absences);
-    sources.group(&pods, &mut snapshot, &mut absences);
+    let roles = roles::Roles::new(&sources, &pods, &mut absences, &mut warnings);
+    pods.extend(&roles.stand_ins);
+    sources.add_stand_ins(&roles.stand_ins, &mut snapshot);
+    sources.group(&pods, (&roles, &lessons), &mut snapshot, &mut absences);
     lessons.fit_to_shapes(&mut snapshot);
     free_volumes::count(cluster, &mut snapshot);
     burdens::describe(&pods, &mut snapshot);
@@ -127,6 +142,16 @@ impl<'a> Sources<'a> {
             Some((pod, record))
         })
         .unzip()
+    }
+
+    fn add_stand_ins(&self, stand_ins: &[Arc<Pod>], snapshot: &mut Snapshot) {
+        for pod in stand_ins {
+            let kept = self.history.nominations.get(&pod.key());
+            let nominated = kept.and_then(|name| snapshot.nodes.binary_search_by(|node| node.name.cmp(name)).ok());
+            snapshot
+                .pods
+                .push(bayplan_contract::Pod { nominated: nominated.map(|node| node as u32), ..Default::default() });
+        }
     }
 
     /// Whether a terminating pod is about to be made again under its name, and cannot return to its node. A controller

@@ -13,10 +13,11 @@ use rustc_hash::FxHashSet;
 
 use super::Sources;
 use super::instance_types::position;
+use crate::devices::{NVIDIA_DRIVER, NVIDIA_RESOURCE};
 use crate::model::node::{NOT_READY, UNREACHABLE};
 use crate::model::pool::NodeSpec;
 use crate::warning::Absences;
-use crate::{Kind, LaunchInFlight, NODE_CLASS_ANNOTATION, NodeHistory, aliases};
+use crate::{Kind, LaunchInFlight, Lessons, NODE_CLASS_ANNOTATION, NodeHistory, aliases};
 
 /// How long after its creation a node is expected to shed its startup taints and report its devices.
 const STARTUP_WINDOW: Duration = 15 * 60 * 1000;
@@ -48,10 +49,13 @@ pub fn capacity_type_of(labels: &[(String, String)]) -> &str {
 }
 
 /// The price of a node's own offering or, if its zone is not listed, of the same in another zone.
-fn price(instance_type: &InstanceType, labels: &Pairs) -> Option<f64> {
+/// A reservation that the catalog does not list is paid for.
+fn price(instance_type: Option<&InstanceType>, labels: &Pairs) -> Option<f64> {
     let (zone, capacity_type) = (lookup(labels, keys::ZONE), capacity_type_of(labels));
-    let alike = || instance_type.offerings.iter().filter(|offering| offering.capacity_type == capacity_type);
-    alike().find(|offering| Some(offering.zone.as_str()) == zone).or_else(|| alike().next())?.price
+    let alike =
+        || instance_type.into_iter().flat_map(|it| &it.offerings).filter(|it| it.capacity_type == capacity_type);
+    let offering = alike().find(|offering| Some(offering.zone.as_str()) == zone).or_else(|| alike().next());
+    offering.and_then(|offering| offering.price).or((capacity_type == capacity::RESERVED).then_some(0.0))
 }
 
 /// Adds the `awaited` resources of `expected` that a node has yet to report, and says whether one is an accelerator.
@@ -74,15 +78,18 @@ fn ensure_taint(taints: &mut Vec<Taint>, key: &str) {
 
 impl Sources<'_> {
     /// The nodes by name, given a snapshot that has its pools and instance types.
-    pub(super) fn nodes(&self, snapshot: &Snapshot, absences: &mut Absences) -> Vec<Node> {
+    pub(super) fn nodes(&self, snapshot: &Snapshot, lessons: &Lessons, absences: &mut Absences) -> Vec<Node> {
         let movable = self.cluster.pods.values().filter(|pod| !pod.node.is_empty() && !pod.is_node_bound());
         let in_use: FxHashSet<&str> = movable.map(|pod| pod.node.as_str()).collect();
         let (nothing_known, claimed) = (NodeHistory::default(), self.claimed_accelerators());
         let registered = self.cluster.nodes.iter().map(|(name, node)| {
             let history = self.history.nodes.get(name).unwrap_or(&nothing_known);
-            let mut record = self.registered(node, history, in_use.contains(name), snapshot);
+            let mut record = self.registered(node, history, in_use.contains(name), (snapshot, lessons));
             let listed = record.label(keys::INSTANCE_TYPE).and_then(|name| position(&snapshot.instance_types, name));
-            if let Some(listed) = listed.filter(|_| !claimed.is_empty()).map(|index| &snapshot.instance_types[index]) {
+            if let Some(listed) = listed
+                .filter(|_| !claimed.is_empty() && !self.published.contains_key(name))
+                .map(|index| &snapshot.instance_types[index])
+            {
                 add_unreported(&mut record.capacity, &listed.capacity, |name| claimed.contains(name));
                 add_unreported(&mut record.allocatable, &listed.allocatable, |name| claimed.contains(name));
             }
@@ -125,7 +132,13 @@ impl Sources<'_> {
         node.meta.label(keys::POOL).or(history.pool.as_deref()).or_else(adopted)
     }
 
-    fn registered(&self, node: &crate::Node, history: &NodeHistory, is_in_use: bool, snapshot: &Snapshot) -> Node {
+    fn registered(
+        &self,
+        node: &crate::Node,
+        history: &NodeHistory,
+        is_in_use: bool,
+        (snapshot, lessons): (&Snapshot, &Lessons),
+    ) -> Node {
         let (name, types) = (&node.meta.name, &snapshot.instance_types);
         let pool_name = self.pool_name(node, history);
         let template = pool_name.and_then(|name| self.pools.get(name)).map(|pool| &pool.spec.template.spec);
@@ -138,6 +151,10 @@ impl Sources<'_> {
         for (driver, limit) in self.cluster.csi_nodes.get(name).into_iter().flat_map(|csi_node| csi_node.limits()) {
             set_amount(&mut allocatable, &[keys::ATTACHABLE_VOLUMES, driver].concat(), limit);
         }
+        let has_published = |driver: &str| self.published.get(name.as_str()).is_some_and(|it| it.is_whole(driver));
+        // Its GPUs come through claims, so its kubelet will never report them. They still count against limits.
+        let by_claims = |resource: &str| resource == NVIDIA_RESOURCE && has_published(NVIDIA_DRIVER);
+        instance_type.into_iter().for_each(|listed| _ = add_unreported(&mut capacity, &listed.capacity, by_claims));
         let awaits_accelerator = instance_type.filter(|_| is_young || history.starting).is_some_and(|instance_type| {
             let (no_pool, offering) = (Pool::default(), &Offering::default());
             let pool = snapshot.pools.iter().find(|pool| Some(pool.name.as_str()) == pool_name).unwrap_or(&no_pool);
@@ -145,9 +162,11 @@ impl Sources<'_> {
                 lookup(&labels, key).is_none().then(|| set_pair(&mut labels, key, value));
             }
             let expected = OfferedLabels { pool, instance_type, offering, extra: &[] };
-            let is_awaited = |name: &str| pool_name.is_some() || is_accelerator(name);
+            let is_awaited = |name: &str| (pool_name.is_some() || is_accelerator(name)) && !by_claims(name);
             add_unreported(&mut capacity, &expected.capacity(), is_awaited);
+            let devices = lessons.devices_or_listed(&pool.name, instance_type, false);
             add_unreported(&mut allocatable, &expected.allocatable(), is_awaited)
+                || devices.iter().any(|device| !has_published(&device.driver))
         });
 
         let mut taints = all_taints(node, history);
@@ -169,7 +188,7 @@ impl Sources<'_> {
 
         let mut record = Node {
             name: name.clone(),
-            price: instance_type.and_then(|instance_type| price(instance_type, &labels)),
+            price: price(instance_type, &labels),
             taints,
             capacity,
             allocatable,
@@ -188,6 +207,7 @@ impl Sources<'_> {
             labels,
             extensions: Vec::new(),
         };
+        record.set_commitment(instance_type.and_then(|listed| listed.commitment(capacity_type_of(&node.meta.labels))));
         for condition in node.failing_conditions().filter(|_| !is_starting) {
             record.set_failing(&condition.kind, condition.since);
         }
@@ -256,9 +276,9 @@ fn launching(launch: &LaunchInFlight, snapshot: &Snapshot) -> Node {
     taints.sort_unstable();
     taints.dedup();
     let allocatable = launch.allocatable.as_ref().map_or_else(|| offer.room(), Cow::Borrowed).into_owned();
-    Node {
+    let mut node = Node {
         name: launch.name.clone(),
-        price: price(instance_type, &labels),
+        price: price(Some(instance_type), &labels),
         labels,
         taints,
         capacity: if instance_type.capacity.is_empty() { allocatable.clone() } else { offer.capacity().into_owned() },
@@ -268,5 +288,7 @@ fn launching(launch: &LaunchInFlight, snapshot: &Snapshot) -> Node {
         created_at: launch.created_at,
         slice: launch.slice.clone(),
         ..Node::default()
-    }
+    };
+    node.set_commitment(instance_type.commitment(&choice.capacity_type));
+    node
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use bayplan_contract::internal::KARPENTER_POOL;
+use bayplan_contract::internal::{KARPENTER_POOL, set_amount};
 use bayplan_contract::words::{capacity, cause, consolidation, phase};
 use bayplan_contract::{
     InstanceType, NodeBudget, Pairs, Pool, Requirement, Snapshot, Timestamp, keys, lookup, set_pair,
@@ -102,11 +102,8 @@ impl Sources<'_> {
             *most = least.max(*most);
         }
         let duration = |text: &Option<String>, default| duration_or_never(text.as_deref().unwrap_or(default)).ok()?;
-        let closed = [
-            pool.meta.deleted_at.map(|_| "is being deleted"),
-            spec.replicas.map(|_| "has a fixed number of nodes"),
-            self.history.closed_pools.get(name).map(String::as_str),
-        ];
+        let closed =
+            [pool.meta.deleted_at.map(|_| "is being deleted"), self.history.closed_pools.get(name).map(String::as_str)];
         let policy = spec.disruption.consolidation_policy.as_deref();
         let mut record = Pool {
             name: name.clone(),
@@ -116,13 +113,15 @@ impl Sources<'_> {
             min_values: min_values.into_iter().collect(),
             taints: node.taints.iter().map(TaintSpec::record).collect(),
             limits: pool.limits(),
-            min_nodes: spec.replicas.unwrap_or(0),
             consolidation: policy.unwrap_or(consolidation::WHEN_EMPTY_OR_UNDERUTILIZED).to_owned(),
             consolidate_after: duration(&spec.disruption.consolidate_after, "0s"),
             expire_after: duration(&node.expire_after, "Never"),
             closed: closed.into_iter().flatten().next().map(str::to_owned),
             ..Pool::default()
         };
+        let (least, spare) =
+            (spec.replicas.or(spec.min_nodes).filter(|_| pool.meta.deleted_at.is_none()), spec.max_spare_nodes);
+        record.set_sizes(least.unwrap_or(0), spec.replicas.is_some(), spare.unwrap_or(0));
         pool.termination_grace_period().into_iter().for_each(|period| record.set_termination_grace_period(period));
         record
     }
@@ -139,7 +138,13 @@ impl Sources<'_> {
             }
         }
         for (record, pool) in snapshot.pools.iter_mut().zip(self.pools.values()) {
-            record.budgets = self.node_budgets(pool, sizes.get(record.name.as_str()).copied().unwrap_or_default());
+            let census = sizes.get(record.name.as_str()).copied().unwrap_or_default();
+            record.budgets = self.node_budgets(pool, census);
+            if let Some(replicas) = pool.spec.replicas {
+                // A node that is leaving need not have gone before the next is bought.
+                let stated = record.limits.iter().find(|(name, _)| name == keys::NODES).map_or(i64::MAX, |(_, it)| *it);
+                set_amount(&mut record.limits, keys::NODES, stated.min((replicas + census.leaving).into()));
+            }
             let mut choices = Vec::new();
             for (key, is_needed) in unset_labels(record, &snapshot.instance_types) {
                 // A slice takes its topology from its leader.

@@ -17,6 +17,8 @@ use crate::{Cluster, Pod};
 /// All that a shape depends on. Equal specs and labels are shared, so an address stands for a value.
 type Origin<'a> = (*const PodSpec, Option<*const Pairs>, VolumeUser<'a>);
 
+pub(super) const MOST_CLAIMS: usize = 100;
+
 /// What makes a pod so large that planning for it could fail the pass for all others. Real pods stay far below.
 fn excess(spec: &PodSpec, requests: &Resources) -> Option<String> {
     let Affinity { node, pod, anti } = &spec.affinity;
@@ -30,6 +32,7 @@ fn excess(spec: &PodSpec, requests: &Resources) -> Option<String> {
         (terms.count(), 1000, "node affinity terms"),
         (tests.count() + spec.node_selector.len(), 2000, "tests of node labels"),
         (spec.volumes.len(), 500, "persistent volumes"),
+        (spec.resource_claims.len(), MOST_CLAIMS, "resource claims"),
         (spec.host_ports().len(), 2000, "host ports"),
         (spec.tolerations.len(), 1000, "tolerations"),
     ];
@@ -90,9 +93,8 @@ impl<'a> Shapes<'a> {
             topology: self.topology.rules(spec, user.namespace, labels),
             host_ports: spec.host_ports(),
             priority: spec.priority.unwrap_or(0),
-            unmodelled: spec.resource_claims.iter().map(|claim| format!("resource claim {}", claim.name)).collect(),
+            unmodelled: Vec::new(),
         };
-        shape.unmodelled.extend(spec.scheduling_group.0.as_ref().map(|_| "scheduling group".to_owned()));
         shape.node_rules.extend(features::rules(spec, self.volumes.cluster));
         self.volumes.apply(&spec.volumes, user, &mut shape);
         shape

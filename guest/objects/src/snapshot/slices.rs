@@ -46,7 +46,7 @@ fn recognise_hosts(nodes: &mut [Node]) -> BTreeMap<String, u32> {
 /// Without its slice's record, a host would look like any other node that can be removed alone.
 fn protect_lone_hosts(nodes: &mut [Node]) {
     for node in nodes.iter_mut().filter(|node| node.slice.is_none() && node.phase != phase::LAUNCHING) {
-        if node.label(keys::TPU_TOPOLOGY).is_some() {
+        if node.label(keys::TPU_TOPOLOGY).is_some() && full_size(node) != Some(1) {
             node.protected.get_or_insert_with(|| "is a host of a slice".to_owned());
         }
     }

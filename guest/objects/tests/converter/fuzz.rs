@@ -66,7 +66,19 @@ fn any_selector_is_refused_or_survives_printing() {
     assert!(accepted > 1000, "{accepted}");
 }
 
-const SCENE: [&str; 13] = [
+const SCENE: [&str; 22] = [
+    "DeviceClass card: spec: {extendedResourceName: a.io/card, selectors: [{cel: {expression: 'device.driver == \"d\"'}}]}",
+    "ResourceSlice one: spec: {driver: d, nodeName: one, pool: {name: one, generation: 1, resourceSliceCount: 1},
+        devices: [{name: a, attributes: {socket: {int: 0}}, capacity: {memory: {value: 1Gi}}}, {name: b}]}",
+    "ResourceClaimTemplate two: spec: {spec: {devices: {constraints: [{matchAttribute: d/socket}],
+        requests: [{name: a, firstAvailable: [{name: x, deviceClassName: card, count: 2}, {name: y, deviceClassName: card}]}]}}}",
+    "PodGroup gang: spec: {schedulingPolicy: {gang: {minCount: 2}}, schedulingConstraints: {topology: [{key: rack}]}}",
+    "LeaderWorkerSet set: spec: {replicas: 1, leaderWorkerTemplate: {size: 2, workerTemplate: {spec: {}}}}",
+    "PodTemplate big: template: {spec: {schedulingGroup: {podGroupName: gang}, resourceClaims: [{name: a, resourceClaimTemplateName: two}]}}",
+    "CapacityBuffer spare: spec: {scalableRef: {kind: Deployment, name: web}, percentage: 50, limits: {pods: 3}}",
+    "ProvisioningRequest soon: spec: {provisioningClassName: check-capacity.autoscaling.x-k8s.io,
+        podSets: [{podTemplateRef: {name: big}, count: 2}]}",
+    "Commitment plan: spec: {hourlyCost: 1.5}",
     "Pool main: spec: {limits: {cpu: 9}, template: {spec: {expireAfter: 1h, requirements: [{key: size, operator: Gt, values: [1]}]}},
         disruption: {budgets: [{nodes: 10%, schedule: '0 9 * * *', duration: 8h}]}}",
     "InstanceType big: spec: {capacity: {cpu: 8}, overhead: {cpu: 1}, offerings: [{zone: a, price: 1}]}",
@@ -98,7 +110,7 @@ fn inserted(manifests: &[(Kind, Value)]) -> Cluster {
 fn the_order_of_objects_changes_nothing() {
     let (mut rng, mut lines) = (Rng::with_seed(5), SCENE);
     let expected = prepared(cluster(&lines));
-    assert_eq!(expected.snapshot.pods.len(), 11);
+    assert_eq!(expected.snapshot.pods.len(), 16);
     for _ in 0..10 {
         rng.shuffle(&mut lines);
         let shuffled = prepared(cluster(&lines));

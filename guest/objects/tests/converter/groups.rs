@@ -44,7 +44,7 @@ fn each_protection_has_its_reason() {
         (format!("{owned}, {}", evict(false)), "", Some("is marked not safe to evict")),
         (format!("{owned}, labels: {{a: x}}"), "", None),
         (format!("{owned}, labels: {{a: x, b: x}}"), "", Some("is under more than one disruption budget")),
-        (owned.clone(), claims, Some("has resource claim gpu")),
+        (owned.clone(), claims, Some("has resource claim gpu, whose template is missing")),
         (format!("{daemon}, labels: {{a: x, b: x}}"), claims, None),
         (format!("{daemon}, {keep}"), "", Some("is marked do-not-disrupt")),
         ("annotations: {kubernetes.io/config.mirror: x}".to_owned(), "", None),

@@ -1,5 +1,6 @@
 //! The converter, from manifests to snapshots.
 
+mod devices;
 mod expansion;
 mod fuzz;
 mod groups;
@@ -8,6 +9,7 @@ mod nodes;
 mod parsing;
 mod pools;
 mod requests;
+mod roles;
 mod rules;
 mod slices;
 mod support;

@@ -106,10 +106,9 @@ fn karpenters_nodes_are_ours_only_on_request() {
 }
 
 #[test]
-fn a_static_or_shadowed_node_pool_launches_nothing() {
+fn a_static_node_pool_has_a_fixed_size_and_a_shadowed_one_is_ignored() {
     let built = offline(&["NodePool fixed: spec: {replicas: 3}", "NodePool main: spec: {weight: 5}", "Pool main"]);
-    let pools =
-        built.snapshot.pools.iter().map(|pool| (&*pool.name, pool.weight, pool.min_nodes, pool.closed.is_some()));
+    let pools = built.snapshot.pools.iter().map(|pool| (&*pool.name, pool.weight, pool.min_nodes, pool.is_fixed()));
     assert_eq!(pools.collect::<Vec<_>>(), [("fixed", 0, 3, true), ("main", 0, 0, false)]);
     built.assert_warns("NodePool main is ignored");
 }

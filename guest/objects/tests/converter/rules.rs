@@ -136,7 +136,7 @@ fn newer_fields_are_modelled_or_reported() {
         "Pod shrinks: spec: {nodeName: new, resources: {requests: {cpu: 1}}}, status: {resources: {requests: {cpu: 3}}}",
         "Pod choosy: spec: {tolerations: [{key: sla, operator: Gt, value: '900'}]}",
     ]);
-    assert_eq!(built.shape("gang").unmodelled, ["scheduling group"]);
+    assert_eq!(built.shape("gang").unmodelled, ["scheduling group PodGroup default/g, which is missing"]);
     let may_run_on = |node: &str| built.shape("restarts").may_run_on(|key| built.node(node).label(key), &[]);
     assert_eq!(["old", "new"].map(may_run_on), [false, true]);
     assert!(built.rules("restarts")[0].contains("bayplan.dev/pool NotIn [stale]"));

@@ -4,7 +4,7 @@ use std::iter;
 
 use bayplan_contract::internal::{bulk, count_node, exceeded_limit, is_expendable};
 use bayplan_contract::{
-    Choice, Launch, Move, OfferedLabels, Pool, Resources, Shape, add_resources, format_amount, keys, lookup,
+    Choice, Launch, Move, OfferedLabels, Pool, Resources, Shape, add_resources, amount, format_amount, keys, lookup,
 };
 use rustc_hash::FxHashSet;
 
@@ -21,7 +21,23 @@ impl<'a> Usage<'a> {
         check_min_values(pool, &offers)?;
 
         if launch.pods.is_empty() && leader.is_none() {
-            refuse!(Unjustified, "no pod needs the launch of {}", launch.choice.instance_type);
+            let entry = self.pools.edit(pool_index);
+            let nodes = amount(&entry.settled, keys::NODES);
+            if !pool.may_buy_empty(nodes, entry.spare) {
+                refuse!(Unjustified, "no pod needs the launch of {}", launch.choice.instance_type);
+            }
+            entry.spare += i64::from(nodes >= pool.least_nodes().into());
+        }
+        self.take_from_stock(&offers)?;
+        let may_buy = |id: &u32| self.pod(*id).is_ok_and(|(pod, it)| pod.node.is_some() || it.buys_nothing().is_none());
+        let is_required = amount(&self.pools[pool_index].settled, keys::NODES) < pool.least_nodes().into();
+        if !launch.pods.is_empty() && !is_required && launch.pods.iter().all(|id| self.pod(*id).is_ok() && !may_buy(id))
+        {
+            refuse!(
+                Unjustified,
+                "the pods for the launch of {} may only use room that is there",
+                launch.choice.instance_type
+            );
         }
         for &id in &launch.pods {
             self.claim(id)?;
@@ -59,6 +75,19 @@ impl<'a> Usage<'a> {
         let (entry, capacity) = (self.pools.edit(pool_index), &offers[0].labels.instance_type.capacity);
         count_node(&mut entry.peak, capacity, 1);
         count_node(&mut entry.settled, capacity, 1);
+        Ok(())
+    }
+
+    /// Takes one of the first offer's count. The controller counts again before it falls back on another.
+    fn take_from_stock(&mut self, offers: &[Candidate<'_>]) -> Checked {
+        let (_, instance_type, offering) = offers[0].indexes;
+        let Some(&stock) = self.stock_indexes.get(&(instance_type, offering)) else { return Ok(()) };
+        let OfferedLabels { instance_type, offering, .. } = offers[0].labels;
+        self.stocks.edit(stock).left -= 1;
+        if self.stocks[stock].left < 0 {
+            let (count, kind) = (instance_type.count(offering).unwrap_or(0), &offering.capacity_type);
+            refuse!(Limit, "all {count} {kind} {} in zone {} are in use", instance_type.name, offering.zone);
+        }
         Ok(())
     }
 

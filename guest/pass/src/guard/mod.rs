@@ -3,6 +3,7 @@
 //! Moves are taken in order. Each is entered into a usage as it is checked, and taken out again
 //! if any check fails. Tolerations, node rules and topology are the policy's business.
 
+mod gangs;
 mod journal;
 mod launches;
 mod placements;
@@ -12,6 +13,8 @@ mod slices;
 #[cfg(test)]
 mod tests;
 mod usage;
+
+use std::collections::BTreeMap;
 
 use bayplan_contract::{Decisions, Move, PodNote, Snapshot};
 use refusal::Checked;
@@ -66,8 +69,18 @@ pub fn guard(snapshot: &Snapshot, decisions: Decisions) -> Outcome {
     unplaced.extend(left.take_notes(&decisions.unplaced));
     let ignored = left.take_notes(&decisions.ignored);
     unplaced.extend(left.take(0..snapshot.pods.len() as u32, "the policy made no decision on it"));
-    let notices = decisions.notices().take(MOST_NOTICES).map(clip).collect();
+    let notices = decisions.notices().map(clip).chain(unmet_wishes(snapshot, &unplaced)).take(MOST_NOTICES).collect();
     Outcome { decisions, accepted, refused, unplaced, ignored, notices }
+}
+
+/// A sentence on each buffer or request whose stand-ins got no room. They are no pods to report on.
+fn unmet_wishes(snapshot: &Snapshot, unplaced: &[PodNote]) -> impl Iterator<Item = String> {
+    let mut unmet = BTreeMap::new();
+    for (id, note) in unplaced.iter().flat_map(|note| note.pods.iter().map(move |id| (*id, note))) {
+        let owner = snapshot.groups.get(snapshot.pods[id as usize].group as usize).and_then(|it| it.stands_in_for());
+        owner.into_iter().for_each(|owner| unmet.entry(owner).or_insert((0, &note.reason)).0 += 1);
+    }
+    unmet.into_iter().map(|(owner, (pods, why))| clip(&format!("{owner} has no room for {pods} of its pods: {why}")))
 }
 
 fn enter<'a>(usage: &mut Usage<'a>, step: &'a Move) -> Checked {
@@ -76,6 +89,7 @@ fn enter<'a>(usage: &mut Usage<'a>, step: &'a Move) -> Checked {
     let leader = usage.check_slices(step)?;
     step.launches.iter().try_for_each(|launch| usage.launch(step, launch, leader))?;
     step.placements.iter().try_for_each(|placement| usage.place(placement))?;
+    usage.check_gangs(step)?;
     step.removals.iter().try_for_each(|removal| usage.check_aftermath(removal))?;
     if let (Some(slice), Some(_)) = (&step.slice, leader) {
         usage.slices.entry(slice).or_default().launched = true;

@@ -24,7 +24,7 @@ pub enum RefusalKind {
     Requirements,
     /// Its pods do not fit.
     Capacity,
-    /// It takes a pool over its limits or under its minimum.
+    /// It takes a pool over its limits or under its minimum, or an offering past its count.
     Limit,
     /// It buys a node that no pod needs, or moves a pod that has no reason to move.
     Unjustified,
@@ -40,6 +40,8 @@ pub enum RefusalKind {
     Stranded,
     /// It makes or removes something other than one whole slice.
     Slice,
+    /// It buys for part of a gang or across its domains, or moves part of one for cost.
+    Gang,
 }
 
 impl RefusalKind {
@@ -58,6 +60,7 @@ impl RefusalKind {
             Self::Budget => "budget",
             Self::Stranded => "stranded",
             Self::Slice => "slice",
+            Self::Gang => "gang",
         }
     }
 }

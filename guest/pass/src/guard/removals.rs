@@ -51,10 +51,12 @@ impl Usage<'_> {
             }
         }
 
+        self.check_unsplit(index, removal)?;
         self.nodes.edit(index).removed = true;
         let Some(pool) = pool.filter(|_| !is_leaving(node)) else { return Ok(()) };
         let entry = self.pools.edit(pool);
         count_node(&mut entry.settled, &node.capacity, -1);
+        entry.spare -= i64::from(self.nodes[index].is_spare);
         for (budget, left) in self.snapshot.pools[pool].budgets.iter().zip(&mut entry.budgets) {
             if !released && (budget.causes.is_empty() || budget.causes.contains(&removal.cause)) {
                 let Some(rest) = left.checked_sub(1) else {

@@ -2,9 +2,10 @@
 
 use bayplan_contract::internal::count_node;
 use bayplan_contract::words::phase;
-use bayplan_contract::{Node, Pairs, Pod, PodGroup, Pool, Resources, Snapshot, add_resources};
+use bayplan_contract::{Node, Pairs, Pod, PodGroup, Pool, Resources, Snapshot, Stock, add_resources};
 use rustc_hash::FxHashMap;
 
+use super::gangs::Census;
 use super::journal::Journal;
 use super::refusal::{Checked, refuse};
 
@@ -22,11 +23,17 @@ pub(super) struct Usage<'a> {
     pub(super) claimed: Journal<bool>,
     pub(super) nodes: Journal<NodeEntry>,
     pub(super) pools: Journal<PoolEntry>,
+    pub(super) stocks: Journal<Stock>,
+    /// The index of each in `stocks`, by instance type and offering.
+    pub(super) stock_indexes: FxHashMap<(usize, usize), usize>,
+    pub(super) gangs: FxHashMap<&'a str, Census>,
 }
 
 #[derive(Clone, Default)]
 pub(super) struct NodeEntry {
     pub(super) removed: bool,
+    /// Whether it counts against its pool's allowance of spare nodes.
+    pub(super) is_spare: bool,
     /// Whether room is being kept on it for some pod.
     pub(super) nominated: bool,
     /// What its pods request, with those placed on it. None until a pod is placed.
@@ -41,6 +48,8 @@ pub(super) struct PoolEntry {
     pub(super) settled: Resources,
     /// What is left of each of its budgets.
     pub(super) budgets: Vec<u32>,
+    /// How many of its nodes have no pod, if it allows any such.
+    pub(super) spare: i64,
 }
 
 #[derive(Default)]
@@ -81,7 +90,18 @@ impl<'a> Usage<'a> {
                 entry.nominated = true;
             }
         }
+        if snapshot.pools.iter().any(|pool| pool.max_spare_nodes() > 0) {
+            for ((node, entry), is_spare) in snapshot.nodes.iter().zip(&mut nodes).zip(snapshot.spare_nodes()) {
+                let pool = node.pool.as_deref().and_then(|name| pool_indexes.get(name));
+                pool.into_iter().for_each(|&pool| pools[pool].spare += i64::from(is_spare));
+                entry.is_spare = is_spare;
+            }
+        }
+        let stocks = snapshot.stocks();
         Self {
+            stock_indexes: stocks.iter().map(|stock| (stock.instance_type, stock.offering)).zip(0..).collect(),
+            stocks: Journal::new(stocks),
+            gangs: gangs(snapshot),
             snapshot,
             node_indexes: indexes(&snapshot.nodes, |node| &node.name),
             pool_indexes,
@@ -100,6 +120,7 @@ impl<'a> Usage<'a> {
         self.claimed.settle(keep);
         self.nodes.settle(keep);
         self.pools.settle(keep);
+        self.stocks.settle(keep);
     }
 
     pub(super) fn node(&self, name: &str) -> Checked<(usize, &'a Node)> {
@@ -133,6 +154,17 @@ impl PoolEntry {
     fn new(pool: &Pool) -> Self {
         Self { budgets: pool.budgets.iter().map(|budget| budget.allowed).collect(), ..Self::default() }
     }
+}
+
+fn gangs(snapshot: &Snapshot) -> FxHashMap<&str, Census> {
+    let names = Vec::from_iter(snapshot.groups.iter().map(|group| group.gang().map(|gang| gang.name)));
+    let mut gangs = FxHashMap::from_iter(names.iter().flatten().map(|name| (*name, Census::default())));
+    for pod in snapshot.pods.iter().filter(|pod| !pod.terminating) {
+        if let Some(census) = names.get(pod.group as usize).and_then(|name| gangs.get_mut((*name)?)) {
+            *if pod.node.is_some() { &mut census.bound } else { &mut census.waiting } += 1;
+        }
+    }
+    gangs
 }
 
 pub(super) fn is_leaving(node: &Node) -> bool {

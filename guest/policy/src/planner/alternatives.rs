@@ -43,6 +43,11 @@ pub(super) fn offers_for_arrivals(fleet: &Fleet<'_, '_>, host: usize) -> Bits {
     offers
 }
 
+pub(super) fn commitment<'a>(world: &World<'a>, offer: usize) -> Option<&'a str> {
+    let Offer { instance_type, offering, .. } = world.sites.offers[offer];
+    instance_type.commitment(&offering.capacity_type)
+}
+
 /// What a planned host is, and what any other offer must be to take its place.
 #[derive(PartialEq)]
 pub(super) struct ReplacementCriteria {
@@ -68,6 +73,9 @@ impl ReplacementCriteria {
             offer != chosen
                 && world.sites.offers[offer].extra == world.sites.offers[chosen].extra
                 && fleet.limits.allow_swap(chosen, offer)
+                // Other launches may want the same one, and an offer outside a commitment would leave that unused.
+                && !fleet.limits.is_counted(offer)
+                && commitment(world, chosen).is_none_or(|name| commitment(world, offer) == Some(name))
         })
     }
 

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use bayplan_contract::{ANY_TYPE, Offering, amount, format_amount, keys, offered};
+use bayplan_contract::{ANY_TYPE, Gang, Offering, amount, format_amount, keys, offered};
 
-use super::alternatives::{ReplacementCriteria, offers_for_arrivals};
+use super::alternatives::{ReplacementCriteria, commitment, offers_for_arrivals};
 use super::fleet::Fleet;
 use super::model::World;
 use super::packing::fits;
@@ -26,6 +26,10 @@ pub(super) fn pod(fleet: &Fleet<'_, '_>, id: u32, noted: Option<&str>) -> Vec<St
     let requests: Vec<String> = requests.map(|(name, amount)| quantity(name, *amount)).collect();
     let mut lines =
         vec![format!("It requests {}.", if requests.is_empty() { "nothing".into() } else { requests.join(", ") })];
+    lines.extend(world.group(group).gang().map(|Gang { name, size, domain }| {
+        let together = domain.map(|key| format!(", in one {key}")).unwrap_or_default();
+        format!("It belongs to {name}, of which {size} pods get nodes together or none does{together}.")
+    }));
     if let Some(node) = pod.node {
         lines.push(format!("It runs on {}.", world.snapshot.nodes[node as usize].name));
         lines.extend(
@@ -83,8 +87,10 @@ fn lessons(world: &World<'_>, group: usize) -> Vec<String> {
             let mut facts = Vec::from_iter(changed.map(|(name, it)| {
                 format!("{}, not {}", quantity(name, *it), format_amount(name, amount(&listed, name)))
             }));
-            facts
-                .extend(pool.learnt_labels(&instance_type.name).map(|(key, value)| format!("the label {key}={value}")));
+            facts.extend(pool.learnt_labels(&instance_type.name).map(|(key, value)| match value {
+                "" if key.contains(' ') => format!("a {key}"),
+                _ => format!("the label {key}={value}"),
+            }));
             let (facts, kind) = (facts.join("; "), &instance_type.name);
             if !facts.is_empty() && said.insert((node, facts.clone())) {
                 let is_for_all = pool.learnt_from(ANY_TYPE) == Some(node) && !pool.has_lesson_on(kind);
@@ -105,6 +111,7 @@ fn lessons(world: &World<'_>, group: usize) -> Vec<String> {
 fn offer(world: &World<'_>, offer: usize) -> String {
     let (labels, facts) = (&world.sites.offers[offer], &world.facts[offer]);
     let price = match labels.offering.price {
+        _ if labels.offering.is_prepaid() => "no further cost".to_owned(),
         Some(price) if price == facts.cost => format!("${price} an hour"),
         Some(price) => format!("${price} an hour, which the policy ranks as ${:.4}", facts.cost),
         None => format!("no known price, ranked as {:.4}", facts.cost),
@@ -123,8 +130,15 @@ fn choice(fleet: &Fleet<'_, '_>, host: usize) -> Vec<String> {
         ReplacementCriteria::of(fleet, host).daemon_in_the_way(fleet, host).map(|why| format!("A cheaper {why}.")),
     );
     let cheapest = holding().next().unwrap_or(chosen);
-    lines.push(if world.facts[cheapest].cost < world.facts[chosen].cost {
-        format!("{} is cheaper, but pool weights, limits or minValues rule it out.", offer(world, cheapest))
+    lines.push(if let Some(name) = commitment(world, chosen) {
+        format!("Its price counts against the commitment {name}, and adds to the bill only once that is used up.")
+    } else if world.facts[cheapest].cost < world.facts[chosen].cost {
+        let by = if fleet.limits.has_stock(cheapest, 1) {
+            "pool weights, limits or minValues rule it out"
+        } else {
+            "its count is used up"
+        };
+        format!("{} is cheaper, but {by}.", offer(world, cheapest))
     } else {
         "No allowed type holds those pods for less.".into()
     });

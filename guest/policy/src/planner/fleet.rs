@@ -20,6 +20,15 @@ pub(super) struct Host {
     pub(super) is_drained: bool,
     /// The pods that are planned onto it.
     pub(super) arrivals: Vec<u32>,
+    /// Whether it is planned for the size of its pool, and so needs no pod.
+    pub(super) is_required: bool,
+}
+
+impl Host {
+    /// Of a planned host: whether it is to be launched.
+    pub(super) fn is_bought(&self) -> bool {
+        self.is_required || !self.arrivals.is_empty()
+    }
 }
 
 /// One counter's numbers. Domains with none are left out.
@@ -104,6 +113,7 @@ impl<'w, 'a> Fleet<'w, 'a> {
                 open: usable && node.slice.is_none(),
                 is_drained: false,
                 arrivals: Vec::new(),
+                is_required: false,
             }
         };
         let mut order: Vec<usize> = (0..nodes.len()).collect();
@@ -170,6 +180,15 @@ impl<'w, 'a> Fleet<'w, 'a> {
 
     pub(super) fn planned(&self) -> std::ops::Range<usize> {
         self.world.snapshot.nodes.len()..self.hosts.len()
+    }
+
+    /// Whether more than headroom is planned onto the host.
+    pub(super) fn is_receiving(&self, host: usize) -> bool {
+        self.hosts[host].arrivals.iter().any(|&pod| !self.world.is_headroom(pod))
+    }
+
+    pub(super) fn headroom_on(&self, host: usize) -> impl Iterator<Item = u32> {
+        self.hosts[host].arrivals.iter().copied().filter(|&pod| self.world.is_headroom(pod))
     }
 
     /// The host at a position in the filling order.
@@ -312,7 +331,7 @@ impl<'w, 'a> Fleet<'w, 'a> {
 
     /// Plans a new node, and returns its host.
     pub(super) fn open(&mut self, offer: usize) -> usize {
-        self.hosts.push(Host { site: offer, open: true, is_drained: false, arrivals: Vec::new() });
+        self.hosts.push(Host { site: offer, open: true, is_drained: false, arrivals: Vec::new(), is_required: false });
         self.free.resize(self.hosts.len() * self.world.resources.len(), 0);
         self.equip(self.hosts.len() - 1, 1);
         self.journal.push(Change::Opened);
@@ -322,7 +341,7 @@ impl<'w, 'a> Fleet<'w, 'a> {
     /// Gives up the nodes that were planned since `mark` and have no pod.
     pub(super) fn scrap_empty_since(&mut self, mark: Mark) {
         for host in mark.hosts..self.hosts.len() {
-            if self.hosts[host].open && self.hosts[host].arrivals.is_empty() {
+            if self.hosts[host].open && !self.hosts[host].is_bought() {
                 self.hosts[host].open = false;
                 self.equip(host, -1);
                 self.journal.push(Change::Scrapped { host });

@@ -1,11 +1,12 @@
-//! How much more each pool may launch.
+//! How much more each pool may launch, and what is left of each count and each commitment.
 
 use std::cell::{Ref, RefCell};
 
 use bayplan_contract::internal::counts_against;
-use bayplan_contract::keys;
+use bayplan_contract::{Commitments, keys};
 use rustc_hash::FxHashMap;
 
+use super::alternatives::commitment;
 use super::bits::Bits;
 use super::model::World;
 
@@ -19,6 +20,11 @@ pub(super) struct Limits<'w, 'a> {
     claims: Vec<i64>,
     starts: Vec<u32>,
     reach: RefCell<Reach>,
+    /// What is left of each offering that has a count, with its offers.
+    stocks: Vec<(i64, Vec<usize>)>,
+    /// By offer: an index into `stocks`.
+    stock_of: FxHashMap<usize, usize>,
+    pub(super) commitments: Commitments<'a>,
 }
 
 /// The offers of which one more may be launched.
@@ -56,7 +62,17 @@ impl<'w, 'a> Limits<'w, 'a> {
         let starts = world.sites.offers.iter().zip(&world.facts).map(start).collect();
         let reach =
             Reach { offers: Bits::full(world.facts.len()), stale: (0..pools.len()).collect(), tight: Vec::new() };
-        Self { world, headroom: pools.iter().map(of_pool).collect(), largest, claims, starts, reach: reach.into() }
+        let stocks = Vec::from_iter(world.snapshot.stocks().into_iter().map(|stock| {
+            let offering = &world.snapshot.instance_types[stock.instance_type].offerings[stock.offering];
+            let offers =
+                (0..world.facts.len()).filter(|&offer| std::ptr::eq(world.sites.offers[offer].offering, offering));
+            (stock.left, Vec::from_iter(offers))
+        }));
+        let of_stock =
+            stocks.iter().enumerate().flat_map(|(stock, (_, offers))| offers.iter().map(move |&it| (it, stock)));
+        let (stock_of, commitments) = (of_stock.collect(), Commitments::new(world.snapshot));
+        let headroom = pools.iter().map(of_pool).collect();
+        Self { world, headroom, largest, claims, starts, reach: reach.into(), stocks, stock_of, commitments }
     }
 
     /// The offers of which one more may be launched, unless that is all of them.
@@ -65,7 +81,8 @@ impl<'w, 'a> Limits<'w, 'a> {
             let Reach { offers, stale, tight } = &mut *self.reach.borrow_mut();
             for pool in stale.drain(..) {
                 let was_tight = tight.extract_if(.., |each| *each == pool).count() > 0;
-                let is_tight = self.largest[pool].iter().zip(&self.headroom[pool]).any(|(most, left)| most > left);
+                let is_tight = self.largest[pool].iter().zip(&self.headroom[pool]).any(|(most, left)| most > left)
+                    || self.used_up().any(|offer| self.world.facts[offer].pool == pool);
                 tight.extend(is_tight.then_some(pool));
                 for offer in self.world.offers_of_pool[pool].iter().take_while(|_| was_tight || is_tight) {
                     if self.allow(offer) { offers.insert(offer) } else { offers.remove(offer) }
@@ -97,11 +114,47 @@ impl<'w, 'a> Limits<'w, 'a> {
             *left = left.saturating_sub(claim.saturating_mul(nodes));
         }
         self.note_change(pool);
+        if let Some(&stock) = self.stock_of.get(&offer) {
+            let (left, offers) = &mut self.stocks[stock];
+            let was_left = std::mem::replace(left, *left - nodes) > 0;
+            let pools = offers.iter().map(|&offer| self.world.facts[offer].pool).filter(|_| was_left != (*left > 0));
+            self.reach.get_mut().stale.extend(pools);
+        }
+        let price = self.world.sites.offers[offer].offering.price.unwrap_or(0.0);
+        self.commitments.charge(commitment(self.world, offer), price * nodes as f64);
     }
 
-    /// Counts an existing node out of its pool's limits as it leaves, or with -1 in again.
+    /// The offers whose count is used up.
+    pub(super) fn used_up(&self) -> impl Iterator<Item = usize> {
+        self.stocks.iter().filter(|(left, _)| *left <= 0).flat_map(|(_, offers)| offers).copied()
+    }
+
+    /// How many offerings have a count.
+    pub(super) fn counts(&self) -> usize {
+        self.stocks.len()
+    }
+
+    pub(super) fn is_counted(&self, offer: usize) -> bool {
+        self.stock_of.contains_key(&offer)
+    }
+
+    pub(super) fn has_stock(&self, offer: usize, nodes: i64) -> bool {
+        self.stock_of.get(&offer).is_none_or(|&stock| self.stocks[stock].0 >= nodes)
+    }
+
+    /// How much of the price of one more of `offer` a commitment would cover.
+    pub(super) fn credit(&self, offer: usize) -> f64 {
+        let price = self.world.sites.offers[offer].offering.price.unwrap_or(0.0);
+        Some(price - self.commitments.marginal(commitment(self.world, offer), price))
+            .filter(|it| *it > 1e-6)
+            .unwrap_or(0.0)
+    }
+
+    /// Counts an existing node out of its pool's limits as it leaves, or with -1 in again. It holds its
+    /// place in a count until it has gone.
     pub(super) fn release(&mut self, node: usize, nodes: i64) {
         let (node, pools) = (&self.world.snapshot.nodes[node], &self.world.snapshot.pools);
+        self.commitments.charge(node.commitment(), node.price.unwrap_or(0.0) * -nodes as f64);
         let Some(pool) = pools.iter().position(|pool| node.pool.as_ref() == Some(&pool.name)) else { return };
         for ((name, _), left) in pools[pool].limits.iter().zip(&mut self.headroom[pool]) {
             *left = left.saturating_add(counts_against(&node.capacity, name).saturating_mul(nodes));
@@ -116,7 +169,7 @@ impl<'w, 'a> Limits<'w, 'a> {
     }
 
     pub(super) fn allow(&self, offer: usize) -> bool {
-        self.exceeded(offer, 1).is_none()
+        self.exceeded(offer, 1).is_none() && self.has_stock(offer, 1)
     }
 
     /// The name of each limit that launching all these offers would pass, with what is left of it now.
@@ -131,8 +184,11 @@ impl<'w, 'a> Limits<'w, 'a> {
         limits.filter(|((_, now), after)| *after < 0 && after < now).map(|(limit, _)| limit).collect()
     }
 
-    pub(super) fn allow_all(&self, offers: impl Iterator<Item = usize>) -> bool {
+    pub(super) fn allow_all(&self, offers: impl Iterator<Item = usize> + Clone) -> bool {
+        let mut taken = vec![0; self.stocks.len()];
+        offers.clone().filter_map(|offer| self.stock_of.get(&offer)).for_each(|&stock| taken[stock] += 1);
         self.passed_by(offers).is_empty()
+            && taken.iter().zip(&self.stocks).all(|(taken, (left, _))| taken <= left.max(&0))
     }
 
     /// Whether launching all these offers would take a pool past its limit on nodes, of which it has some left.
@@ -144,5 +200,6 @@ impl<'w, 'a> Limits<'w, 'a> {
     pub(super) fn allow_swap(&self, from: usize, to: usize) -> bool {
         let growth = self.claims(to).iter().zip(self.claims(from)).map(|(to, from)| to.saturating_sub(*from));
         growth.zip(&self.headroom[self.world.facts[to].pool]).all(|(growth, left)| growth <= *left)
+            && (from == to || self.has_stock(to, 1))
     }
 }

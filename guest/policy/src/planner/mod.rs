@@ -2,25 +2,30 @@
 //!
 //! `model` indexes the snapshot, and `fleet` holds the nodes as the plan changes them. `provisioning` finds
 //! room for waiting pods and `disruption` gives nodes back; both place pods through `placing`, which
-//! checks the scheduler's rules with `terms` and buys nodes through `packing`.
+//! checks the scheduler's rules with `terms` and buys nodes through `packing`. `slices`, `gangs`,
+//! `headroom` and `sizes` are the demands that are more than one pod's.
 
 mod alternatives;
 mod bits;
 mod disruption;
 mod explain;
 mod fleet;
+mod gangs;
+mod headroom;
 mod hooks;
 mod limits;
 mod model;
 mod moves;
 mod nominations;
 mod outcome;
+mod own_headroom;
 mod packing;
 mod phrases;
 mod placing;
 mod provisioning;
 mod rejections;
 mod settings;
+mod sizes;
 mod slices;
 mod terms;
 
@@ -35,7 +40,13 @@ use outcome::Outcome;
 
 /// Plans one pass with the built-in planner and the hooks of `policy`.
 pub fn plan<P: Policy>(policy: &P, call: &Call, snapshot: &Snapshot) -> Decisions {
-    plan_with(&(policy, call), call, snapshot, &policy.withhold(call, snapshot))
+    let allowing = snapshot.pools.iter().filter(|pool| pool.max_spare_nodes() > 0);
+    let asked = Vec::from_iter(allowing.filter_map(|pool| Some((pool, policy.headroom(call, pool)?))));
+    let extended = (!asked.is_empty()).then(|| own_headroom::add(snapshot, &asked));
+    let withheld = policy.withhold(call, snapshot);
+    let mut decisions = plan_with(&(policy, call), call, extended.as_ref().unwrap_or(snapshot), &withheld);
+    extended.iter().for_each(|extended| own_headroom::remove(snapshot, extended, &mut decisions));
+    decisions
 }
 
 fn plan_with(hooks: &dyn Hooks, call: &Call, snapshot: &Snapshot, withheld: &[PodNote]) -> Decisions {
@@ -45,9 +56,10 @@ fn plan_with(hooks: &dyn Hooks, call: &Call, snapshot: &Snapshot, withheld: &[Po
     let mut outcome = Outcome::new(snapshot, call.now);
     let busy = provisioning::plan(&mut fleet, withheld, &mut outcome);
     disruption::plan(&mut fleet, &busy, &mut outcome);
+    headroom::report(&fleet, &mut outcome);
     let explained = snapshot.explain_pods.iter().map(|&pod| (pod, explain::pod(&fleet, pod, outcome.reason_for(pod))));
     let explanations = explained.collect();
     let mut decisions = outcome.finish(explanations);
-    world.daemon_notices().for_each(|notice| decisions.add_notice(&notice));
+    world.daemon_notices().chain(sizes::notices(&fleet)).for_each(|notice| decisions.add_notice(&notice));
     decisions
 }

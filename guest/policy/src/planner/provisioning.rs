@@ -1,13 +1,14 @@
 //! Finds room for the pods that wait, and for those that are about to lose their node.
 
 use bayplan_contract::words::phase;
-use bayplan_contract::{Move, Pod, PodNote};
+use bayplan_contract::{Pod, PodNote};
 
 use super::fleet::Fleet;
+use super::gangs::Gangs;
 use super::outcome::Outcome;
 use super::placing::{self, Style};
 use super::rejections::Rejections;
-use super::{moves, nominations, slices};
+use super::{headroom, moves, nominations, sizes, slices};
 
 /// The packer's steps for each unit of effort.
 const STEPS_PER_EFFORT: u64 = 1_500_000;
@@ -15,7 +16,7 @@ const STEPS_PER_EFFORT: u64 = 1_500_000;
 /// Returns, by node, whether it is spoken for: pods are coming to it or fleeing from it.
 pub(super) fn plan(fleet: &mut Fleet<'_, '_>, withheld: &[PodNote], outcome: &mut Outcome) -> Vec<bool> {
     let (world, snapshot) = (fleet.world, fleet.world.snapshot);
-    let Triage { waiting, unimportant, on_slices, displaced } = triage(fleet, withheld, outcome);
+    let Triage { waiting, unimportant, on_slices, displaced, frugal, spare } = triage(fleet, withheld, outcome);
     slices::plan(fleet, &on_slices, outcome);
 
     let start = fleet.mark();
@@ -25,17 +26,26 @@ pub(super) fn plan(fleet: &mut Fleet<'_, '_>, withheld: &[PodNote], outcome: &mu
     for node in displaced.iter().filter_map(node_of) {
         (busy[node], fleet.hosts[node].open) = (true, false);
     }
-    let pods = nominations::honour(fleet, &[waiting, displaced].concat());
+    let gangs = Gangs::among(world, &waiting);
+    let mut pods = nominations::honour(fleet, &[&waiting[..], &displaced, &frugal].concat());
     if !pods.is_empty() {
         fleet.fill_fullest_first();
     }
     let style = Style { settle: true, steps: STEPS_PER_EFFORT * u64::from(world.settings.effort) };
-    let mut left = placing::place(fleet, &pods, style);
+    let frugal = Vec::from_iter(pods.extract_if(.., |pod| frugal.binary_search(pod).is_ok()));
+    for pod in placing::seat_all_on_existing(fleet, &frugal) {
+        outcome.ignore(&[pod], world.group(world.group_of(pod)).buys_nothing().unwrap_or_default());
+    }
+    let pools = || 0..snapshot.pools.len();
+    pools().filter(|&pool| snapshot.pools[pool].is_fixed()).for_each(|pool| _ = sizes::fill(fleet, pool));
+    let mut left = gangs.place(fleet, pods, style, outcome);
 
     left.retain(|pod| node_of(pod).is_none());
     for demand in placing::demands(world, &left) {
         outcome.leave(&demand.pods, &Rejections::reason(fleet, demand.group));
     }
+    headroom::place(fleet, &spare, style);
+    pools().for_each(|pool| _ = sizes::fill(fleet, pool));
     for mut demand in placing::demands(world, &unimportant) {
         placing::seat_on_existing(fleet, &mut demand);
         let (priority, cutoff) = (world.group(demand.group).shape.priority, world.settings.priority_cutoff);
@@ -46,9 +56,8 @@ pub(super) fn plan(fleet: &mut Fleet<'_, '_>, withheld: &[PodNote], outcome: &mu
     }
 
     let (launches, placements) = moves::since(fleet, start, f64::INFINITY);
-    outcome.moves.extend(placements.into_iter().map(|each| Move { placements: vec![each], ..Move::default() }));
-    outcome.moves.extend(launches.into_iter().map(|each| Move { launches: vec![each], ..Move::default() }));
-    busy.iter_mut().zip(&fleet.hosts).for_each(|(busy, host)| *busy |= !host.arrivals.is_empty());
+    outcome.moves.extend(gangs.moves(launches, placements));
+    busy.iter_mut().enumerate().for_each(|(node, busy)| *busy |= fleet.is_receiving(node));
     busy
 }
 
@@ -60,6 +69,10 @@ struct Triage {
     on_slices: Vec<u32>,
     /// Bound to a node that is leaving or will soon evict them.
     displaced: Vec<u32>,
+    /// Room has been bought for them by other means. Ascending.
+    frugal: Vec<u32>,
+    /// They stand for headroom.
+    spare: Vec<u32>,
 }
 
 fn triage(fleet: &Fleet<'_, '_>, withheld: &[PodNote], outcome: &mut Outcome) -> Triage {
@@ -95,6 +108,10 @@ fn triage(fleet: &Fleet<'_, '_>, withheld: &[PodNote], outcome: &mut Outcome) ->
                 &[id],
                 &format!("has a constraint that Bayplan does not model: {}", group.shape.unmodelled.join(", ")),
             );
+        } else if world.is_headroom(id) {
+            triage.spare.push(id);
+        } else if group.buys_nothing().is_some() && group.gang().is_none() {
+            triage.frugal.push(id);
         } else if !important {
             triage.unimportant.push(id);
         } else if sliced[index as usize] {

@@ -105,7 +105,16 @@ impl<'f, 'w, 'a> Rejections<'f, 'w, 'a> {
             let describe = |test: String| {
                 (format!("{} {test}", rule.source), format!("no pool offers a node for its {}: {test}", rule.source))
             };
-            if let [term] = rule.terms.as_slice() {
+            if let Some(wanted) = rule.terms.iter().flatten().find(|it| rule.is_of_claim() && it.operator == "Exists") {
+                self.narrow(
+                    &world.sites.passing(rule),
+                    "list such devices in an InstanceType, or run one such node",
+                    |_| {
+                        let reason = format!("no pool is known to offer a {}, for its {}", wanted.key, rule.source);
+                        (format!("its {}", rule.source), reason)
+                    },
+                );
+            } else if let [term] = rule.terms.as_slice() {
                 for requirement in term {
                     self.narrow(&world.sites.meeting(requirement), remedy, |_| describe(requirement.to_string()));
                 }
@@ -243,6 +252,11 @@ impl<'f, 'w, 'a> Rejections<'f, 'w, 'a> {
             (obstacle.clone(), format!("{obstacle} rules out every domain in which it could get a node"))
         });
         let Some(reach) = fleet.limits.reach() else { return self };
+        let mut in_stock = self.offers.clone();
+        fleet.limits.used_up().for_each(|offer| in_stock.remove(offer));
+        self.narrow(&in_stock, "reserve more, or allow another capacity type", |_| {
+            ("counts".into(), "every offering that it could use is at its count".into())
+        });
         self.narrow(&reach, "raise the limit", |offer| {
             let pool = world.sites.offers[offer].pool;
             let (name, limit) = &pool.limits[fleet.limits.exceeded(offer, 1).unwrap_or(0)];

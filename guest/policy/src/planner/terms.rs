@@ -178,7 +178,7 @@ pub(super) fn floor_among(fleet: &Fleet<'_, '_>, rule: &Rule, hosts: usize) -> u
         return 0;
     }
     let is_seen = |(index, host): &(usize, &Host)| {
-        let is_scrapped = fleet.is_planned(*index) && !host.open && host.arrivals.is_empty();
+        let is_scrapped = fleet.is_planned(*index) && !host.open && !host.is_bought();
         !(is_scrapped || skips_drained && host.is_drained)
     };
     let seen = fleet.hosts[..hosts].iter().enumerate().filter(is_seen);

@@ -17,11 +17,13 @@ fn manifest(record: &InstanceType) -> Value {
         zone: offering.zone.clone(),
         capacity_type: offering.capacity_type.clone(),
         price: offering.price,
+        count: record.count(offering),
     });
     let spec = InstanceTypeSpec {
         capacity: quantities(&|_, capacity| capacity),
         overhead: quantities(&|name, capacity| capacity - amount(&record.allocatable, name)),
         offerings: offerings.collect(),
+        devices: bayplan_objects::devices_of(record, false),
     };
     let labels: Map<_, _> = record.labels.iter().map(|(key, value)| (key.clone(), json!(value))).collect();
     json!({

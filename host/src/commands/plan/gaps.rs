@@ -10,7 +10,8 @@ const DUMP_COMMANDS: &str = "\
 mkdir -p dump
 kubectl get -A -o json nodes,pods,daemonsets,deployments,replicasets,statefulsets,jobs,pdb > dump/workloads.json
 kubectl get -A -o json pvc,pv,storageclasses,csinodes,ns,limitranges,priorityclasses,runtimeclasses > dump/rest.json
-for kind in nodepools.karpenter.sh {pools,instancetypes}.bayplan.dev jobsets.jobset.x-k8s.io; do
+for kind in nodepools.karpenter.sh {pools,instancetypes,commitments}.bayplan.dev jobsets leaderworkersets podgroups \\
+    deviceclasses resource{slices,claims,claimtemplates} podtemplates capacitybuffers provisioningrequests; do
   kubectl get -A -o json $kind > dump/$kind.json
 done";
 
@@ -47,7 +48,8 @@ impl Gaps {
         let is_dump = has_bound_pods || !cluster.nodes().is_empty();
         let is_partial =
             !warnings.is_empty() || (is_dump && from_converter.iter().any(|each| each.missing_kind().is_some()));
-        let forbidden: Vec<_> = input.forbidden().iter().map(|kind| kind.plural()).collect();
+        let mut forbidden: Vec<_> = input.forbidden().iter().map(|kind| kind.plural()).collect();
+        forbidden.dedup();
         if !forbidden.is_empty() {
             warnings.push(format!("these credentials may not list {}, so the plan does without", forbidden.join(", ")));
         }

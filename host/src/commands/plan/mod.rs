@@ -116,7 +116,7 @@ pub(super) fn execute(args: Args) -> Result<ExitCode> {
     if consolidated.is_some() {
         stages.end("consolidation");
     }
-    let fleet = FleetTotals::new(&plan_input.snapshot.nodes, &plan, &prices, consolidated);
+    let fleet = FleetTotals::new(&plan_input.snapshot, &plan, &prices, consolidated);
     let (mut warnings, advice) = gaps.warnings(!plan.removals.is_empty() || fleet.saving().is_some());
     warnings.extend_from_slice(&outcome.notices);
     notes.extend(advice.filter(|_| !args.from_cluster));

@@ -50,7 +50,7 @@ fn run(policy: &Policy, context: &Context, mut snapshot: Snapshot, prices: &Pric
 }
 
 fn cost(snapshot: &Snapshot, prices: &PriceBasis) -> Cost {
-    snapshot.nodes.iter().map(|node| prices.cost_of_node(node)).sum()
+    prices.costs_of_nodes(snapshot).sum()
 }
 
 /// The type, zone and capacity type of each node whose price is estimated or unknown, sorted.

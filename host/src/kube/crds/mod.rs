@@ -1,4 +1,4 @@
-//! The CustomResourceDefinitions of Bayplan's four kinds.
+//! The CustomResourceDefinitions of Bayplan's kinds.
 
 #![allow(clippy::duplicated_attributes, reason = "each printcolumn repeats its keys")]
 
@@ -9,7 +9,7 @@ pub(crate) mod policy;
 mod rules;
 
 use anyhow::Result;
-use bayplan_objects::{InstanceTypeSpec, PoolSpec};
+use bayplan_objects::{CommitmentSpec, InstanceTypeSpec, PoolSpec};
 use kube::{CustomResource, CustomResourceExt, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -71,12 +71,29 @@ struct InstanceTypeSchema {
     spec: InstanceTypeSpec,
 }
 
-/// All four, as YAML documents.
+/// What is paid for, and of which instance types.
+#[derive(Clone, Debug, Serialize, Deserialize, CustomResource, KubeSchema)]
+#[kube(
+    group = "bayplan.dev",
+    version = "v1alpha1",
+    kind = "Commitment",
+    category = "bayplan",
+    doc = "Spending on on-demand nodes that is paid for whether or not it is used, such as a savings plan.",
+    printcolumn(name = "Hourly-Cost", type_ = "number", json_path = ".spec.hourlyCost"),
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
+)]
+struct CommitmentSchema {
+    #[serde(flatten)]
+    spec: CommitmentSpec,
+}
+
+/// All of them, as YAML documents.
 pub(crate) fn yaml() -> Result<String> {
     let mut text = String::new();
     let instance_type = rules::add(json!(InstanceType::crd()), rules::of_instance_type())?;
     let pool = rules::add(json!(Pool::crd()), rules::of_pool())?;
-    for mut crd in [instance_type, json!(Launch::crd()), json!(Policy::crd()), pool] {
+    let commitment = rules::add(json!(Commitment::crd()), rules::of_commitment())?;
+    for mut crd in [commitment, instance_type, json!(Launch::crd()), json!(Policy::crd()), pool] {
         // Whether serde_json keeps keys in order depends on what else is linked; the output must not.
         crd.sort_all_objects();
         text.push_str("---\n");

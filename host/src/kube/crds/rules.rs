@@ -1,4 +1,4 @@
-//! Has the API server refuse the Pools and InstanceTypes that `bayplan_objects` would, beyond what their types say.
+//! Has the API server refuse the objects of our kinds that `bayplan_objects` would, beyond what their types say.
 //!
 //! Each rule sits on the smallest part that it can, because the API server lets a stored value that breaks a rule
 //! stay for as long as it is unchanged. It makes no such allowance for a rule that ends in an error, so none may.
@@ -19,8 +19,8 @@ const RESOURCES: [&str; 4] = [keys::CPU, keys::MEMORY, keys::PODS, keys::EPHEMER
 /// Schema keywords by their place in the spec, where `[]` is each item of a list and `*` each value of a map.
 type Keywords = Vec<(&'static str, Value)>;
 
-pub(super) fn of_pool() -> Keywords {
-    let requirement = [
+fn requirement() -> [Value; 4] {
+    [
         rule(
             &format!("self.key != '' && self.key != '{}'", keys::HOSTNAME),
             "the key must name a label that nodes share",
@@ -35,7 +35,27 @@ pub(super) fn of_pool() -> Keywords {
             "self.operator != 'In' || !has(self.minValues) || has(self.values) && self.values.size() >= self.minValues",
             "minValues is more than the number of values",
         ),
-    ];
+    ]
+}
+
+pub(super) fn of_commitment() -> Keywords {
+    let of_types = rule(
+        &format!("!(self.key in ['{}', '{}', '{}'])", keys::ZONE, keys::CAPACITY_TYPE, keys::POOL),
+        "the key must be a label of instance types",
+    );
+    vec![
+        ("hourlyCost", json!({"exclusiveMinimum": true, "maximum": 1_000_000_000, "exclusiveMaximum": true})),
+        ("requirements", json!({"maxItems": 1024})),
+        ("requirements.[]", json!({RULES: Value::from_iter(requirement().into_iter().chain([of_types]))})),
+        ("requirements.[].values.[]", json!({"maxLength": 253})),
+    ]
+}
+
+pub(super) fn of_pool() -> Keywords {
+    let one_size = rule(
+        "!has(self.replicas) || !has(self.minNodes) && !has(self.maxSpareNodes)",
+        "a pool with replicas has that many nodes; leave minNodes and maxSpareNodes out",
+    );
     let window = rule("has(self.schedule) == has(self.duration)", "give both schedule and duration, or neither");
     let schedule = [
         rule(&format!("self.matches(r'{}')", cron::schedule()), "it is not a cron schedule such as `0 9 * * 1-5`"),
@@ -49,11 +69,12 @@ pub(super) fn of_pool() -> Keywords {
         ),
     ];
     vec![
+        ("", json!({RULES: [one_size]})),
         ("weight", json!({"minimum": i32::MIN, "maximum": i32::MAX})),
         ("limits", resource_names(&[keys::NODES])),
         ("limits.*", quantity()),
         ("template.spec.requirements", json!({"maxItems": 1024})),
-        ("template.spec.requirements.[]", json!({RULES: requirement})),
+        ("template.spec.requirements.[]", json!({RULES: requirement()})),
         ("template.spec.requirements.[].values.[]", json!({"maxLength": 253})),
         ("template.spec.taints.[].key", json!({"minLength": 1})),
         ("template.spec.startupTaints.[].key", json!({"minLength": 1})),
@@ -78,6 +99,8 @@ pub(super) fn of_instance_type() -> Keywords {
         ("capacity.*", quantity()),
         ("overhead", resource_names(&[])),
         ("overhead.*", quantity()),
+        ("devices.[].attributes.*", json!({"minProperties": 1, "maxProperties": 1})),
+        ("devices.[].capacity.*.value", quantity()),
         ("offerings", json!({"maxItems": MOST_OFFERINGS, RULES: [distinct]})),
         ("offerings.[].zone", json!({"maxLength": 63})),
         ("offerings.[].price", json!({"maximum": 1_000_000_000, "exclusiveMaximum": true})),
@@ -87,7 +110,7 @@ pub(super) fn of_instance_type() -> Keywords {
 /// Puts `keywords` into the schema of `crd`.
 pub(super) fn add(mut crd: Value, keywords: Keywords) -> Result<Value> {
     for (place, keywords) in keywords {
-        let steps = place.split('.').map(|step| match step {
+        let steps = place.split_terminator('.').map(|step| match step {
             "[]" => "/items".to_owned(),
             "*" => "/additionalProperties".to_owned(),
             field => format!("/properties/{field}"),

@@ -4,6 +4,7 @@
 //! process leads, [`nodes`] boots and tends the machines' Nodes, and [`pods`] runs their pods.
 
 mod args;
+mod devices;
 mod nodes;
 mod pods;
 
@@ -131,6 +132,7 @@ impl Simulated {
         };
         let nodes = Api::<Node>::all(self.client.clone());
         for name in record.node_names() {
+            self.withdraw(record, &name).await.or_else(gone)?;
             nodes.delete(&name, &DeleteParams::default()).await.map(drop).or_else(gone)?;
         }
         self.leases.delete(&lease_name(&record.request.id), &DeleteParams::default()).await.map(drop).or_else(gone)

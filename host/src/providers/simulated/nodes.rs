@@ -125,6 +125,12 @@ impl<'a> Nodes<'a> {
             return Ok(());
         }
         for name in record.node_names() {
+            if self.cloud.args.device_delay == 0 {
+                self.cloud
+                    .publish(record, &name)
+                    .await
+                    .map_err(|error| api_error("publish a Node's devices", &error))?;
+            }
             let node = serde_json::from_value(manifest(record, &name, self.cloud.args.device_delay))
                 .map_err(|error| ProviderError::Rejected(format!("cannot describe Node {name}: {error}")))?;
             let created = match self.api.create(&PostParams::default(), &node).await {
@@ -143,6 +149,7 @@ impl<'a> Nodes<'a> {
 
     async fn settle(&self, record: &Record, name: &str) -> kube::Result<()> {
         let (request, params) = (&record.request, PatchParams::default());
+        self.cloud.publish(record, name).await?;
         let status =
             json!({"capacity": quantities(&request.capacity), "allocatable": quantities(&request.allocatable)});
         let node = self.api.patch_status(name, &params, &Patch::Merge(json!({"status": status}))).await?;

@@ -79,6 +79,12 @@ impl Report<'_> {
             let changes = karmada.entries().into_iter().map(|(subject, change)| format!("{subject}: {change}"));
             list(page, "panel", "Karmada", changes);
         }
+        list(
+            page,
+            "panel",
+            "Room for pods that do not exist",
+            self.room().map(|(owner, room)| format!("{owner}: {room}")),
+        );
         list(page, "panel warn", "Warnings", self.warnings);
         let title = format!("Refused by the guard: {}", count(self.plan.refused.len(), "move"));
         list(page, "panel bad", &title, self.plan.refused.iter().map(|each| &each.reason));

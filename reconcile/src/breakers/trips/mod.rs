@@ -82,6 +82,17 @@ impl Workload {
         let (kind, name) = pod.meta.owner.as_ref().map_or(("Pod", &pod.meta.name), |owner| (&owner.kind, &owner.name));
         Self { namespace: pod.meta.namespace.clone(), kind: kind.to_owned(), name: name.clone() }
     }
+
+    /// What stand-ins stand in for, from a title that ends in `KIND NAMESPACE/NAME`.
+    pub(crate) fn titled(title: &str) -> Self {
+        let mut words = title.rsplit(' ');
+        let (namespace, name) = words.next().and_then(|key| key.split_once('/')).unwrap_or_default();
+        Self {
+            namespace: namespace.to_owned(),
+            kind: words.next().unwrap_or_default().to_owned(),
+            name: name.to_owned(),
+        }
+    }
 }
 
 /// The name of its breaker.

@@ -67,7 +67,7 @@ impl<'a> Sources<'a> {
     }
 
     /// By pool: the nodes that are what it would launch now.
-    fn siblings(&self) -> FxHashMap<&'a str, Vec<Sibling<'a>>> {
+    fn siblings(&self) -> FxHashMap<&'a str, Vec<Sibling<'_>>> {
         let mut siblings = FxHashMap::<_, Vec<_>>::default();
         for (name, node) in self.cluster.nodes.iter() {
             let history = self.history.nodes.get(name);
@@ -86,11 +86,11 @@ impl<'a> Sources<'a> {
         siblings
     }
 
-    fn sibling(&self, node: &'a Node, history: Option<&'a NodeHistory>) -> Option<Sibling<'a>> {
+    fn sibling(&self, node: &'a Node, history: Option<&'a NodeHistory>) -> Option<Sibling<'_>> {
         let bought = history.and_then(|it| it.instance_type.as_deref());
         let instance_type = bought.or_else(|| aliases::label(&node.meta.labels, keys::INSTANCE_TYPE))?;
         let is_settled = !self.is_young(node) && !history.is_some_and(|it| it.starting) && node.is_ready();
-        Some(Sibling { node, instance_type, is_settled })
+        Some(Sibling { node, instance_type, is_settled, published: self.published.get(node.meta.name.as_str()) })
     }
 
     /// By node.

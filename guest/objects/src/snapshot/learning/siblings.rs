@@ -8,8 +8,9 @@ use std::collections::BTreeSet;
 use bayplan_contract::internal::{KUBELET_RESOURCES, is_divided, set_amount};
 use bayplan_contract::{InstanceType, Pairs, Pool, Resources, Timestamp, amount, keys, lookup, set_pair};
 
-use crate::Node;
+use crate::devices::Published;
 use crate::lessons::{DAY, Lesson};
+use crate::{Device, Node};
 
 /// Labels are compared among this many of the newest nodes.
 const MOST_COMPARED: usize = 8;
@@ -34,6 +35,7 @@ pub(super) struct Sibling<'a> {
     pub(super) instance_type: &'a str,
     /// Whether its agents have had their time to add labels and devices.
     pub(super) is_settled: bool,
+    pub(super) published: Option<&'a Published<'a>>,
 }
 
 pub(super) struct Siblings<'s> {
@@ -74,8 +76,20 @@ impl Siblings<'_> {
             }
         }
         self.devices(&former.allocatable).iter().for_each(|(name, it)| set_amount(&mut lesson.allocatable, name, *it));
+        lesson.devices = self.published(&former.devices);
         self.labels(former, &mut lesson);
         lesson
+    }
+
+    /// The slices of the node that has published most. Those of a node that is still starting may only add to what is known.
+    fn published(&self, former: &[Device]) -> Vec<Device> {
+        let whole = |published: &Published<'_>| {
+            let devices = published.devices().map(|(_, device)| device);
+            Vec::from_iter(devices.filter(|it| published.is_whole(&it.driver) && !it.is_divisible).cloned())
+        };
+        let newest = self.nodes.iter().take(MOST_COMPARED).rev().filter_map(|sibling| sibling.published);
+        let most = newest.max_by_key(|published| published.devices().count()).map(whole).unwrap_or_default();
+        if most.len() >= former.len() || self.settled().count() > 1 { most } else { former.to_vec() }
     }
 
     /// The devices of which there are more or fewer than listed. Capacity counts those that are unhealthy too.

@@ -27,6 +27,7 @@ fn refuses(snapshot: &Snapshot, moves: &[Move], kind: RefusalKind, words: &str) 
     assert!(reason.contains(words), "{reason}");
 }
 
+mod capacity;
 mod launches;
 mod removals;
 mod slices;

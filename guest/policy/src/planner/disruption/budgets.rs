@@ -19,7 +19,12 @@ impl Budgets {
         let above_minimum = |pool: &bayplan_contract::Pool| {
             let staying =
                 snapshot.nodes.iter().filter(|node| node.pool.as_ref() == Some(&pool.name) && node.phase != leaving);
-            (staying.count() as u32).saturating_sub(pool.min_nodes)
+            // A pool that is kept up to its minimum may have a node replaced even there.
+            if pool.min_nodes > pool.least_nodes() {
+                (staying.count() as u32).saturating_sub(pool.min_nodes)
+            } else {
+                u32::MAX
+            }
         };
         Self {
             nodes: snapshot

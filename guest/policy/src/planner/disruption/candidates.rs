@@ -71,7 +71,12 @@ pub(super) fn assess(
     let wanted = match terms {
         Some(pool) => causes::compulsion(world, pool, node, occupancy, outcome).and_then(|compelled| match compelled {
             Some((cause, why)) => Ok((cause, Some(why))),
-            None => Ok((consolidation_cause(pool, node, pods.is_empty(), outcome)?, None)),
+            None if pool.is_fixed() => Ok((if pods.is_empty() { cause::EMPTY } else { cause::UNDERUTILIZED }, None)),
+            None if node.is_prepaid() && !pods.is_empty() => Err("is paid for whether or not it runs".to_owned()),
+            None => match pods.iter().find_map(|&pod| group(pod).gang()) {
+                Some(gang) => Err(format!("runs a pod of {}, which is not moved for cost", gang.name)),
+                None => Ok((consolidation_cause(pool, node, pods.is_empty(), outcome)?, None)),
+            },
         }),
         None if pods.is_empty() => Ok((cause::EMPTY, None)),
         None => Err(format!("runs pods, and its pool {name} is gone")),
@@ -86,10 +91,34 @@ pub(super) fn assess(
     Ok(Candidate { node: index, pool, pods, cause, compulsion, overrides_pods, cost, priced, hurdle: 0.0, takes_pods })
 }
 
+/// Of each pool of a fixed size, compels as many nodes as it has too many, the emptiest first, and drops the others.
+pub(super) fn keep_to_sizes(world: &World<'_>, candidates: &mut Vec<Candidate>, outcome: &mut Outcome) {
+    let nodes = &world.snapshot.nodes;
+    for (index, pool) in world.snapshot.pools.iter().enumerate().filter(|(_, pool)| pool.is_fixed()) {
+        let running = nodes.iter().filter(|it| it.pool.as_ref() == Some(&pool.name) && it.phase == phase::RUNNING);
+        let mut own = Vec::from_iter(candidates.extract_if(.., |each| each.pool == Some(index)));
+        own.sort_by_key(|each| (each.compulsion.is_none(), each.pods.len(), nodes[each.node].is_prepaid()));
+        let (size, surplus) = (pool.least_nodes(), running.count().saturating_sub(pool.least_nodes() as usize));
+        for (rank, mut candidate) in own.into_iter().enumerate() {
+            if candidate.compulsion.is_none() && rank < surplus {
+                candidate.compulsion = Some(format!("pool {} has more nodes than its {size} replicas", pool.name));
+                candidate.cause = if candidate.pods.is_empty() { cause::EMPTY } else { cause::DRIFTED };
+                candidate.takes_pods = false;
+            }
+            match candidate.compulsion {
+                Some(_) => candidates.push(candidate),
+                None => outcome.explain_node(&nodes[candidate.node].name, || {
+                    format!("It stays: it is one of the {size} replicas of pool {}.", pool.name)
+                }),
+            }
+        }
+    }
+}
+
 /// What a node costs an hour, and whether that is a price rather than a guess.
 pub(super) fn cost_of(world: &World<'_>, index: usize) -> (f64, bool) {
     let (node, offer) = (&world.snapshot.nodes[index], world.offer_of_node[index].map(|offer| &world.facts[offer]));
-    let price = offer.filter(|facts| facts.priced).map(|facts| facts.cost).or(node.price);
+    let price = offer.filter(|facts| facts.priced && !node.is_prepaid()).map(|facts| facts.cost).or(node.price);
     let cost = price.or(offer.map(|facts| facts.cost)).unwrap_or_else(|| resource_cost(&node.capacity));
     (cost, price.is_some())
 }
@@ -126,7 +155,8 @@ impl Appraiser {
         let mut seen = FxHashSet::default();
         let is_new =
             |&offer: &usize| seen.insert((world.machines[offer].room.as_ptr(), world.machines[offer].cost.to_bits()));
-        for offer in world.for_sale.iter().filter(is_new) {
+        let metered = world.for_sale.iter().filter(|&offer| !world.sites.offers[offer].offering.is_prepaid());
+        for offer in metered.filter(is_new) {
             let machine = &world.machines[offer];
             let value: Vec<i64> =
                 machine.room.iter().map(|&room| (room as f64 * 1000.0 / (machine.cost + 1e-6)) as i64).collect();

@@ -35,6 +35,8 @@ struct Shrinker<'f, 'w, 'a> {
     budgets: Budgets,
     /// The value of `fleet.steps` at which the search for savings ends.
     limit: u64,
+    /// What the commitments covered when the present trial began.
+    covered: f64,
 }
 
 /// `busy` says, by node, whether this pass has other plans for it.
@@ -58,17 +60,23 @@ pub(super) fn plan(fleet: &mut Fleet<'_, '_>, busy: &[bool], outcome: &mut Outco
             }
         }
     }
+    candidates::keep_to_sizes(world, &mut found, outcome);
     if found.is_empty() {
         return;
     }
     let (mut compelled, optional): (Vec<_>, Vec<_>) = found.into_iter().partition(|each| each.compulsion.is_some());
     compelled.sort_by_key(|candidate| (candidate.cause != cause::UNHEALTHY, nodes[candidate.node].created_at));
+    // These go last, once the pods of metered nodes have had the chance to move in.
+    let (prepaid, optional) = optional.into_iter().partition(|each| nodes[each.node].is_prepaid());
     let optional = rank(fleet, &compelled, optional, outcome);
     let limit = fleet.steps + STEPS_PER_EFFORT * u64::from(world.settings.effort.max(1));
-    let mut shrinker = Shrinker { fleet, outcome, budgets: Budgets::new(world), limit };
+    let mut shrinker = Shrinker { fleet, outcome, budgets: Budgets::new(world), limit, covered: 0.0 };
     shrinker.replace_compelled(compelled);
     let left = shrinker.delete(optional);
     shrinker.replace_for_less(left);
+    for candidate in shrinker.delete(prepaid) {
+        shrinker.stays(&candidate, || "is paid for, and holds headroom or its pool's minimum".to_owned());
+    }
 }
 
 /// Orders candidates by what they promise for the harm that they do, and has the fleet fill nodes in the opposite order.
@@ -82,7 +90,9 @@ fn rank(
     let appraiser = Appraiser::new(world);
     let (harms, mut promise) = (hurdles::set(world, &appraiser, &mut optional, outcome), vec![f64::MIN; nodes.len()]);
     for candidate in &optional {
-        let saving = candidate.cost * (1.0 - NEEDS_NEW_NODES * appraiser.efficiency(fleet, candidate));
+        let (node, efficiency) = (&nodes[candidate.node], appraiser.efficiency(fleet, candidate));
+        let at_stake = node.commitment().map(|name| -fleet.limits.commitments.marginal(Some(name), -candidate.cost));
+        let saving = at_stake.unwrap_or(candidate.cost) * (1.0 - NEEDS_NEW_NODES * efficiency);
         promise[candidate.node] = (saving + 1e-6) / (harms[candidate.node] + 1e-12);
     }
     // Pods move only to nodes that are up and mean to stay.
@@ -106,9 +116,7 @@ impl Shrinker<'_, '_, '_> {
 
     /// Whether a candidate can still go in this pass. If not, says why.
     fn is_free(&mut self, candidate: &Candidate) -> bool {
-        let receiving = || {
-            (!self.fleet.hosts[candidate.node].arrivals.is_empty()).then(|| "takes pods from nodes that go".to_owned())
-        };
+        let receiving = || self.fleet.is_receiving(candidate.node).then(|| "takes pods from nodes that go".to_owned());
         let objection = self.budgets.objection(self.fleet.world, candidate).or_else(receiving);
         objection.map(|why| self.stays(candidate, || why)).is_none()
     }
@@ -184,8 +192,7 @@ impl Shrinker<'_, '_, '_> {
         let (world, mut budgets) = (self.fleet.world, self.budgets.clone());
         let next = queue.iter().take(8 * BATCHES[0]).filter(|each| each.priced == head.priced);
         let joins = |candidate: &&Candidate| {
-            let free =
-                self.fleet.hosts[candidate.node].arrivals.is_empty() && budgets.objection(world, candidate).is_none();
+            let free = !self.fleet.is_receiving(candidate.node) && budgets.objection(world, candidate).is_none();
             if free {
                 budgets.spend_node(world, candidate);
             }

@@ -8,10 +8,10 @@ use super::Shrinker;
 use super::candidates::Candidate;
 use crate::planner::alternatives::dearest_needed;
 use crate::planner::fleet::Mark;
-use crate::planner::moves;
 use crate::planner::phrases::counted;
 use crate::planner::placing::{self, Style};
 use crate::planner::rejections::Rejections;
+use crate::planner::{headroom, moves, sizes};
 
 /// The packer's steps for one trial, for each unit of effort.
 const STEPS_PER_EFFORT: u64 = 8_000;
@@ -29,6 +29,14 @@ pub(super) enum Failure {
     Incomparable,
     Doubtful,
     Untried,
+    /// For the size of the pool with this name.
+    Needed(String),
+    /// It has no pod, but room that this asks for.
+    HoldsHeadroom(String),
+    /// Its pods would take the room that this asks for.
+    CrowdsOut(String),
+    /// By the commitment with this name.
+    PaidFor(String),
 }
 
 impl fmt::Display for Failure {
@@ -51,6 +59,14 @@ impl fmt::Display for Failure {
             Self::Doubtful => {
                 write!(f, "could be replaced for less, but machines like the new ones have lately failed to come")
             }
+            Self::Needed(pool) => write!(f, "is needed for the minimum size of pool {pool}"),
+            Self::HoldsHeadroom(owner) => write!(f, "holds room for {owner}, which would cost about as much elsewhere"),
+            Self::CrowdsOut(owner) => {
+                write!(f, "runs pods that the scheduler would put in the room that {owner} keeps")
+            }
+            Self::PaidFor(name) => {
+                write!(f, "is paid for by the commitment {name}, so that moving its pods saves too little")
+            }
             Self::Untried => write!(f, "could be replaced for less, and waits for its turn"),
         }
     }
@@ -60,14 +76,20 @@ impl Shrinker<'_, '_, '_> {
     /// Closes the nodes and takes their pods off them.
     fn vacate(&mut self, batch: &[&Candidate]) -> (Mark, Vec<u32>) {
         let start = self.fleet.mark();
+        self.covered = self.fleet.limits.commitments.covered();
         for candidate in batch {
             let host = &mut self.fleet.hosts[candidate.node];
             (host.open, host.is_drained) = (false, true);
             // Otherwise a pool at its limit could never replace a node.
             self.fleet.limits.release(candidate.node, 1);
         }
-        let pods: Vec<u32> = batch.iter().flat_map(|candidate| &candidate.pods).copied().collect();
+        let mut pods: Vec<u32> = batch.iter().flat_map(|candidate| &candidate.pods).copied().collect();
         pods.iter().for_each(|&pod| self.fleet.lift(pod));
+        for &&Candidate { node, .. } in batch {
+            let headroom = Vec::from_iter(self.fleet.headroom_on(node));
+            headroom.iter().for_each(|&pod| self.fleet.unseat(node, pod));
+            pods.extend(headroom);
+        }
         (start, pods)
     }
 
@@ -83,7 +105,8 @@ impl Shrinker<'_, '_, '_> {
     /// Removes a node if its pods fit on the others.
     pub(super) fn try_deleting(&mut self, candidate: &Candidate) -> Result<(), Failure> {
         let (start, pods) = self.vacate(&[candidate]);
-        let all_seated = placing::place_on_existing(self.fleet, &pods);
+        let keeps_size = candidate.pool.is_none_or(|pool| sizes::lacking(self.fleet, pool) == 0);
+        let all_seated = keeps_size && placing::place_on_existing(self.fleet, &pods);
         let verdict = if all_seated { self.weigh(&[candidate], start) } else { Err(Failure::Homeless(None)) };
         match verdict {
             Ok(saving) => self.commit(&[candidate], start, saving),
@@ -147,18 +170,41 @@ impl Shrinker<'_, '_, '_> {
     fn repack(&mut self, batch: &[&Candidate]) -> (Mark, Result<f64, Failure>) {
         let (start, pods) = self.vacate(batch);
         let steps = STEPS_PER_EFFORT * u64::from(self.fleet.world.settings.effort);
-        let left = placing::place(self.fleet, &pods, Style { settle: false, steps });
+        let (world, pools) = (self.fleet.world, batch.iter().filter_map(|candidate| candidate.pool));
+        let fixed = pools.clone().filter(|&pool| world.snapshot.pools[pool].is_fixed());
+        fixed.for_each(|pool| _ = sizes::fill(self.fleet, pool));
+        let mut left = placing::place(self.fleet, &pods, Style { settle: false, steps });
+        // Headroom keeps no node that must go.
+        left.retain(|&pod| batch[0].compulsion.is_none() || !world.is_headroom(pod));
+        let too_small = pools.into_iter().find(|&pool| !sizes::fill(self.fleet, pool));
         let why = |&pod: &u32| Rejections::reason(self.fleet, self.fleet.world.group_of(pod));
-        let verdict = match left.first() {
-            Some(pod) => Err(Failure::Homeless(self.is_asked_about(batch[0]).then(|| why(pod)))),
-            None => self.weigh(batch, start),
+        let verdict = match (left.first(), too_small) {
+            (Some(pod), _) => Err(Failure::Homeless(self.is_asked_about(batch[0]).then(|| why(pod)))),
+            (None, Some(pool)) => Err(Failure::Needed(world.snapshot.pools[pool].name.clone())),
+            (None, None) => {
+                self.weigh(batch, start).map_err(|failure| self.in_plain_words(failure, batch[0], &pods, start))
+            }
         };
         (start, verdict)
     }
 
+    /// What keeps a node whose going would save too little, if that is more than the price of its pods.
+    fn in_plain_words(&self, failure: Failure, candidate: &Candidate, pods: &[u32], start: Mark) -> Failure {
+        let (world, node) = (self.fleet.world, &self.fleet.world.snapshot.nodes[candidate.node]);
+        let is_required = self.fleet.hosts[start.hosts..].iter().any(|host| host.is_required);
+        let owner = pods.first().and_then(|&pod| world.group(world.group_of(pod)).stands_in_for());
+        let commitment = node.commitment().filter(|_| self.fleet.limits.commitments.covered() < self.covered);
+        match (failure, owner, commitment) {
+            (Failure::NoSaving { .. }, ..) if is_required => Failure::Needed(node.pool.clone().unwrap_or_default()),
+            (Failure::NoSaving { .. }, Some(owner), _) => Failure::HoldsHeadroom(owner.to_owned()),
+            (Failure::NoSaving { .. }, _, Some(name)) => Failure::PaidFor(name.to_owned()),
+            (failure, ..) => failure,
+        }
+    }
+
     /// The offers of the nodes that were planned since `start`.
     fn bought(&self, start: Mark) -> impl Iterator<Item = usize> {
-        self.fleet.hosts[start.hosts..].iter().filter(|host| !host.arrivals.is_empty()).map(|host| host.site)
+        self.fleet.hosts[start.hosts..].iter().filter(|host| host.is_bought()).map(|host| host.site)
     }
 
     fn not_bought_again<'c>(&self, batch: &[&'c Candidate], start: Mark) -> Vec<&'c Candidate> {
@@ -185,13 +231,16 @@ impl Shrinker<'_, '_, '_> {
     }
 
     /// What the move planned since `start` saves an hour, if it should be made.
-    fn weigh(&self, batch: &[&Candidate], start: Mark) -> Result<f64, Failure> {
+    fn weigh(&mut self, batch: &[&Candidate], start: Mark) -> Result<f64, Failure> {
         let world = self.fleet.world;
         let now: f64 = batch.iter().map(|candidate| candidate.cost).sum();
-        let hosts = (start.hosts..self.fleet.hosts.len()).filter(|&host| !self.fleet.hosts[host].arrivals.is_empty());
+        let hosts = (start.hosts..self.fleet.hosts.len()).filter(|&host| self.fleet.hosts[host].is_bought());
         let then: f64 = hosts.map(|host| dearest_needed(self.fleet, host)).sum();
+        // Moves are judged by the whole bill, which each lowers, so none can undo another.
+        let then = then + (self.covered - self.fleet.limits.commitments.covered());
+        let is_free = batch.iter().all(|candidate| candidate.pods.is_empty()) && self.bought(start).next().is_none();
         let (priced, least) = (batch[0].priced, self.least_saving(batch));
-        if batch[0].compulsion.is_some() || batch.iter().all(|candidate| candidate.pods.is_empty()) {
+        if batch[0].compulsion.is_some() || is_free {
             Ok(now - then)
         } else if self.bought(start).any(|offer| world.facts[offer].priced != priced) {
             Err(Failure::Incomparable)
@@ -199,6 +248,8 @@ impl Shrinker<'_, '_, '_> {
             Err(Failure::Doubtful)
         } else if now - then < least {
             Err(Failure::NoSaving { now, then, least, priced })
+        } else if let Some(pod) = headroom::crowded_out(self.fleet, start) {
+            Err(Failure::CrowdsOut(world.group(world.group_of(pod)).stands_in_for().unwrap_or_default().to_owned()))
         } else {
             Ok(now - then)
         }
@@ -228,6 +279,7 @@ impl Shrinker<'_, '_, '_> {
         let reason = |candidate: &Candidate| match (&candidate.compulsion, launches.is_empty(), placements.is_empty()) {
             (Some(why), ..) => why.clone(),
             (_, true, true) => "it is empty".to_owned(),
+            (_, false, _) if candidate.pods.is_empty() => format!("it has no pod, and {new} will do {for_less}"),
             (_, true, false) => format!("{pods} fit on {receivers}"),
             (_, false, true) => format!("{pods} fit on {new} {for_less}"),
             (_, false, false) => format!("{pods} fit on {new} and {receivers} {for_less}"),

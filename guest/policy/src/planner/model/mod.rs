@@ -25,7 +25,7 @@ use super::bits::Bits;
 use super::hooks::Hooks;
 use super::packing::{Machine, fits};
 use crate::{Call, Offer};
-pub(super) use offers::{OfferFacts, Tier, has_accelerator, label_variants, resource_cost};
+pub(super) use offers::{OfferFacts, PREPAID_SHARE, Tier, has_accelerator, label_variants, resource_cost};
 pub(super) use partition::Partition;
 use partition::PartitionKey;
 pub(super) use profile::{Profile, Variant};
@@ -63,6 +63,8 @@ pub(super) struct World<'a> {
     /// By node: the offer that it would be if it were bought again.
     pub(super) offer_of_node: Vec<Option<usize>>,
     pub(super) tenants: Vec<Tenant>,
+    /// Whether any tenant is headroom.
+    pub(super) has_headroom: bool,
     pub(super) counters: Vec<Counter<'a>>,
     /// By DaemonSet: where it runs.
     pub(super) daemon_sites: Vec<Bits>,
@@ -129,6 +131,7 @@ impl<'a> World<'a> {
             tiers,
             offer_of_node,
             tenants,
+            has_headroom: snapshot.groups.iter().any(PodGroup::is_headroom),
             counters,
             daemon_sites: Vec::new(),
             outsized: BTreeMap::new(),
@@ -150,6 +153,7 @@ impl<'a> World<'a> {
         let any_yields = self.tenants.iter().any(|tenant| tenant.yields);
         for (tenant, group) in self.tenants.iter_mut().zip(&self.snapshot.groups) {
             let lane = |(volume, limit): (u32, &str)| Some((volume, self.resources.binary_search(&limit).ok()?));
+            tenant.is_headroom = group.is_headroom();
             tenant.shared_volumes = group.shared_volumes().filter_map(lane).collect();
             (tenant.is_meek, tenant.ends_soon) =
                 (any_yields && (tenant.yields || !group.preempts()), group.ends_soon());
@@ -189,6 +193,10 @@ impl<'a> World<'a> {
 
     pub(super) fn group_of(&self, pod: u32) -> usize {
         self.snapshot.pods[pod as usize].group as usize
+    }
+
+    pub(super) fn is_headroom(&self, pod: u32) -> bool {
+        self.tenants[self.group_of(pod)].is_headroom && self.snapshot.pods[pod as usize].node.is_none()
     }
 
     pub(super) fn group(&self, group: usize) -> &'a PodGroup {

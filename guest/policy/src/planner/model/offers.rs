@@ -17,6 +17,9 @@ const COST_OF_A_CPU: f64 = 0.032;
 const COST_OF_A_GIB: f64 = 0.004;
 const COST_OF_AN_ACCELERATOR: f64 = 1.0;
 
+/// What is paid for ranks at this share of its worth, so that none of it is used up for nothing.
+pub(in crate::planner) const PREPAID_SHARE: f64 = 1e-3;
+
 pub(in crate::planner) struct OfferFacts {
     pub(in crate::planner) pool: usize,
     /// An index into the snapshot's instance types.
@@ -86,7 +89,12 @@ pub(super) fn list<'a>(
                 let is_allowed = |offer: &Offer<'_>| of_offering.iter().all(|each| each.admits(offer.get(&each.key)));
                 for (offering, offer) in (0_u32..).zip(all).filter(|(_, offer)| is_allowed(offer)) {
                     let price = hooks.price(&offer);
-                    let cost = price.unwrap_or_else(|| resource_cost(&instance_type.capacity));
+                    let cost = match price {
+                        Some(0.0) if offer.offering.is_prepaid() => {
+                            PREPAID_SHARE * resource_cost(&instance_type.capacity)
+                        }
+                        price => price.unwrap_or_else(|| resource_cost(&instance_type.capacity)),
+                    };
                     let suspicion = instance_type.suspicion(offer.offering);
                     found.push((
                         cost,

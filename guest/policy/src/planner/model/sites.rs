@@ -73,7 +73,7 @@ impl<'a> Sites<'a> {
                 || pool.label_choices.iter().any(|(chosen, _)| chosen == key)
                 || pool.extensions.iter().any(|(learnt, _)| learnt.ends_with(key))
         };
-        [keys::ZONE, keys::CAPACITY_TYPE, keys::INSTANCE_TYPE, keys::POOL].contains(&key)
+        [keys::ZONE, keys::CAPACITY_TYPE, keys::INSTANCE_TYPE, keys::POOL, keys::TPU_TOPOLOGY].contains(&key)
             || self.snapshot.pools.iter().any(of_pool)
             || self.snapshot.instance_types.iter().any(|each| lookup(&each.labels, key).is_some())
     }

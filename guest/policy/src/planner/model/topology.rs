@@ -60,6 +60,7 @@ pub(in crate::planner) struct Tenant {
     /// Whether it cannot have the room of pods that yield.
     pub(in crate::planner) is_meek: bool,
     pub(in crate::planner) ends_soon: bool,
+    pub(in crate::planner) is_headroom: bool,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -162,7 +163,10 @@ impl<'a> Indexer<'a, '_> {
             };
             self.labelled.entry(&each.key).or_insert_with(build).clone()
         });
-        let own = shape.node_rules.iter().filter(|each| each.weight == 0 && !each.source.starts_with(source::VOLUME));
+        let own = shape
+            .node_rules
+            .iter()
+            .filter(|each| each.weight == 0 && !each.source.starts_with(source::VOLUME) && !each.is_of_claim());
         let passing = own.filter(|_| rule.honor_affinity).map(|each| sites.passing(each));
         let tolerating = rule.honor_taints.then(|| sites.tolerating(shape, false));
         labelled.chain(passing).chain(tolerating).fold(sites.all.clone(), |all, more| sites.sets.and(&all, &more))

@@ -54,7 +54,7 @@ pub(super) struct Bin {
 
 /// Packs every item that fits a `usable` machine, in about `steps` steps for each of a few independent
 /// parts, and fewer for each of many.
-/// `machines` must ascend by cost. Within a part, the bins that give most for their cost come first.
+/// Within a part, the bins that give most for their cost come first.
 pub(super) fn pack(items: &[Item<'_>], machines: &[Machine], usable: &Bits, steps: u64) -> Vec<Bin> {
     let mut bins = Vec::new();
     let problems = Problem::split(items, machines, usable);

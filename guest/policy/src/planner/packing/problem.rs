@@ -84,7 +84,9 @@ impl<'a> Problem<'a> {
 
         let mut kinds: Vec<Kind> = Vec::new();
         let (mut room, mut serves) = (demand.clone(), Bits::empty(sets.len()));
-        for machine in union.iter() {
+        let mut cheapest_first = Vec::from_iter(union.iter());
+        cheapest_first.sort_by(|&a, &b| machines[a].cost.total_cmp(&machines[b].cost));
+        for machine in cheapest_first {
             // Room beyond the whole demand is worth nothing, which leaves few kinds for a small packing.
             for ((room, offered), demand) in room.iter_mut().zip(&*machines[machine].room).zip(&demand) {
                 *room = (*offered).clamp(0, *demand);

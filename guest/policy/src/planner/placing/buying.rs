@@ -10,7 +10,7 @@ use super::spread::Spread;
 use crate::planner::alternatives::{diverse_offers, meets_min_values};
 use crate::planner::bits::Bits;
 use crate::planner::fleet::Fleet;
-use crate::planner::model::{RuleKind, Variant, World};
+use crate::planner::model::{PREPAID_SHARE, RuleKind, Variant, World};
 use crate::planner::packing::{Bin, Item, Machine, pack};
 use crate::planner::terms::Terms;
 
@@ -43,6 +43,8 @@ enum Rationing {
     /// Each zone's in turn, since a spread can use no more of one zone than of the others.
     ByZone,
     BestFirst,
+    /// As `ByZone`, after the nodes that commitments pay for.
+    CreditFirst,
 }
 
 /// What came of buying.
@@ -62,14 +64,19 @@ pub(super) fn buy<'w>(fleet: &mut Fleet<'w, '_>, mut bookings: Vec<Booking<'w>>,
         booking.pods.reverse();
     }
     let (start, is_small) = (fleet.mark(), bookings.iter().map(|it| it.pods.len()).sum::<usize>() <= FEW_PODS);
+    let has_credit = fleet.limits.commitments.has_credit();
     let bought = buy_rationed(fleet, &bookings, Rationing::ByZone, steps);
-    if !(is_small && bought.is_rationed && bought.left.is_empty()) {
+    let other_way = if has_credit {
+        Rationing::CreditFirst
+    } else if is_small && bought.is_rationed && bought.left.is_empty() {
+        // What the next pool is left with may pack better that way.
+        Rationing::BestFirst
+    } else {
         return bought;
-    }
-    // What the next pool is left with may pack better the other way.
+    };
     fleet.roll_back(start);
-    let other = buy_rationed(fleet, &bookings, Rationing::BestFirst, steps);
-    if other.left.is_empty() && other.cost < bought.cost {
+    let other = buy_rationed(fleet, &bookings, other_way, steps);
+    if other.left.len() <= bought.left.len() && other.cost < bought.cost {
         return other;
     }
     fleet.roll_back(start);
@@ -81,19 +88,26 @@ fn buy_rationed<'w>(fleet: &mut Fleet<'w, '_>, bookings: &[Booking<'w>], rationi
     if bookings.is_empty() {
         return Bought { left: Vec::new(), is_rationed, cost: 0.0 };
     }
+    let covered = fleet.limits.commitments.covered();
     let mut items: Vec<Item<'_>> = bookings.iter().map(|booking| item(fleet, booking)).collect();
     let waiting = bookings.iter().map(|booking| booking.pods.len()).collect();
     let mut buyer = Buyer { spread: Spread::of(fleet), bookings, waiting, refused: Vec::new() };
     for tier in &world.tiers {
         let mut usable = tier.and(diverse_offers(world));
-        for round in 0..MOST_ROUNDS {
-            fleet.limits.reach().into_iter().for_each(|reach| usable.keep(&reach));
-            for (item, (booking, waiting)) in items.iter_mut().zip(bookings.iter().zip(&buyer.waiting)) {
-                item.count = (waiting / booking.members.len()) as u32;
+        for _ in (0..MOST_ROUNDS).take_while(|_| rationing == Rationing::CreditFirst) {
+            buyer.take_stock(fleet, &mut items, &mut usable);
+            if !buyer.spend_credit(fleet, &items, &usable, steps / 4) {
+                break;
             }
-            let mut bins = pack_few_enough(fleet, &items, &usable, if round == 0 { steps } else { steps / 8 });
+        }
+        for round in 0..MOST_ROUNDS + fleet.limits.counts() {
+            buyer.take_stock(fleet, &mut items, &mut usable);
+            // Once the counts are used up, the packing that is left is the one that costs.
+            let is_metered = fleet.limits.counts() > 0 && !usable.iter().any(|offer| fleet.limits.is_counted(offer));
+            let mut bins =
+                pack_few_enough(fleet, &items, &usable, if round == 0 || is_metered { steps } else { steps / 8 });
             let all_fit = fleet.limits.allow_all(bins.iter().map(|bin| bin.machine));
-            if !all_fit && rationing == Rationing::ByZone {
+            if !all_fit && rationing != Rationing::BestFirst {
                 take_zones_in_turn(world, &mut bins);
             }
             for bin in &bins {
@@ -108,7 +122,8 @@ fn buy_rationed<'w>(fleet: &mut Fleet<'w, '_>, bookings: &[Booking<'w>], rationi
         }
     }
     let unpacked = bookings.iter().zip(&buyer.waiting).flat_map(|(booking, waiting)| &booking.pods[..*waiting]);
-    let cost = fleet.hosts[first_host..].iter().map(|host| world.facts[host.site].cost).sum();
+    let cost = fleet.hosts[first_host..].iter().map(|host| world.facts[host.site].cost).sum::<f64>()
+        - (fleet.limits.commitments.covered() - covered);
     Bought { left: unpacked.copied().chain(buyer.refused).collect(), is_rationed, cost }
 }
 
@@ -169,9 +184,38 @@ struct Buyer<'w, 'b> {
 }
 
 impl<'w> Buyer<'w, '_> {
+    /// Brings what is left to pack, and what may still be bought, up to date.
+    fn take_stock(&self, fleet: &Fleet<'_, '_>, items: &mut [Item<'_>], usable: &mut Bits) {
+        fleet.limits.reach().into_iter().for_each(|reach| usable.keep(&reach));
+        for (item, (booking, waiting)) in items.iter_mut().zip(self.bookings.iter().zip(&self.waiting)) {
+            item.count = (waiting / booking.members.len()) as u32;
+        }
+    }
+
+    /// Packs at marginal prices, and plans the nodes for which those hold. Returns whether there were any.
+    fn spend_credit(&mut self, fleet: &mut Fleet<'w, '_>, items: &[Item<'_>], usable: &Bits, steps: u64) -> bool {
+        let credits = Vec::from_iter((0..fleet.world.machines.len()).map(|offer| fleet.limits.credit(offer)));
+        if !usable.iter().any(|offer| credits[offer] > 0.0) {
+            return false;
+        }
+        let marginal = |(machine, credit): (&Machine, &f64)| Machine {
+            cost: (machine.cost - credit).max(0.0) + PREPAID_SHARE * credit,
+            ..machine.clone()
+        };
+        let (machines, hosts) =
+            (Vec::from_iter(fleet.world.machines.iter().zip(&credits).map(marginal)), fleet.hosts.len());
+        for bin in pack(items, &machines, usable, steps) {
+            let credit = credits[bin.machine];
+            if credit > 0.0 && fleet.limits.credit(bin.machine) >= credit && fleet.limits.allow(bin.machine) {
+                self.launch(fleet, &bin, items);
+            }
+        }
+        fleet.hosts.len() > hosts
+    }
+
     /// Plans the bin's node. The packer's word is checked.
     fn launch(&mut self, fleet: &mut Fleet<'w, '_>, bin: &Bin, items: &[Item<'_>]) {
-        let (offer, start) = (self.least_used(fleet.world, bin, items), fleet.mark());
+        let (offer, start) = (self.least_used(fleet, bin, items), fleet.mark());
         let (host, refused) = (fleet.open(offer), self.refused.len());
         let mut taken = Vec::new();
         for &(item, copies) in &bin.load {
@@ -197,8 +241,8 @@ impl<'w> Buyer<'w, '_> {
     }
 
     /// Among offers that differ only in zone, or on spot in type, the one that the fleet has least of.
-    fn least_used(&self, world: &World<'_>, bin: &Bin, items: &[Item<'_>]) -> usize {
-        let (chosen, facts) = (bin.machine, &world.facts);
+    fn least_used(&self, fleet: &Fleet<'_, '_>, bin: &Bin, items: &[Item<'_>]) -> usize {
+        let (world, chosen, facts) = (fleet.world, bin.machine, &fleet.world.facts);
         let offers = &world.sites.offers;
         let is_spot = |offer: usize| offers[offer].offering.capacity_type == capacity::SPOT;
         let same_cost = |&offer: &usize| facts[offer].cost == facts[chosen].cost;
@@ -209,6 +253,7 @@ impl<'w> Buyer<'w, '_> {
         };
         let interchangeable = |&offer: &usize| {
             world.machines[offer].room == world.machines[chosen].room
+                && fleet.limits.has_stock(offer, 1)
                 && bin.load.iter().all(|&(item, _)| items[item].machines.has(offer))
         };
         let twins = (chosen..facts.len()).take_while(same_cost).filter(alike).filter(interchangeable);

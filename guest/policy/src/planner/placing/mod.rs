@@ -24,6 +24,7 @@ use super::bits::Bits;
 use super::fleet::{Fleet, Mark};
 use super::model::{RuleKind, World, has_accelerator, resource_cost};
 pub(super) use seating::seat_on_existing;
+pub(super) use spread::Spread;
 
 /// How often pods are withdrawn and the rest tried again.
 const MOST_REPAIRS: usize = 4;
@@ -85,6 +86,13 @@ pub(super) fn place_on_existing(fleet: &mut Fleet<'_, '_>, pods: &[u32]) -> bool
         seat_on_existing(fleet, demand);
         demand.pods.is_empty()
     })
+}
+
+/// Plans as many as it can onto the hosts as they are, and returns the others.
+pub(super) fn seat_all_on_existing(fleet: &mut Fleet<'_, '_>, pods: &[u32]) -> Vec<u32> {
+    let mut waiting = demands(fleet.world, pods);
+    waiting.iter_mut().for_each(|demand| seat_on_existing(fleet, demand));
+    pods_of(waiting)
 }
 
 fn place_by_priority(fleet: &mut Fleet<'_, '_>, pods: &[u32], style: Style) -> Vec<u32> {

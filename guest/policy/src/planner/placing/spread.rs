@@ -8,13 +8,13 @@ use crate::Offer;
 use crate::planner::fleet::Fleet;
 
 /// Counts of nodes by pool, and then by zone or by instance type.
-pub(super) struct Spread<'a> {
+pub(in crate::planner) struct Spread<'a> {
     zones: FxHashMap<(&'a str, &'a str), u32>,
     types: FxHashMap<(&'a str, &'a str), u32>,
 }
 
 impl<'a> Spread<'a> {
-    pub(super) fn of(fleet: &Fleet<'a, '_>) -> Self {
+    pub(in crate::planner) fn of(fleet: &Fleet<'a, '_>) -> Self {
         let (world, mut spread) = (fleet.world, Self { zones: FxHashMap::default(), types: FxHashMap::default() });
         for (index, host) in fleet.hosts.iter().enumerate() {
             match world.snapshot.nodes.get(index) {
@@ -26,14 +26,14 @@ impl<'a> Spread<'a> {
                         label(keys::INSTANCE_TYPE),
                     );
                 }
-                None if !host.arrivals.is_empty() => spread.add(&world.sites.offers[host.site]),
+                None if host.is_bought() => spread.add(&world.sites.offers[host.site]),
                 _ => {}
             }
         }
         spread
     }
 
-    pub(super) fn add(&mut self, offer: &Offer<'a>) {
+    pub(in crate::planner) fn add(&mut self, offer: &Offer<'a>) {
         self.count(&offer.pool.name, &offer.offering.zone, &offer.instance_type.name);
     }
 
@@ -43,7 +43,7 @@ impl<'a> Spread<'a> {
     }
 
     /// How many nodes of the offer's pool are in its zone, and how many are of its type.
-    pub(super) fn crowding(&self, offer: &Offer<'_>) -> [u32; 2] {
+    pub(in crate::planner) fn crowding(&self, offer: &Offer<'_>) -> [u32; 2] {
         [(&self.zones, &offer.offering.zone), (&self.types, &offer.instance_type.name)]
             .map(|(counts, name)| counts.get(&(offer.pool.name.as_str(), name.as_str())).copied().unwrap_or(0))
     }

@@ -1,21 +1,19 @@
 //! How many hosts a new slice has, and of which offer.
 
 use bayplan_contract::words::capacity;
-use bayplan_contract::{Pairs, Shape, amount, keys, set_pair, shortfall, slice_size};
+use bayplan_contract::{Pairs, Shape, amount, is_cubic, keys, lookup, set_pair, shortfall, slice_size};
 
 use crate::Offer;
 use crate::planner::fleet::Fleet;
 
 const SPOT_LABEL: &str = "cloud.google.com/gke-spot";
-/// The families whose topologies have three sides; the others have two.
-const CUBIC: [&str; 3] = ["tpu-v4-podslice", "tpu-v5p-slice", "tpu7x"];
 const MOST_HOSTS: u32 = 4096;
 
 /// How many hosts the slice of a leader of this shape has.
 pub(super) fn size_of(leader: &Shape) -> Result<usize, String> {
     let [topology, family] =
         [keys::TPU_TOPOLOGY, keys::TPU_ACCELERATOR].map(|key| leader.pinned_label(key).unwrap_or_default());
-    let (chips, sides) = (amount(&leader.requests, keys::TPU), if CUBIC.contains(&family) { 3 } else { 2 });
+    let (chips, sides) = (amount(&leader.requests, keys::TPU), if is_cubic(family) { 3 } else { 2 });
     match slice_size(topology, chips) {
         None => Err(format!("the topology {topology} is not a whole number of hosts with {chips} chips")),
         Some(_) if topology.split('x').count() != sides => {
@@ -47,7 +45,13 @@ pub(super) fn choose(fleet: &Fleet<'_, '_>, group: usize, size: usize) -> Result
         let offer = world.sites.offers[index];
         let mut labels = offer.extra.to_vec();
         for key in shape.node_rules.iter().flat_map(|rule| &rule.terms).flatten().map(|each| each.key.as_str()) {
-            let settable = offer.get(key).is_none() && key != keys::HOSTNAME && key != keys::NODE_NAME;
+            let is_unset = match key {
+                keys::TPU_TOPOLOGY => {
+                    [&offer.instance_type.labels, &offer.pool.labels].iter().all(|it| lookup(it, key).is_none())
+                }
+                _ => offer.get(key).is_none(),
+            };
+            let settable = is_unset && key != keys::HOSTNAME && key != keys::NODE_NAME;
             shape
                 .pinned_label(key)
                 .filter(|_| settable)
@@ -76,6 +80,8 @@ pub(super) fn choose(fleet: &Fleet<'_, '_>, group: usize, size: usize) -> Result
                 .map_or("every host that it could use is out of stock".into(), |why| format!("pool {pool} {why}"))
         } else if fleet.limits.exceeded(index, size as i64).is_some() {
             format!("its {size} hosts would exceed a limit of pool {pool}")
+        } else if !fleet.limits.has_stock(index, size as i64) {
+            format!("its {size} hosts would exceed the count of {}", offer.instance_type.name)
         } else {
             return Ok((index, labels));
         };

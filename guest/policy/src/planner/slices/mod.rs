@@ -12,6 +12,7 @@ use super::fleet::Fleet;
 use super::model::World;
 use super::moves::choice;
 use super::outcome::Outcome;
+use super::terms::Terms;
 
 /// The name of the slice that a group's pods run on, if they ask for one.
 pub(super) fn slice_of(group: &PodGroup) -> Option<&str> {
@@ -159,8 +160,13 @@ impl<'a> Job<'a> {
             };
         };
         let launched = hosts::size_of(&leader.shape).and_then(|size| {
-            if spare.len() >= size {
-                return Ok(self.seat(fleet, &spare[..size], outcome));
+            // Chips are linked only within a node pool.
+            let (terms, mut spare) = (Terms::new(fleet, group, world.profile(group).hard()), spare);
+            let node_pool = |host: &usize| world.snapshot.nodes[*host].label(keys::GKE_NODE_POOL);
+            spare.retain(|&host| terms.admit(fleet, host));
+            spare.sort_by_key(node_pool);
+            if let Some(hosts) = spare.chunk_by(|a, b| node_pool(a) == node_pool(b)).find(|it| it.len() >= size) {
+                return Ok(self.seat(fleet, &hosts[..size], outcome));
             }
             if self.slice.is_some() {
                 return Err("its old slice is still being released".into());
