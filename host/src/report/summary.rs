@@ -90,7 +90,7 @@ impl Report<'_> {
     }
 
     /// Each buffer, request or gang that asks for room, and where that is.
-    pub(super) fn room(&self) -> impl Iterator<Item = (String, String)> {
+    pub(super) fn room(&self) -> impl ExactSizeIterator<Item = (String, String)> {
         self.plan.room.iter().map(|room| {
             let lacking = room.pods.saturating_sub(room.on_existing_nodes + room.on_launches);
             let parts = [

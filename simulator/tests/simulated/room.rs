@@ -78,7 +78,7 @@ fn a_policy_gets_as_much_headroom_as_its_pool_allows_and_keeps_it() {
         let manifests = cluster(&[pool, deployment("web", 0, 7000)]);
         let outcome = run_under::<Roomy>(&scenario(&manifests, vec![scale(30, "web", 1)], 3 * HOUR));
         let nodes = [29, 179].map(|minute| at(&outcome, minute * MINUTE).nodes);
-        assert_eq!((nodes, outcome.launches as usize, evictions(&outcome)), ([kept, kept + 1], kept + 1, 0));
+        assert_eq!((nodes, outcome.launches, evictions(&outcome)), ([kept, kept + 1], kept + 1, 0));
         assert_eq!(longest_wait(&outcome) < SECOND, kept > 0);
     }
 }
