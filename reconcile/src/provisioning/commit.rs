@@ -41,6 +41,7 @@ impl Names {
 
 pub(super) fn commit(step: &Move, planned: &Planned, names: &mut Names, actors: &mut Actors, cx: &mut Turn) {
     let Some(sources) = sources(step, &actors.launches, cx) else { return };
+    stand_ins::blame_moves(step, planned, actors, cx);
     let removal_id = (!sources.is_empty()).then(|| names.fresh("removal"));
     let purchases: Vec<&[contract::Launch]> = match step.slice {
         Some(_) => vec![&step.launches],

@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use bayplan_contract::Move;
+use bayplan_contract::words::cause;
 use bayplan_pass::PlanInput;
 
 use super::{Actors, Planned};
-use crate::breakers::{Admission, Workload};
-use crate::launch::Phase;
+use crate::breakers::{Admission, Workload, is_purchase};
+use crate::launch::{Phase, Removal};
 use crate::nomination::Target;
 use crate::room::Finding;
 use crate::turn::Turn;
@@ -31,6 +32,15 @@ pub(super) fn blame(step: &Move, planned: &Planned, actors: &mut Actors, cx: &mu
         if !cx.cluster.is_busy(&launch.machine_id()) && !is_used() {
             actors.breakers.did_not_land(&Workload::titled(owner), launch.decided_at(), cx);
         }
+    }
+}
+
+/// Room that must be bought again while pods are moved for cost was likely taken by them.
+pub(super) fn blame_moves(step: &Move, planned: &Planned, actors: &mut Actors, cx: &Turn) {
+    let Some((key, _)) = bought_for(step, &planned.input).next().filter(|_| is_purchase(step)) else { return };
+    let is_moving = |removal: &Removal| removal.cause == cause::UNDERUTILIZED && removal.evicting_since.is_some();
+    for launch in actors.launches.all().filter(|launch| launch.status.removal.as_ref().is_some_and(is_moving)) {
+        actors.disruption.move_went_wrong(&launch.spec.pool, key, cx);
     }
 }
 

@@ -154,7 +154,9 @@ impl Capacity {
         self.lacking =
             lacks.iter().map(|(title, _)| (title.clone(), earlier.get(title).copied().unwrap_or(now))).collect();
         lacks.retain(|(title, _)| is_overdue(self.lacking[title], calm, view));
-        let market = lacks.first().and_then(|_| rest.market(Invariant::RoomKept, view));
+        let market = (!lacks.is_empty() && !rest.has_just_shrunk(view))
+            .then(|| rest.market(Invariant::RoomKept, view))
+            .flatten();
         let unmet =
             market.iter().flat_map(|market| lacks.iter().filter_map(|(title, lack)| lack.breach(title, market, view)));
         unmet.chain(late).collect()

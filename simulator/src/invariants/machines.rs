@@ -111,7 +111,9 @@ impl Machines {
                 }
             }
             (Phase::Draining, Some(removal)) => {
-                let is_for_cost = [cause::UNDERUTILIZED, cause::EMPTY].contains(&removal.cause.as_str());
+                // A pool of fixed size gives these causes when it shrinks, whatever that costs.
+                let is_fixed = view.api.objects.pools().get(pool).is_some_and(|it| Terms::of(it).replicas().is_some());
+                let is_for_cost = !is_fixed && [cause::UNDERUTILIZED, cause::EMPTY].contains(&removal.cause.as_str());
                 let prices = self.removed_prices.entry(removal.id.clone()).or_default();
                 prices.insert(launch.name.clone(), price(launch, view).filter(|_| is_for_cost));
                 // The pass that decided it may still have counted nodes that have gone since.

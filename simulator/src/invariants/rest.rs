@@ -11,7 +11,7 @@ use super::calm::Calm;
 use super::evictions::{ignores_drain, is_protected};
 use super::market::Market;
 use super::pools::Terms;
-use super::{Breach, EXPENDABLE_BELOW, HOUR, MINUTE, View};
+use super::{Breach, EXPENDABLE_BELOW, HOUR, MINUTE, UNSEEN, View};
 use crate::Invariant;
 use crate::api::{is_guest, is_tenant};
 use crate::cloud::Machine;
@@ -70,6 +70,11 @@ impl Rest {
             self.shrunk_at.insert(machine.request.pool.clone(), view.agenda.now);
             self.changed_at.retain(|node, _| !machine.nodes.contains(node));
         }
+    }
+
+    /// Whether a machine has gone so lately that the controller may not have seen what that frees under a limit.
+    pub(super) fn has_just_shrunk(&self, view: &View) -> bool {
+        self.shrunk_at.values().any(|at| view.agenda.now - at <= view.agenda.timing.teardown + UNSEEN)
     }
 
     /// The pools and the catalog, unless `check` has had them lately.

@@ -44,7 +44,7 @@ fn the_chart_installs_a_restricted_deployment_whose_arguments_work_and_uninstall
         .collect();
     assert!(args.contains(&"--unpriced-cost=0".to_owned()), "{args:?}");
     // A new CRD answers watches with 429 until its cache has filled. kubectl retries them.
-    for kind in ["pools", "instancetypes", "launches", "policies"] {
+    for kind in ["pools", "instancetypes", "commitments", "launches", "policies"] {
         cluster.kubectl(&["get", "--raw", &format!("/apis/bayplan.dev/v1alpha1/{kind}?watch=1&timeoutSeconds=1")]);
     }
     let mut running = cluster.run(&Vec::from_iter(args.iter().map(String::as_str)));
@@ -62,5 +62,5 @@ fn the_chart_installs_a_restricted_deployment_whose_arguments_work_and_uninstall
         cluster.try_apply(&pool.to_string()).unwrap_err();
     }
     helm(&["uninstall", "bayplan"]);
-    assert_eq!(cluster.list("customresourcedefinitions").len(), 4);
+    assert_eq!(cluster.list("customresourcedefinitions").len(), 5);
 }

@@ -30,9 +30,10 @@ pub(super) fn crowded_out(fleet: &mut Fleet<'_, '_>, start: Mark) -> Option<u32>
     world.has_headroom.then_some(())?;
     let moved = Vec::from_iter(fleet.seats_since(start).into_iter().filter(|(_, pod)| !world.is_headroom(*pod)));
     let is_lure = |&host: &usize| {
-        fleet.hosts[host].open && nodes[host].phase == phase::RUNNING && fleet.headroom_on(host).next().is_some()
+        let is_up_by_then = nodes.get(host).map_or(host >= start.hosts, |node| node.phase == phase::RUNNING);
+        fleet.hosts[host].open && is_up_by_then && fleet.headroom_on(host).next().is_some()
     };
-    let mut lures = Vec::from_iter((0..nodes.len()).filter(is_lure));
+    let mut lures = Vec::from_iter((0..fleet.hosts.len()).filter(is_lure));
     lures.sort_by_cached_key(|&host| Reverse(emptiness(fleet, host).to_bits()));
     lures.truncate(moved.len() * LURES_A_POD);
     let (mark, mut spare) = (fleet.mark(), Vec::new());
@@ -63,9 +64,11 @@ pub(super) fn crowded_out(fleet: &mut Fleet<'_, '_>, start: Mark) -> Option<u32>
     left
 }
 
-/// The scheduler's score of an existing node: the free shares of its CPU and its memory, which headroom does not lower.
+/// The scheduler's score of a node: the free shares of its CPU and its memory, which headroom does not lower.
 fn emptiness(fleet: &Fleet<'_, '_>, node: usize) -> f64 {
-    let (world, allocatable) = (fleet.world, &fleet.world.snapshot.nodes[node].allocatable);
+    let world = fleet.world;
+    let of_offer = || &world.sites.offers[fleet.hosts[node].site].instance_type.allocatable;
+    let allocatable = world.snapshot.nodes.get(node).map_or_else(of_offer, |node| &node.allocatable);
     let share = |name: &str| {
         let lane = world.resources.iter().position(|each| *each == name)?;
         let kept: i64 = fleet.headroom_on(node).map(|pod| world.need(world.group_of(pod))[lane]).sum();
