@@ -40,6 +40,8 @@ pub(super) struct PodSet<'a> {
     pub(super) node_bound: bool,
     /// Whether the plan puts them here.
     pub(super) arriving: bool,
+    /// Whether they only stand for room that is kept.
+    pub(super) is_room: bool,
 }
 
 impl<'a> PodSet<'a> {
@@ -62,9 +64,9 @@ impl NodeView<'_> {
         capacity_type_of(&self.node.labels)
     }
 
-    /// How many pods it holds that could be elsewhere.
+    /// How many real pods it holds that could be elsewhere.
     pub(super) fn pods(&self) -> usize {
-        self.pod_sets.iter().filter(|pod_set| !pod_set.node_bound).map(|pod_set| pod_set.pods.len()).sum()
+        self.pod_sets.iter().filter(|it| !it.node_bound && !it.is_room).map(|pod_set| pod_set.pods.len()).sum()
     }
 
     /// The resources that it is paid for: CPU, memory, and its accelerators.
@@ -105,6 +107,7 @@ impl<'a> Report<'a> {
                 requests: &daemon.shape.requests,
                 node_bound: true,
                 arriving: true,
+                is_room: false,
             });
             let pod_sets = daemons.chain(self.pod_sets(launch.pods.iter().map(|&id| (id, true)))).collect();
             Some(view(node, (Fate::Launched, self.prices.cost_of_launch(planned)), planned.reason.clone(), pod_sets))
@@ -148,7 +151,8 @@ impl<'a> Report<'a> {
             let Some(group) = pod.and_then(|pod| plan_input.snapshot.groups.get(pod.group as usize)) else { continue };
             let (name, requests, node_bound) = (plan_input.pod_name(id), &group.shape.requests, group.node_bound);
             let workload = name.split_once('#').map_or_else(|| workload_of(name), |(stands_in_for, _)| stands_in_for);
-            let empty = || PodSet { workload, pods: Vec::new(), requests, node_bound, arriving };
+            let is_room = group.stands_in_for().is_some();
+            let empty = || PodSet { workload, pods: Vec::new(), requests, node_bound, arriving, is_room };
             pod_sets.entry((!node_bound, arriving, workload, requests)).or_insert_with(empty).pods.push(name);
         }
         pod_sets.into_values()
