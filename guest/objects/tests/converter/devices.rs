@@ -14,8 +14,8 @@ const Y: &str = "attributes: {model: {string: Y2}, socket: {int: 1}}";
 
 fn slice(devices: &[&str]) -> String {
     let devices = Vec::from_iter(devices.iter().enumerate().map(|(index, rest)| format!("{{name: d{index}, {rest}}}")));
-    let pool = "{name: n, generation: 1, resourceSliceCount: 1}";
-    format!("ResourceSlice s: spec: {{driver: d.io, nodeName: n, pool: {pool}, devices: [{}]}}", devices.join(", "))
+    let pool = "{name: one, generation: 1, resourceSliceCount: 1}";
+    format!("ResourceSlice s: spec: {{driver: d.io, nodeName: one, pool: {pool}, devices: [{}]}}", devices.join(", "))
 }
 
 fn request(expression: &str, more: &str) -> String {
@@ -24,7 +24,7 @@ fn request(expression: &str, more: &str) -> String {
 
 fn claiming(wish: &str, devices: &[&str], more: &[&str]) -> Built {
     let template = format!("ResourceClaimTemplate t: spec: {{spec: {{devices: {{{wish}}}}}}}");
-    live(&[&["Node n", CLASS, POD, &template, &slice(devices)], more].concat())
+    live(&[&["Node one", CLASS, POD, &template, &slice(devices)], more].concat())
 }
 
 fn exactly(expression: &str, more: &str) -> String {
@@ -34,7 +34,7 @@ fn exactly(expression: &str, more: &str) -> String {
 /// How many such pods the node has the devices for.
 #[track_caller]
 fn room(built: &Built) -> i64 {
-    let (shape, node) = (built.shape("p"), built.node("n"));
+    let (shape, node) = (built.shape("p"), built.node("one"));
     assert_eq!(shape.unmodelled, [""; 0]);
     let counted = shape.requests.iter().filter(|(name, _)| name != keys::PODS);
     let room = counted.map(|(name, need)| amount(&node.allocatable, name) / need).min();
@@ -62,7 +62,7 @@ fn counts_options_and_constraints_decide_how_many_pods_fit() {
     let [x, y] = ["X1", "Y2"].map(|model| format!("device.attributes['d.io'].model == '{model}'"));
     let either = |more| {
         let [first, second] = [&x, &y].map(|it| request(it, more));
-        format!("requests: [{{name: a, firstAvailable: [{{name: x, {first}}}, {{name: y, {second}}}]}}]")
+        format!("requests: [{{name: a, firstAvailable: [{{name: first, {first}}}, {{name: second, {second}}}]}}]")
     };
     let one_socket = format!("{}, constraints: [{{matchAttribute: d.io/socket}}]", exactly("true", "count: 2"));
     for (wish, devices, expected) in [
@@ -82,7 +82,8 @@ fn counts_options_and_constraints_decide_how_many_pods_fit() {
 
 #[test]
 fn allocated_devices_and_older_generations_are_not_free() {
-    let held = "ResourceClaim held: status: {allocation: {devices: {results: [{driver: d.io, pool: n, device: d0}]}}}";
+    let held =
+        "ResourceClaim held: status: {allocation: {devices: {results: [{driver: d.io, pool: one, device: d0}]}}}";
     assert_eq!(room(&claiming(&exactly("true", ""), &[X, X, X], &[held])), 2);
     let newer = slice(&[X]).replace("Slice s", "Slice newer").replace("generation: 1", "generation: 2");
     assert_eq!(room(&claiming(&exactly("true", ""), &[X, X, X], &[&newer])), 1);

@@ -68,7 +68,7 @@ fn a_node_is_priced_by_its_type_zone_and_capacity_type() {
         ("topology.kubernetes.io/zone: elsewhere", Some(0.1)),
         ("karpenter.sh/capacity-type: spot", Some(0.03)),
         ("eks.amazonaws.com/capacityType: SPOT", Some(0.03)),
-        ("karpenter.sh/capacity-type: reserved", None),
+        ("karpenter.sh/capacity-type: reserved", Some(0.0)),
     ] {
         let built =
             live(&[&format!("Node one: metadata: {{labels: {{node.kubernetes.io/instance-type: small, {labels}}}}}")]);

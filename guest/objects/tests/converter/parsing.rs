@@ -153,7 +153,10 @@ fn errors_name_the_field_and_the_cause() {
         ("Pool a: spec: {replicas: 3, minNodes: 1}", "spec.minNodes: a pool with replicas has that many nodes"),
         ("Pool a: spec: {replicas: 5001}", "spec.replicas: it must be at most 5000"),
         ("Commitment a: spec: {hourlyCost: 0}", "spec.hourlyCost: it must be above 0"),
-        ("Commitment a: spec: {hourlyCost: 1, requirement: []}", "did you mean `requirements`?"),
+        (
+            "Commitment a: spec: {hourlyCost: 1, requirement: []}",
+            "spec.requirement: unknown field `requirement`; did you mean",
+        ),
         (
             "Commitment a: spec: {hourlyCost: 1, requirements: [{key: topology.gke.io/zone, operator: Exists}]}",
             "spec.requirements[0].key: it must be a label of instance types",

@@ -54,6 +54,7 @@ fn empty_nodes_are_bought_only_up_to_the_pools_size_and_allowance() {
     let mut snapshot = cluster(&[("busy", 2)], &[(1, Some(0))]);
     snapshot.pools[0].set_sizes(2, false, 0);
     refuses(&snapshot, &vec![buy("c2", &[]); 2], Unjustified, "no pod needs");
+    let mut snapshot = cluster(&[("busy", 2)], &[(1, Some(0))]);
     snapshot.pools[0].set_sizes(0, false, 2);
     refuses(&snapshot, &vec![buy("c2", &[]); 3], Unjustified, "no pod needs");
     snapshot.pods.clear();
