@@ -39,6 +39,8 @@ pub enum Warning {
     ShadowedNodePool(String),
     /// The built-in prices are for another region than this zone's.
     OtherRegion(String),
+    /// The cluster is on this cloud, whose machines the built-in catalog lacks.
+    OtherCloud(String),
     /// A waiting pod needs more ephemeral storage than the built-in EC2 types leave it.
     SmallDisk {
         /// The size of their disk.
@@ -127,6 +129,11 @@ impl fmt::Display for Warning {
                 f,
                 "a pod needs more ephemeral storage than the {gib} GiB disk of the built-in EC2 types leaves; \
                  give your nodes' size to `plan` or `catalog import` with --disk-size"
+            ),
+            Self::OtherCloud(cloud) => write!(
+                f,
+                "the cluster is on {cloud}, so the built-in catalog's EC2 types are left out; \
+                 supply an InstanceType, with its size, zones and prices, for each machine type that may be bought"
             ),
             Self::OtherRegion(zone) => write!(
                 f,

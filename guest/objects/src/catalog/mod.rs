@@ -1,5 +1,6 @@
 //! The built-in catalog: EC2's instance types and Google's TPU hosts.
 
+pub(crate) mod clouds;
 mod ec2;
 mod tpu;
 mod zones;
@@ -37,12 +38,21 @@ pub struct Prices {
     pub spot_discount: Option<f64>,
 }
 
-/// Every built-in type, by name, offered on demand and as spot in each of `zones`.
-pub(crate) fn builtin(zones: &[&str], spot_discount: f64, disk_gib: u32) -> Vec<InstanceType> {
+/// The built-in types of the clouds that are wanted, by name, offered on demand and as spot in each of `zones`.
+pub(crate) fn builtin(
+    is_wanted: impl Fn(&str) -> bool,
+    zones: &[&str],
+    spot_discount: f64,
+    disk_gib: u32,
+) -> Vec<InstanceType> {
     let region = common_region(zones);
-    let ec2 = ec2::listed().map(|(machine, price)| (machine.record(disk_gib), Some(price)));
+    let ec2 = ec2::listed()
+        .take_while(|_| is_wanted(clouds::AWS))
+        .map(|(machine, price)| (machine.record(disk_gib), Some(price)));
     let mut types = Vec::new();
-    for (mut instance_type, price) in ec2.chain(tpu::hosts().map(|host| (host, None))) {
+    for (mut instance_type, price) in
+        ec2.chain(tpu::hosts().take_while(|_| is_wanted(clouds::GOOGLE)).map(|host| (host, None)))
+    {
         let spot = price.map(|price| (price * (1.0 - spot_discount) * 1e6).round() / 1e6);
         for zone in zones {
             instance_type.offerings.extend([(capacity::ON_DEMAND, price), (capacity::SPOT, spot)].map(

@@ -32,6 +32,9 @@ pub struct Node {
     pub attached_volumes: usize,
     /// The features that its kubelet declares.
     pub features: Vec<String>,
+    /// The cloud that its `providerID` names.
+    #[serde(skip)]
+    pub cloud: Option<&'static str>,
 }
 
 plain_views!(Node);
@@ -86,6 +89,8 @@ struct Written {
 struct Spec {
     unschedulable: bool,
     taints: Vec<WrittenTaint>,
+    #[serde(rename = "providerID")]
+    provider_id: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -129,6 +134,7 @@ impl From<Written> for Node {
             conditions: status.conditions,
             attached_volumes: status.volumes_attached.len(),
             features: status.features,
+            cloud: crate::catalog::clouds::of_provider_id(&spec.provider_id),
         }
     }
 }

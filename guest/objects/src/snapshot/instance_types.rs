@@ -7,7 +7,7 @@ use bayplan_contract::words::capacity;
 use bayplan_contract::{InstanceType, OfferedLabels, Resources, Snapshot, amount, keys};
 
 use super::Sources;
-use crate::catalog::{DEFAULT_DISK_GIB, PRICE_LIST, PRICED_REGION, Prices, builtin, named_zones, region_of};
+use crate::catalog::{DEFAULT_DISK_GIB, PRICE_LIST, PRICED_REGION, Prices, builtin, clouds, named_zones, region_of};
 use crate::{Cluster, History, Options, Warning, aliases};
 
 /// The type with this name, in a catalog that is sorted by name.
@@ -34,18 +34,8 @@ impl Sources<'_> {
             supplied.sort_by(|one, other| one.name.cmp(&other.name));
             supplied.dedup_by(|one, other| one.name == other.name);
         }
-        let (mut types, prices) = if supplied.is_empty() {
-            let zones = named_zones(self.cluster, &self.pools.values().copied().collect::<Vec<_>>());
-            let abroad = zones.iter().find(|zone| region_of(zone).is_some_and(|region| region != PRICED_REGION));
-            warnings.extend(abroad.map(|zone| Warning::OtherRegion((*zone).to_owned())));
-            let discount = self.options.spot_discount;
-            (
-                builtin(&zones, discount, self.disk_gib()),
-                Prices { list: Some(PRICE_LIST), spot_discount: Some(discount) },
-            )
-        } else {
-            (supplied, Prices::default())
-        };
+        let (mut types, prices) =
+            if supplied.is_empty() { self.builtin(warnings) } else { (supplied, Prices::default()) };
         self.learn_attach_limits(&mut types);
         for choice in &self.history.unavailable {
             let offerings = position(&types, &choice.instance_type).map(|index| &mut types[index].offerings);
@@ -65,6 +55,21 @@ impl Sources<'_> {
             }
         }
         (types, prices)
+    }
+
+    fn builtin(&self, warnings: &mut Vec<Warning>) -> (Vec<InstanceType>, Prices) {
+        let pools = Vec::from_iter(self.pools.values().copied());
+        let (zones, clouds) = (named_zones(self.cluster, &pools), clouds::named(self.cluster, &pools));
+        let (elsewhere, discount) =
+            (clouds.first().filter(|_| !clouds.contains(clouds::AWS)), self.options.spot_discount);
+        let types = builtin(|cloud| elsewhere.is_none() || clouds.contains(cloud), &zones, discount, self.disk_gib());
+        if let Some(cloud) = elsewhere {
+            warnings.push(Warning::OtherCloud((*cloud).to_owned()));
+            return (types, Prices::default());
+        }
+        let abroad = zones.iter().find(|zone| region_of(zone).is_some_and(|region| region != PRICED_REGION));
+        warnings.extend(abroad.map(|zone| Warning::OtherRegion((*zone).to_owned())));
+        (types, Prices { list: Some(PRICE_LIST), spot_discount: Some(discount) })
     }
 
     /// Tells the snapshot of the commitments. A type counts against the first by name that covers it.

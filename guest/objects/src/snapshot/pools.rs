@@ -152,7 +152,8 @@ impl Sources<'_> {
                     continue;
                 }
                 if describes_machine(key) {
-                    warnings.push(Warning::UnknownLabel { pool: record.name.clone(), key: key.to_owned(), is_needed });
+                    let unknown = Warning::UnknownLabel { pool: record.name.clone(), key: key.to_owned(), is_needed };
+                    warnings.extend((!snapshot.instance_types.is_empty()).then_some(unknown));
                 } else if is_needed {
                     let rules = snapshot.groups.iter().flat_map(|group| &group.shape.node_rules);
                     choices.push((

@@ -201,3 +201,21 @@ fn a_pod_that_outgrows_the_assumed_disk_gets_a_way_out() {
     let options = Options { disk_gib: Some(40), ..options() };
     assert_eq!(build(&cluster, &options, &History::default(), &BTreeSet::new()).warnings, []);
 }
+
+#[test]
+fn no_ec2_type_is_offered_to_a_cluster_on_another_cloud() {
+    let azure = "Node a: spec: {providerID: 'azure:///subscriptions/0'}";
+    let of_class = "Pool main: spec: {template: {spec: {nodeClassRef: {group: karpenter.azure.com, name: default}}}}";
+    for (lines, cloud, has_tpus) in [
+        (&[azure][..], Some("Azure"), false),
+        (&[of_class], Some("Azure"), false),
+        (&["Node a: spec: {providerID: 'gce://project/zone/a'}"], Some("Google Cloud"), true),
+        (&["Node a: spec: {providerID: 'kind://docker/a'}"], None, true),
+        (&[azure, "Node b: spec: {providerID: 'aws:///us-east-1a/i-1'}"], None, true),
+    ] {
+        let built = prepared(bare_cluster(lines));
+        let has = |name: &str| built.snapshot.instance_types.iter().any(|each| each.name == name);
+        assert_eq!((has("m5.large"), has("ct6e-standard-4t")), (cloud.is_none(), has_tpus), "{lines:?}");
+        cloud.into_iter().for_each(|cloud| built.assert_warns(&format!("the cluster is on {cloud}")));
+    }
+}
