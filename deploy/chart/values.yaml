@@ -59,7 +59,8 @@ nodeSelector: {}
 tolerations:
   - key: CriticalAddonsOnly
     operator: Exists
-# The controller stays off the nodes that it may remove.
+# The controller stays off the nodes that it may remove. With cluster-api, where all workers may be such nodes, this rule
+# becomes a preference, and the controller may also run on the control plane.
 affinity:
   nodeAffinity:
     requiredDuringSchedulingIgnoredDuringExecution:

@@ -2,6 +2,111 @@
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  name: commitments.bayplan.dev
+spec:
+  group: bayplan.dev
+  names:
+    categories:
+    - bayplan
+    kind: Commitment
+    plural: commitments
+    singular: commitment
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.hourlyCost
+      name: Hourly-Cost
+      type: number
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          Spending on on-demand nodes that is paid for whether or not it is used, such as
+          a savings plan.
+        properties:
+          spec:
+            description: What is paid for, and of which instance types.
+            properties:
+              hourlyCost:
+                description: How much of those nodes' price an hour is paid for, at the catalog's prices.
+                exclusiveMaximum: true
+                exclusiveMinimum: true
+                format: double
+                maximum: 1000000000
+                minimum: 0.0
+                type: number
+              requirements:
+                description: >-
+                  What the labels of an instance type must meet for it to be covered. With none,
+                  every type is.
+                items:
+                  description: A test on one node label.
+                  properties:
+                    key:
+                      description: The label.
+                      type: string
+                    minValues:
+                      description: >-
+                        How many values of the label a launch and its alternatives must have between
+                        them.
+                      format: uint32
+                      maximum: 50.0
+                      minimum: 1.0
+                      nullable: true
+                      type: integer
+                    operator:
+                      description: How to test it.
+                      enum:
+                      - In
+                      - NotIn
+                      - Exists
+                      - DoesNotExist
+                      - Gt
+                      - Lt
+                      - Gte
+                      - Lte
+                      type: string
+                    values:
+                      description: The values to compare with.
+                      items:
+                        maxLength: 253
+                        type: string
+                      type: array
+                  required:
+                  - key
+                  - operator
+                  type: object
+                  x-kubernetes-validations:
+                  - message: the key must name a label that nodes share
+                    rule: self.key != '' && self.key != 'kubernetes.io/hostname'
+                  - message: In needs at least one value
+                    rule: self.operator != 'In' || has(self.values) && self.values.size() > 0
+                  - message: a comparison needs exactly one whole number
+                    rule: "!(self.operator in ['Gt', 'Lt', 'Gte', 'Lte']) || has(self.values) && self.values.size() == 1 && self.values[0].matches('^[+-]?[0-9]{1,18}$')"
+                  - message: minValues is more than the number of values
+                    rule: >-
+                      self.operator != 'In' || !has(self.minValues) || has(self.values) &&
+                      self.values.size() >= self.minValues
+                  - message: the key must be a label of instance types
+                    rule: "!(self.key in ['topology.kubernetes.io/zone', 'karpenter.sh/capacity-type', 'bayplan.dev/pool'])"
+                maxItems: 1024
+                type: array
+            required:
+            - hourlyCost
+            type: object
+        required:
+        - spec
+        title: Commitment
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
   name: instancetypes.bayplan.dev
 spec:
   group: bayplan.dev
@@ -55,6 +160,71 @@ spec:
                   rule: >-
                     self.all(name,
                     name.matches('/|^(cpu|memory|pods|ephemeral-storage)$|^(hugepages|attachable-volumes)-'))
+              devices:
+                description: The devices that its nodes publish in ResourceSlices.
+                items:
+                  description: >-
+                    Devices that are alike, as their driver publishes them for dynamic resource
+                    allocation.
+                  properties:
+                    attributes:
+                      additionalProperties:
+                        description: An attribute's value. Give exactly one field.
+                        maxProperties: 1
+                        minProperties: 1
+                        properties:
+                          bool:
+                            description: True or false.
+                            nullable: true
+                            type: boolean
+                          int:
+                            description: A whole number.
+                            format: int64
+                            nullable: true
+                            type: integer
+                          string:
+                            description: Text.
+                            nullable: true
+                            type: string
+                          version:
+                            description: A semantic version, such as `8.0.0`.
+                            nullable: true
+                            type: string
+                        type: object
+                      description: The attributes of each, as in a ResourceSlice.
+                      type: object
+                    capacity:
+                      additionalProperties:
+                        description: How much of something a device has.
+                        properties:
+                          value:
+                            allOf:
+                            - pattern: ^[^eE]*([eE].{0,9})?$
+                            description: The amount.
+                            minimum: 0
+                            pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                            x-kubernetes-int-or-string: true
+                        required:
+                        - value
+                        type: object
+                      description: The capacities of each, as in a ResourceSlice.
+                      type: object
+                    count:
+                      default: 1
+                      description: How many there are. The default is 1.
+                      format: uint32
+                      maximum: 128.0
+                      minimum: 1.0
+                      type: integer
+                    driver:
+                      description: The driver's name, such as `gpu.nvidia.com`.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                  required:
+                  - driver
+                  type: object
+                type: array
               offerings:
                 default: []
                 description: The ways to buy it.
@@ -69,6 +239,14 @@ spec:
                       - spot
                       - reserved
                       type: string
+                    count:
+                      description: >-
+                        How many nodes of it there can be at once. A `reserved` offering with a count
+                        is taken to be paid for.
+                      format: uint32
+                      minimum: 0.0
+                      nullable: true
+                      type: integer
                     price:
                       description: The price an hour, if it is known.
                       exclusiveMaximum: true
@@ -191,6 +369,33 @@ spec:
                 format: date-time
                 nullable: true
                 type: string
+              extendedResources:
+                description: >-
+                  The extended resources that they request. A cloud may attach some only when
+                  asked.
+                items:
+                  type: string
+                type: array
+              gang:
+                description: The gang that it is bought for, with others.
+                nullable: true
+                properties:
+                  id:
+                    description: Names this purchase for it.
+                    type: string
+                  launchCount:
+                    description: How many Launches that is.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  name:
+                    description: Such as `PodGroup default/train`.
+                    type: string
+                required:
+                - id
+                - launchCount
+                - name
+                type: object
               hosts:
                 description: "How many nodes it stands for: 1, or the size of the slice."
                 format: uint32
@@ -799,6 +1004,29 @@ spec:
                   rule: >-
                     self.all(name,
                     name.matches('/|^(cpu|memory|pods|ephemeral-storage|nodes)$|^(hugepages|attachable-volumes)-'))
+              maxSpareNodes:
+                description: >-
+                  How many nodes with no pod a policy may keep in it as headroom. The default is
+                  none.
+                format: uint32
+                maximum: 5000.0
+                minimum: 0.0
+                nullable: true
+                type: integer
+              minNodes:
+                description: The fewest nodes that it has, whatever the demand.
+                format: uint32
+                maximum: 5000.0
+                minimum: 0.0
+                nullable: true
+                type: integer
+              replicas:
+                description: Makes it a pool of exactly this many nodes, whatever the demand.
+                format: uint32
+                maximum: 5000.0
+                minimum: 0.0
+                nullable: true
+                type: integer
               template:
                 default:
                   metadata: {}
@@ -966,6 +1194,9 @@ spec:
                 nullable: true
                 type: integer
             type: object
+            x-kubernetes-validations:
+            - message: a pool with replicas has that many nodes; leave minNodes and maxSpareNodes out
+              rule: "!has(self.replicas) || !has(self.minNodes) && !has(self.maxSpareNodes)"
           status:
             description: Whether Bayplan can read the Pool.
             nullable: true

@@ -19,8 +19,19 @@ spec:
       priorityClassName: {{ .Values.priorityClassName | quote }}
       imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
       nodeSelector: {{ toJson .Values.nodeSelector }}
-      tolerations: {{ toJson .Values.tolerations }}
-      affinity: {{ toJson .Values.affinity }}
+      {{- $tolerations := .Values.tolerations | default list }}
+      {{- $affinity := deepCopy (.Values.affinity | default dict) }}
+      {{- $offOurNodes := dict "matchExpressions" (list (dict "key" "bayplan.dev/pool" "operator" "DoesNotExist")) }}
+      {{- $required := dig "nodeAffinity" "requiredDuringSchedulingIgnoredDuringExecution" "nodeSelectorTerms" list $affinity }}
+      {{- /* Under Cluster API every worker may be ours, and the rule would leave the controller no node. */}}
+      {{- if and (eq .Values.provider "cluster-api") (eq (toJson $required) (toJson (list $offOurNodes))) }}
+      {{- $preferred := dig "nodeAffinity" "preferredDuringSchedulingIgnoredDuringExecution" list $affinity }}
+      {{- $preferred = append $preferred (dict "weight" 100 "preference" $offOurNodes) }}
+      {{- $_ := set $affinity "nodeAffinity" (dict "preferredDuringSchedulingIgnoredDuringExecution" $preferred) }}
+      {{- $tolerations = append $tolerations (dict "key" "node-role.kubernetes.io/control-plane" "effect" "NoSchedule") }}
+      {{- end }}
+      tolerations: {{ toJson $tolerations }}
+      affinity: {{ toJson $affinity }}
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname

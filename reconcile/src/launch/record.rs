@@ -75,6 +75,9 @@ pub struct LaunchSpec {
     /// The pods that it was bought for.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub pods: Vec<PlannedPod>,
+    /// The extended resources that they request. A cloud may attach some only when asked.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub extended_resources: Vec<String>,
     /// The time of the pass that decided it. The nodes of one pass open together.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>", extend("format" = "date-time"))]

@@ -37,6 +37,9 @@ pub struct Request {
     /// What the drivers of one host will publish, by the catalog or its siblings.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub devices: Vec<Device>,
+    /// The extended resources that its pods request.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub extended_resources: Vec<String>,
     /// The pool's node class.
     pub node_class: Option<NodeClassRef>,
     /// The pool's `terminationGracePeriod`, as written there.

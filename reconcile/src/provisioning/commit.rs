@@ -1,6 +1,6 @@
 //! Turns an admitted move into Launches, a removal and reservations.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use bayplan_contract::internal::is_job_over;
@@ -123,11 +123,20 @@ fn spec_for(hosts: &[contract::Launch], planned: &Planned, cx: &Turn) -> Option<
         taints: pool.taints.iter().map(Into::into).collect(),
         node_class: cx.cluster.pool(&pool.name).and_then(node_class),
         pods: (0..).zip(hosts).flat_map(|(host, launch)| planned_pods(planned, &launch.pods, host)).collect(),
+        extended_resources: extended_resources(hosts, snapshot),
         decided_at: datetime(planned.input.context.now),
         policy_digest: planned.policy.digest.clone(),
         reason: first.reason.chars().take(LONGEST_REASON).collect(),
         ..LaunchSpec::default()
     })
+}
+
+fn extended_resources(hosts: &[contract::Launch], snapshot: &Snapshot) -> Vec<String> {
+    let pods = hosts.iter().flat_map(|launch| &launch.pods).filter_map(|id| snapshot.pods.get(*id as usize));
+    let requests = pods.filter_map(|pod| snapshot.groups.get(pod.group as usize)).flat_map(|it| &it.shape.requests);
+    let is_extended = |name: &str| name.split_once('/').is_some_and(|(domain, _)| domain.contains('.'));
+    let names = requests.filter(|(name, amount)| *amount > 0 && is_extended(name)).map(|(name, _)| name);
+    BTreeSet::from_iter(names).into_iter().cloned().collect()
 }
 
 fn record(name: &str, spec: LaunchSpec, actors: &mut Actors, cx: &mut Turn) {

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::control_plane::{ControlPlane, succeed};
+use crate::control_plane::{ControlPlane, succeed, wait_until};
 use crate::support::{bayplan, in_checkout};
 
 #[test]
@@ -63,4 +63,19 @@ fn the_chart_installs_a_restricted_deployment_whose_arguments_work_and_uninstall
     }
     helm(&["uninstall", "bayplan"]);
     assert_eq!(cluster.list("customresourcedefinitions").len(), 5);
+}
+
+#[test]
+fn under_cluster_api_the_controller_gets_a_node_even_if_every_worker_is_its_own() {
+    let cluster = ControlPlane::start();
+    let mut helm = Command::new("helm");
+    helm.env("KUBECONFIG", cluster.kubeconfig()).current_dir(in_checkout(""));
+    succeed(helm.args(["install", "bayplan", "deploy/chart", "--set", "provider=cluster-api"]), "");
+    let size = json!({"cpu": "4", "memory": "16Gi", "pods": "110"});
+    let status = json!({"capacity": size, "allocatable": size, "conditions": [{"type": "Ready", "status": "True"}]});
+    let labels = json!({"bayplan.dev/pool": "workers", "kubernetes.io/hostname": "worker"});
+    cluster.create("nodes", &json!({"metadata": {"name": "worker", "labels": labels}, "status": status}));
+    wait_until("both replicas are bound", || {
+        cluster.list("pods").iter().filter(|pod| pod["spec"]["nodeName"] == "worker").count() == 2
+    });
 }

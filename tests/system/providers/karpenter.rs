@@ -73,6 +73,28 @@ fn pods_get_node_claims_once_their_node_pool_is_shut_and_spot_falls_back_to_on_d
 }
 
 #[test]
+fn a_pod_gets_its_efa_at_once_although_the_cheapest_type_has_no_image() {
+    let cluster = ControlPlane::start();
+    install(&cluster, karpenter::crds());
+    let _stand_ins = [StandIn::start(&cluster.kubeconfig(), karpenter::reconcile), kubelet(&cluster)];
+    let [pool, _] = pool_and_type();
+    let types = [("arm4", 0.1), ("c4", 0.2)].map(|(name, price)| {
+        let mut listed = build::instance_type(name, 4, 16, price);
+        listed["spec"]["capacity"][karpenter::EFA] = json!("1");
+        listed["spec"]["offerings"] = json!([{"zone": "a", "capacityType": "on-demand", "price": price}]);
+        listed
+    });
+    let mut app = build::deployment("web", 1, "3", "1Gi");
+    app["spec"]["template"]["spec"]["containers"][0]["resources"]["limits"] = json!({karpenter::EFA: "1"});
+    cluster.apply_objects(types.into_iter().chain([pool, app]));
+    let bayplan = cluster.run(&FLAGS);
+
+    wait_for_running_pods(&cluster, 1);
+    assert_eq!(cluster.list("launches").len(), 1);
+    assert!(bayplan.log().contains("no instance types satisfy requirements of amis"));
+}
+
+#[test]
 #[ignore = "needs Karpenter built from its Go module: run `make test-karpenter`"]
 fn the_real_karpenter_turns_our_claims_into_nodes_that_run_pods() {
     let cluster = ControlPlane::start();

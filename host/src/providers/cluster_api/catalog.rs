@@ -67,6 +67,7 @@ pub(super) fn describe(
     let node = json!({
         "requirements": Vec::from_iter((!others.is_empty()).then_some(requirement)),
         "taints": taints_json(&taints),
+        "startupTaints": taints_json(&deployment.startup_taints),
         "expireAfter": "Never",
     });
     let pool = json!({
@@ -173,7 +174,8 @@ mod tests {
         let full = |key: &str| if key.contains('/') { key.to_owned() } else { format!("{CAPACITY}{key}") };
         let annotations: BTreeMap<_, _> = annotations.iter().map(|(key, value)| (full(key), value)).collect();
         let labels = json!({"node-role.kubernetes.io/worker": "", "stays-on-the-machine": "yes"});
-        let machine = json!({"failureDomain": "a", "infrastructureRef": {"kind": "VmTemplate", "name": "large"}});
+        let taints = json!([{"key": "booting", "effect": "NoSchedule", "propagation": "OnInitialization"}]);
+        let machine = json!({"failureDomain": "a", "taints": taints, "infrastructureRef": {"kind": "VmTemplate", "name": "large"}});
         let object = json!({
             "metadata": {"name": "workers", "annotations": annotations},
             "spec": {"template": {"metadata": {"labels": labels}, "spec": machine}},
@@ -203,7 +205,11 @@ mod tests {
             entry.labels.contains_key("node-role.kubernetes.io/worker")
                 && !entry.labels.contains_key("stays-on-the-machine")
         );
-        assert_eq!(entry.taints[0].to_string(), "gpu=yes:NoSchedule");
+        assert_eq!(Vec::from_iter(entry.taints.iter().map(Taint::to_string)), ["gpu=yes:NoSchedule"]);
+        assert_eq!(
+            entry.pool["spec"]["template"]["spec"]["startupTaints"],
+            json!([{"key": "booting", "effect": "NoSchedule"}])
+        );
         Object::from_value(Kind::Pool, &entry.pool).unwrap();
         Object::from_value(Kind::InstanceType, &entry.instance_type).unwrap();
     }

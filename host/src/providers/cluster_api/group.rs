@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::ledger::Order;
-use super::objects::{Deployment, Member};
+use super::objects::{Deployment, Member, OUR_MARK};
 use crate::providers::{Machine, MachineState};
 
 pub(super) struct Group {
@@ -17,11 +17,18 @@ impl Group {
         self.members.iter().filter(|member| member.state != MachineState::Leaving)
     }
 
-    /// Why its count must not be lowered now, as a word that follows "is".
+    /// Why its count must not be lowered now, as words that follow "is".
     pub(super) fn busy(&self) -> Option<&'static str> {
         let templates: BTreeSet<_> = self.live().filter_map(|member| member.template_hash.as_ref()).collect();
         let rolling_out = self.deployment.rolling_out || templates.len() > 1;
-        self.deployment.paused.then_some("paused").or(rolling_out.then_some("rolling out"))
+        // Marked Machines tie, so that one might go in place of the one that was drained.
+        let is_marked = self.live().any(|member| member.mark.as_ref().is_some_and(|mark| mark != OUR_MARK));
+        let reasons = [
+            (self.deployment.paused, "paused"),
+            (rolling_out, "rolling out"),
+            (is_marked, "to lose a Machine that somebody else has annotated with delete-machine"),
+        ];
+        reasons.into_iter().find_map(|(holds, why)| holds.then_some(why))
     }
 
     /// Each Machine of ours with the id that it has or is about to get, and the orders that are left.

@@ -12,14 +12,18 @@ use super::catalog;
 use super::ledger::{self, Ledger};
 use super::templates::TemplateRef;
 use crate::providers::error::tells_of_no_capacity;
-use crate::providers::manifests::{condition, created_at, read_taints, strings, text};
+use crate::providers::manifests::{condition, created_at, items, read_taints, strings, text};
 use crate::providers::mirror::version_of;
 use crate::providers::{MACHINE_LABEL, MachineState};
 
 const MIN_SIZE: &str = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size";
 const MAX_SIZE: &str = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size";
 const PAUSED: &str = "cluster.x-k8s.io/paused";
+/// Makes a Machine the first to go when its set shrinks, whatever its value. Ours tells who set it.
+pub(super) const DELETE_FIRST: &str = "cluster.x-k8s.io/delete-machine";
+pub(super) const OUR_MARK: &str = "bayplan";
 const DEPLOYMENT_LABEL: &str = "cluster.x-k8s.io/deployment-name";
+const TAINTS: &str = "/spec/template/spec/taints";
 /// Differs between the MachineSets of a rollout.
 const TEMPLATE_LABEL: &str = "machine-template-hash";
 /// Starts the id of a Machine that no Launch asked for.
@@ -47,6 +51,8 @@ pub(super) struct Deployment {
     pub(super) annotations: BTreeMap<String, String>,
     pub(super) machine_labels: BTreeMap<String, String>,
     pub(super) taints: Vec<Taint>,
+    /// Those that are set once, for something on the Node to remove.
+    pub(super) startup_taints: Vec<Taint>,
     pub(super) failure_domain: String,
     pub(super) template: TemplateRef,
 }
@@ -60,6 +66,8 @@ pub(super) struct Member {
     pub(super) template_hash: Option<String>,
     /// The id that it is stamped with.
     pub(super) stamp: Option<String>,
+    /// The value of its [`DELETE_FIRST`].
+    pub(super) mark: Option<String>,
     pub(super) node: Option<String>,
     pub(super) state: MachineState,
     pub(super) created_at: Option<Timestamp>,
@@ -77,7 +85,18 @@ impl Deployment {
             Err(error) => Err(format!("its annotation {} is malformed: {error}", ledger::ANNOTATION)),
         };
         let number = |pointer| data.pointer(pointer).and_then(Value::as_i64);
-        let rolling = |pointer| condition(data, pointer, "RollingOut")["status"] == "True";
+        let is = |kind| {
+            ["/status/conditions", "/status/v1beta2/conditions"]
+                .iter()
+                .any(|at| condition(data, at, kind)["status"] == "True")
+        };
+        let taints = |are_set_once: bool| {
+            let listed = items(data, TAINTS).iter().zip(read_taints(data, TAINTS));
+            listed
+                .filter(|(it, _)| (it["propagation"] == "OnInitialization") == are_set_once)
+                .map(|(_, it)| it)
+                .collect()
+        };
         let reference = |field| text(data, &format!("/spec/template/spec/infrastructureRef/{field}")).to_owned();
         let group = Some(reference("apiGroup")).filter(|group| !group.is_empty());
         let read_by_catalog = |key: &str| key.starts_with(catalog::CAPACITY) || key.starts_with("bayplan.dev/");
@@ -87,14 +106,16 @@ impl Deployment {
             cluster: text(data, "/spec/clusterName").into(),
             replicas: number("/spec/replicas").and_then(|count| count.try_into().ok()).unwrap_or(0),
             bounds,
-            paused: annotations.contains_key(PAUSED) || data["spec"]["paused"] == true,
-            rolling_out: rolling("/status/conditions") || rolling("/status/v1beta2/conditions"),
+            // Only the condition tells that its Cluster is paused.
+            paused: annotations.contains_key(PAUSED) || data["spec"]["paused"] == true || is("Paused"),
+            rolling_out: is("RollingOut"),
             unobserved: number("/status/observedGeneration")
                 .is_some_and(|seen| Some(seen) < object.metadata.generation),
             ledger: ledger.unwrap_or_default(),
             annotations: annotations.clone().into_iter().filter(|(key, _)| read_by_catalog(key)).collect(),
             machine_labels: strings(data, "/spec/template/metadata/labels"),
-            taints: read_taints(data, "/spec/template/spec/taints"),
+            taints: taints(false),
+            startup_taints: taints(true),
             failure_domain: text(data, "/spec/template/spec/failureDomain").into(),
             template: TemplateRef {
                 group: group
@@ -121,6 +142,7 @@ impl Deployment {
             annotations: BTreeMap::new(),
             machine_labels: BTreeMap::new(),
             taints: Vec::new(),
+            startup_taints: Vec::new(),
             failure_domain: String::new(),
             template: TemplateRef::default(),
         }
@@ -190,6 +212,7 @@ impl Member {
             deployment: object.labels().get(DEPLOYMENT_LABEL)?.clone(),
             template_hash: object.labels().get(TEMPLATE_LABEL).cloned(),
             stamp: object.annotations().get(MACHINE_LABEL).cloned(),
+            mark: object.annotations().get(DELETE_FIRST).cloned(),
             node: node.map(str::to_owned),
             state,
             created_at: created_at(&object.metadata),

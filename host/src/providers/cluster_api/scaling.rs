@@ -6,14 +6,12 @@ use serde_json::json;
 use super::ClusterApi;
 use super::group::Group;
 use super::ledger::{self, Change, Ledger, Order, Step};
-use super::objects::{Deployment, Member};
+use super::objects::{DELETE_FIRST, Deployment, Member, OUR_MARK};
 use crate::clock::now;
 use crate::providers::error::{api_error, has_code};
 use crate::providers::mirror::version_of;
 use crate::providers::{MACHINE_LABEL, MachineState, ProviderError, Request};
 
-/// Makes a Machine the first to go when its set shrinks.
-const DELETE_FIRST: &str = "cluster.x-k8s.io/delete-machine";
 /// Cluster API rewrites a scaling MachineDeployment's status often, and each time one of our writes can lose.
 const ATTEMPTS: usize = 5;
 
@@ -122,7 +120,7 @@ impl ClusterApi {
         let mut outcome = Ok(());
         for group in self.groups().await? {
             let unstamped = group.assignments().0.iter().any(|(member, _)| member.stamp.is_none());
-            if unstamped || tidied(&group) != group.deployment.ledger {
+            if unstamped || !wrongly_marked(&group).is_empty() || tidied(&group) != group.deployment.ledger {
                 outcome =
                     outcome.and(past_conflicts(|| async { self.settle(&group.deployment.name).await.map(drop) }).await);
             }
@@ -141,6 +139,9 @@ impl ClusterApi {
             let Some(member) = group.members.iter_mut().find(|member| member.name == name) else { continue };
             self.stamp(member, &id).await?;
             member.stamp = Some(id);
+        }
+        for name in wrongly_marked(&group) {
+            self.annotate(&name, DELETE_FIRST, None).await?;
         }
         let ledger = tidied(&group);
         if ledger != group.deployment.ledger {
@@ -169,7 +170,7 @@ impl ClusterApi {
     async fn finish(&self, deployment: &Deployment) -> Result<Deployment, Stop> {
         let mut deployment = deployment.clone();
         if let Some(change) = deployment.ledger.change.clone().filter(|change| change.from == deployment.replicas) {
-            self.mark(&change.step, Some("bayplan")).await?;
+            self.mark(&change.step, Some(OUR_MARK)).await?;
             let metadata = json!({"resourceVersion": deployment.version.to_string()});
             let patch = Patch::Merge(json!({"metadata": metadata, "spec": {"replicas": change.target()}}));
             match self.deployment_api.patch_scale(&deployment.name, &PatchParams::default(), &patch).await {
@@ -226,4 +227,11 @@ fn tidied(group: &Group) -> Ledger {
     let mut removed = group.deployment.ledger.completed().removed;
     removed.retain(|name| surplus && group.live().any(|member| member.name == *name));
     Ledger { orders: group.assignments().1, removed, change: None }
+}
+
+/// The Machines that still have our mark, although their removal is off. The next fall might take one, pods and all.
+fn wrongly_marked(group: &Group) -> Vec<String> {
+    let removed = tidied(group).removed;
+    let marked = group.live().filter(|member| member.mark.as_deref() == Some(OUR_MARK));
+    marked.map(|member| member.name.clone()).filter(|name| !removed.contains(name)).collect()
 }

@@ -77,6 +77,11 @@ impl Refusal {
         Self { status: None, message: format!("{:#}", cause.into()) }
     }
 
+    fn insists_on_upgrades(&self) -> bool {
+        let words = self.message.to_lowercase().replace(['_', '-', ' '], "");
+        self.status == Some(StatusCode::BAD_REQUEST) && words.contains("autoupgrade")
+    }
+
     fn retry(&self, doing: &str) -> ProviderError {
         ProviderError::Retry(format!("cannot {doing}: {}", self.message))
     }
@@ -149,7 +154,14 @@ impl Api {
 
     /// None if the pool already exists.
     pub(super) async fn create(&self, pool: &Value) -> Result<Option<Operation>, ProviderError> {
-        match self.send(self.http.post(&self.node_pools).json(&json!({"nodePool": pool}))).await {
+        let mut body = json!({"nodePool": pool});
+        let mut answer = self.send(self.http.post(&self.node_pools).json(&body)).await;
+        // An upgrade would interrupt the slice's Job, but a cluster on a release channel insists on it.
+        if answer.as_ref().is_err_and(Refusal::insists_on_upgrades) {
+            body["nodePool"]["management"]["autoUpgrade"] = json!(true);
+            answer = self.send(self.http.post(&self.node_pools).json(&body)).await;
+        }
+        match answer {
             Ok(operation) => Ok(Some(operation)),
             Err(Refusal { status: Some(StatusCode::CONFLICT), message })
                 if message.to_lowercase().contains("already exists") =>

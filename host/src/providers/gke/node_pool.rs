@@ -25,6 +25,15 @@ const SETTABLE: [&str; 2] = ["cloud.google.com/gke-tpu-ici-resiliency", "cloud.g
 const POD_SETTING: &str = "tpu-provisioner.cloud.google.com/";
 /// A TPU host runs one pod and its DaemonSets, and a large slice would otherwise use up the pod range.
 const MAX_PODS: i64 = 15;
+/// What gcloud gives a node. The API gives none by itself, and a host could then pull no private image.
+const DEFAULT_SCOPES: [&str; 6] = [
+    "devstorage.read_only",
+    "logging.write",
+    "monitoring",
+    "service.management.readonly",
+    "servicecontrol",
+    "trace.append",
+];
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -136,6 +145,10 @@ pub(super) fn manifest(request: &Request, args: &Args) -> Result<(Value, NodePoo
     }
     let spot = choice.capacity_type == capacity::SPOT || lookup(&request.labels, SPOT) == Some("true");
     let image_cache = |image| json!([{"diskImage": image, "mode": "CONTAINER_IMAGE_CACHE"}]);
+    let account = pod_setting(request, "node-service-account").or(args.node_service_account.as_deref());
+    // A named account is bounded by its roles. The project's own may be an Editor, so scopes must bound it.
+    let scopes =
+        if account.is_some_and(|it| !is_default_account(it)) { &["cloud-platform"][..] } else { &DEFAULT_SCOPES };
     let mut body = json!({
         "name": pool_name(&request.id),
         "initialNodeCount": request.hosts(),
@@ -147,7 +160,8 @@ pub(super) fn manifest(request: &Request, args: &Args) -> Result<(Value, NodePoo
             "taints": request.taints.iter().chain(request.taints_to_shed()).map(taint).collect::<Vec<_>>(),
             "spot": spot,
             "reservationAffinity": reservation(request),
-            "serviceAccount": pod_setting(request, "node-service-account").or(args.node_service_account.as_deref()),
+            "serviceAccount": account,
+            "oauthScopes": Vec::from_iter(scopes.iter().map(|scope| format!("https://www.googleapis.com/auth/{scope}"))),
             "tags": args.node_tags,
             "diskType": args.disk_type,
             "bootDiskKmsKey": args.disk_key,
@@ -165,6 +179,10 @@ pub(super) fn manifest(request: &Request, args: &Args) -> Result<(Value, NodePoo
     let pool = NodePool::deserialize(&body)
         .map_err(|error| ProviderError::Rejected(format!("cannot describe the node pool: {error}")))?;
     Ok((body, pool))
+}
+
+fn is_default_account(account: &str) -> bool {
+    account == "default" || account.ends_with("@developer.gserviceaccount.com")
 }
 
 fn drop_nulls(value: &mut Value) {
@@ -212,14 +230,14 @@ fn reservation(request: &Request) -> Option<Value> {
     }))
 }
 
+/// GKE refuses one for a single host.
 fn placement(request: &Request, args: &Args) -> Option<Value> {
-    let topology = lookup(&request.labels, keys::TPU_TOPOLOGY)?;
-    let machine_type = request.offer.choice.instance_type.as_str();
-    if machine_type.starts_with("tpu7x-") {
-        return Some(json!({"policyName": format!("{}{topology}", args.workload_policy_prefix)}));
-    }
-    let alone = request.hosts() == 1 && (machine_type.ends_with("-1t") || machine_type.starts_with("ct6e-"));
-    (!alone).then(|| json!({"type": "COMPACT", "tpuTopology": topology}))
+    let topology = lookup(&request.labels, keys::TPU_TOPOLOGY).filter(|_| request.hosts() > 1)?;
+    Some(if request.offer.choice.instance_type.starts_with("tpu7x-") {
+        json!({"policyName": format!("{}{topology}", args.workload_policy_prefix)})
+    } else {
+        json!({"type": "COMPACT", "tpuTopology": topology})
+    })
 }
 
 fn networks(request: &Request, args: &Args) -> Result<Option<Value>, ProviderError> {

@@ -1,7 +1,10 @@
 //! The NodeClaims that we write, and what we read from ours and from Karpenter's own.
 
+use std::collections::BTreeMap;
+
+use bayplan_contract::internal::KARPENTER_POOL;
 use bayplan_contract::words::capacity;
-use bayplan_contract::{Choice, Node, keys};
+use bayplan_contract::{Choice, Duration, Node, Timestamp, keys};
 use kube::ResourceExt;
 use kube::api::{DynamicObject, ObjectMeta, TypeMeta};
 use serde_json::json;
@@ -14,10 +17,22 @@ use crate::providers::{MACHINE_LABEL, Machine, MachineState, PricedChoice, Provi
 
 /// The labels that a claim asks for by requirement, and that Karpenter fills in with what it bought.
 const PINNED: [&str; 3] = [keys::INSTANCE_TYPE, keys::ZONE, keys::CAPACITY_TYPE];
+/// AWS attaches these interfaces only to the machine of a claim that requests them. No other resource goes on a claim,
+/// since Karpenter finds no type for one that it does not know.
+const EFA: &str = "vpc.amazonaws.com/efa";
+/// Azure's provider lists only the machines of claims that name a NodePool, and Karpenter deletes an unlisted one whenever
+/// its Node is not Ready. A NodePool that does not exist will do.
+const AZURE: &str = "karpenter.azure.com";
+const ABSENT_NODE_POOL: &str = "bayplan.dev";
+/// How long Karpenter may retry a launch that fails. Its own patience is 5 minutes, in which it decides nothing else.
+const PATIENCE: Duration = 60_000;
+/// How AWS's provider says that the node class has no image for a type, which no retry mends.
+const NO_IMAGE: &str = "no instance types satisfy requirements of amis";
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Claim {
-    Ours(Machine),
+    /// With the error that Karpenter is retrying, if any.
+    Ours(Machine, Option<String>),
     /// Somebody else's, whose Node has yet to register.
     Incoming(Node),
 }
@@ -25,19 +40,34 @@ pub(super) enum Claim {
 impl Claim {
     pub(super) fn read(claim: DynamicObject) -> Option<Self> {
         if claim.labels().get(MACHINE_LABEL) == Some(&claim.name_any()) {
-            return Some(Self::Ours(machine(&claim)));
+            return Some(Self::Ours(machine(&claim), launch_error(&claim).map(str::to_owned)));
         }
         let coming = claim.metadata.deletion_timestamp.is_none() && text(&claim.data, "/status/nodeName").is_empty();
         coming.then(|| Self::Incoming(expected_node(&claim)))
     }
 
-    pub(super) fn ours(&self) -> Option<&Machine> {
-        if let Self::Ours(machine) = self { Some(machine) } else { None }
+    pub(super) fn ours(&self, now: Timestamp) -> Option<Machine> {
+        let Self::Ours(machine, error) = self else { return None };
+        let is_hopeless =
+            |error: &&String| error.contains(NO_IMAGE) || machine.created_at.is_some_and(|at| now - at >= PATIENCE);
+        let state = match error.as_ref().filter(is_hopeless) {
+            Some(error) if machine.state == MachineState::Pending => {
+                MachineState::NoCapacity(format!("Karpenter cannot launch it: {error}"))
+            }
+            _ => machine.state.clone(),
+        };
+        Some(Machine { state, ..machine.clone() })
     }
 
     pub(super) fn incoming(&self) -> Option<&Node> {
         if let Self::Incoming(node) = self { Some(node) } else { None }
     }
+}
+
+fn launch_error(claim: &DynamicObject) -> Option<&str> {
+    let launch = condition(&claim.data, "/status/conditions", "Launched");
+    let has_failed = launch["status"] != "True" && !["", "AwaitingReconciliation"].contains(&text(launch, "/reason"));
+    has_failed.then(|| text(launch, "/message"))
 }
 
 fn machine(claim: &DynamicObject) -> Machine {
@@ -47,12 +77,10 @@ fn machine(claim: &DynamicObject) -> Machine {
         (false, false) => MachineState::Pending,
         (false, true) => MachineState::Running,
         (true, true) => MachineState::Leaving,
-        (true, false) if ["", "AwaitingReconciliation"].contains(&text(launch, "/reason")) => {
-            MachineState::NoCapacity("Karpenter deleted the NodeClaim before it launched; its Events say why".into())
-        }
-        (true, false) => {
-            MachineState::NoCapacity(format!("Karpenter gave up on the NodeClaim: {}", text(launch, "/message")))
-        }
+        (true, false) => MachineState::NoCapacity(launch_error(claim).map_or_else(
+            || "Karpenter deleted the NodeClaim before it launched; its Events say why".into(),
+            |error| format!("Karpenter gave up on the NodeClaim: {error}"),
+        )),
     };
     let choice = match PINNED.map(|key| claim.labels().get(key).cloned()) {
         [Some(instance_type), zone, Some(capacity_type)] => {
@@ -112,12 +140,22 @@ pub(super) fn manifest(request: &Request, spot_tolerance: u16) -> Result<Dynamic
         // Left out, this would be 720h, and Karpenter would then end the node whatever runs on it.
         "expireAfter": "Never",
     });
-    if let Some(period) = &request.termination_grace_period {
-        spec["terminationGracePeriod"] = json!(period);
+    // The claim's pattern has no fractions.
+    if let Some(period) =
+        request.termination_grace_period.iter().find_map(|it| bayplan_objects::parse_duration(it).ok())
+    {
+        spec["terminationGracePeriod"] = json!(format!("{}s", period.unsigned_abs().div_ceil(1000)));
+    }
+    if request.extended_resources.iter().any(|name| name == EFA) {
+        spec["resources"] = json!({"requests": {EFA: "1"}});
+    }
+    let mut labels = BTreeMap::from_iter(request.own_labels().into_iter().filter(|(key, _)| !PINNED.contains(&&**key)));
+    if class.group == AZURE {
+        labels.entry(KARPENTER_POOL.into()).or_insert_with(|| ABSENT_NODE_POOL.into());
     }
     let metadata = ObjectMeta {
         name: Some(request.id.clone()),
-        labels: Some(request.own_labels().into_iter().filter(|(key, _)| !PINNED.contains(&key.as_str())).collect()),
+        labels: Some(labels),
         annotations: Some(request.annotations.iter().cloned().collect()),
         ..ObjectMeta::default()
     };
@@ -164,6 +202,21 @@ mod tests {
         assert_eq!(instance_types(&request, 0), ["best"]);
         request.offer.choice.capacity_type = "on-demand".into();
         assert_eq!(instance_types(&request, 20), ["best"]);
+    }
+
+    #[test]
+    fn a_launch_that_karpenter_keeps_failing_is_given_up_with_its_error() {
+        let state = |reason: &str, message: &str, now: Timestamp| {
+            let metadata =
+                json!({"name": "a", "labels": {MACHINE_LABEL: "a"}, "creationTimestamp": "1970-01-01T00:00:00Z"});
+            let conditions = json!([{"type": "Launched", "status": "Unknown", "reason": reason, "message": message}]);
+            let claim = serde_json::from_value(json!({"metadata": metadata, "status": {"conditions": conditions}}));
+            Claim::read(claim.unwrap()).unwrap().ours(now).unwrap().state
+        };
+        assert_eq!(state("AwaitingReconciliation", "", 240_000), MachineState::Pending);
+        assert_eq!(state("RequestLimitExceeded", "throttled", 59_000), MachineState::Pending);
+        let refused = MachineState::NoCapacity("Karpenter cannot launch it: not authorized".into());
+        assert_eq!(state("Unauthorized", "not authorized", 60_000), refused);
     }
 
     #[test]

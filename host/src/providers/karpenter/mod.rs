@@ -8,14 +8,14 @@ use std::sync::Arc;
 use anyhow::Context;
 use async_trait::async_trait;
 use bayplan_contract::internal::KARPENTER_POOL;
-use bayplan_contract::lookup;
 use kube::api::{ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ListParams, PostParams};
-use kube::{Api, Client};
+use kube::{Api, Client, ResourceExt};
 use tokio::sync::Notify;
 
 use super::error::{api_error, has_code};
 use super::mirror::{Mirror, version_of};
 use super::{MACHINE_LABEL, Machine, Provider, ProviderError, ProviderView, Request};
+use crate::clock::now;
 use crate::kube::Collection;
 use claim::Claim;
 use node_pool::NodePool;
@@ -64,7 +64,7 @@ impl Karpenter {
 impl Provider for Karpenter {
     async fn launch(&self, request: &Request) -> Result<(), ProviderError> {
         let claim = claim::manifest(request, self.args.spot_tolerance)?;
-        if let Some(name) = lookup(&request.labels, KARPENTER_POOL)
+        if let Some(name) = claim.labels().get(KARPENTER_POOL)
             && self.node_pools.read(|pools| pools.contains_key(name)).await?
         {
             return Err(ProviderError::Rejected(format!(
@@ -84,7 +84,7 @@ impl Provider for Karpenter {
     }
 
     async fn remove(&self, id: &str) -> Result<(), ProviderError> {
-        if !self.claims.read(|claims| matches!(claims.get(id), Some(Claim::Ours(_)))).await? {
+        if !self.claims.read(|claims| matches!(claims.get(id), Some(Claim::Ours(..)))).await? {
             return Err(ProviderError::NotFound);
         }
         match self.api.delete(id, &DeleteParams::default()).await {
@@ -95,7 +95,7 @@ impl Provider for Karpenter {
     }
 
     async fn list(&self) -> Result<Vec<Machine>, ProviderError> {
-        self.claims.read(|claims| claims.values().filter_map(Claim::ours).cloned().collect()).await
+        self.claims.read(|claims| claims.values().filter_map(|claim| claim.ours(now())).collect()).await
     }
 
     async fn view(&self) -> Result<ProviderView, ProviderError> {

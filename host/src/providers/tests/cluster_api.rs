@@ -7,6 +7,7 @@ use super::{ApiServer, Leader, eventually, past_retries, request, until};
 use crate::providers::{ProviderError, Request};
 
 const FLAGS: [&str; 4] = ["--provider", "cluster-api", "--cluster-api-cluster", "default/work"];
+const DELETE_FIRST: &str = "cluster.x-k8s.io/delete-machine";
 const LEDGER: &str = "bayplan.dev/ledger";
 
 struct Management {
@@ -128,14 +129,29 @@ impl Management {
             "no opted-in MachineDeployment",
         );
 
-        let rollout = |status| match (self.version.0, json!({"conditions": [condition("RollingOut", status, "")]})) {
+        let status = |kind, status| match (self.version.0, json!({"conditions": [condition(kind, status, "")]})) {
             ("v1beta1", conditions) => json!({"status": {"v1beta2": conditions}}),
             (_, conditions) => json!({"status": conditions}),
         };
-        self.patch("a-on-demand/status", rollout("True")).await;
+        self.patch("a-on-demand/status", status("RollingOut", "True")).await;
         refused(provider.remove(&adopted[0].id).await, "rolling out");
         assert!(provider.view().await.unwrap().frozen["a-on-demand"].ends_with("rolling out"));
-        self.patch("a-on-demand/status", rollout("False")).await;
+        self.patch("a-on-demand/status", status("Paused", "True")).await;
+        refused(provider.remove(&adopted[0].id).await, "paused");
+        self.patch("a-on-demand/status", status("Paused", "False")).await;
+
+        // Another Machine that is marked could go in place of the drained one. A mark of ours is left from a removal that is off.
+        let other = self.version.path(&format!("machines/{}", adopted[1].nodes[0].trim_start_matches("vm-")));
+        let mark = |value: &str| json!({"metadata": {"annotations": {DELETE_FIRST: value}}});
+        self.server.patch(&other, &mark("yes")).await.unwrap();
+        let frozen = async || provider.view().await.unwrap().frozen.remove("a-on-demand");
+        until("the pool is frozen", async || frozen().await.is_some_and(|why| why.contains("delete-machine"))).await;
+        refused(provider.remove(&adopted[0].id).await, "somebody else");
+        self.server.patch(&other, &mark("bayplan")).await.unwrap();
+        until("our mark is cleared", async || {
+            self.server.get(&other).await.unwrap()["metadata"]["annotations"][DELETE_FIRST].is_null()
+        })
+        .await;
 
         // While Cluster API has yet to act on a fall, a rise must wait, or the two would cancel.
         self.annotate(json!({HOLD: "yes"})).await;

@@ -76,6 +76,8 @@ async fn the_gke_provider_conforms_and_asks_for_what_the_leader_selects() {
         ("/config/taints", json!([{"key": "lab", "value": "one", "effect": "NO_SCHEDULE"}])),
         ("/config/reservationAffinity/values", json!(["projects/shared/reservations/ours"])),
         ("/config/serviceAccount", json!("nodes@demo.invalid")),
+        ("/config/oauthScopes", json!(["https://www.googleapis.com/auth/cloud-platform"])),
+        ("/management/autoUpgrade", json!(true)),
         ("/config/secondaryBootDisks/0/diskImage", json!("image")),
         ("/placementPolicy", json!({"type": "COMPACT", "tpuTopology": "2x4"})),
         ("/networkConfig/additionalNodeNetworkConfigs", json!([{"network": "net", "subnetwork": "subnet"}])),
@@ -93,15 +95,19 @@ async fn the_gke_provider_conforms_and_asks_for_what_the_leader_selects() {
     assert!(cause.contains("An instance is protected"), "{cause}");
     provider.give_back("reserved").await;
 
-    for (machine_type, hosts, placement) in
-        [("ct6e-standard-8t", 1, Value::Null), ("tpu7x-standard-4t", 2, json!({"policyName": "tpu-provisioner-2x4"}))]
-    {
+    gke.cloud.lock().unwrap().has_no_channel = true;
+    for (machine_type, hosts, placement) in [
+        ("ct6e-standard-8t", 1, Value::Null),
+        ("ct5p-hightpu-4t", 1, Value::Null),
+        ("tpu7x-standard-4t", 2, json!({"policyName": "tpu-provisioner-2x4"})),
+    ] {
         let mut request = gke.request(machine_type, "a", "on-demand");
         (request.offer.choice.instance_type, request.slice.as_mut().unwrap().hosts) = (machine_type.into(), hosts);
         provider.buy(&request).await.unwrap();
         let cloud = gke.cloud.lock().unwrap();
         let pool = cloud.pools.values().find(|pool| pool["config"]["machineType"] == machine_type).unwrap();
-        assert_eq!(pool["placementPolicy"], placement);
+        assert_eq!((&pool["placementPolicy"], &pool["management"]["autoUpgrade"]), (&placement, &json!(false)));
+        assert_eq!(pool["config"]["oauthScopes"][0], "https://www.googleapis.com/auth/devstorage.read_only");
     }
     let plain = provider.buy(&super::request("plain", "tpu", "m5.large", "a", "on-demand")).await;
     assert!(matches!(&plain, Err(ProviderError::Rejected(cause)) if cause.contains("only TPU slices")), "{plain:?}");

@@ -3,7 +3,7 @@ use serde_json::json;
 
 use super::conformance::{self, Cloud};
 use super::stand_ins::karpenter::{self, CLAIMS};
-use super::stand_ins::{Server, StandIn};
+use super::stand_ins::{NODES, Server, StandIn, condition};
 use super::{ApiServer, Leader, build, eventually, request, until};
 use crate::providers::{MachineState, ProviderError, Request};
 
@@ -39,6 +39,7 @@ async fn the_karpenter_provider_conforms_and_keeps_out_of_karpenters_way() {
 
     let provider = Leader::start(&server, &FLAGS).await;
     a_claim_is_pinned_and_never_expires(&cloud, &provider).await;
+    an_azure_machine_outlasts_a_moment_of_not_being_ready(&cloud, &provider).await;
     drop(stand_in);
     server.delete(&format!("{CLAIMS}/pinned")).await.unwrap();
     until("an interrupted claim is leaving", async || {
@@ -52,7 +53,7 @@ async fn a_claim_is_pinned_and_never_expires(cloud: &Karpenter, provider: &Leade
     let request = Request {
         labels: vec![("team".into(), "web".into())],
         taints: vec![Taint { key: "web".into(), effect: "NoSchedule".into(), ..Taint::default() }],
-        termination_grace_period: Some("1h".into()),
+        termination_grace_period: Some("1.5h".into()),
         ..cloud.request("pinned", "a", "on-demand")
     };
     provider.buy(&request).await.unwrap();
@@ -65,13 +66,26 @@ async fn a_claim_is_pinned_and_never_expires(cloud: &Karpenter, provider: &Leade
         "taints": [{"key": "web", "effect": "NoSchedule"}],
         "startupTaints": [{"key": keys::STARTING, "effect": "NoSchedule"}],
         "expireAfter": "Never",
-        "terminationGracePeriod": "1h",
+        "terminationGracePeriod": "5400s",
     });
     assert_eq!(claim["spec"], expected);
     assert_eq!(
         (&claim["metadata"]["labels"]["team"], &claim["metadata"]["labels"][keys::POOL]),
         (&json!("web"), &json!("main"))
     );
+}
+
+async fn an_azure_machine_outlasts_a_moment_of_not_being_ready(cloud: &Karpenter, provider: &Leader) {
+    let class = json!({"group": "karpenter.azure.com", "kind": "AKSNodeClass", "name": "default"});
+    let node_class = serde_json::from_value(class).unwrap();
+    provider.buy(&Request { node_class, ..cloud.request("azure", "a", "on-demand") }).await.unwrap();
+    provider.joined("azure").await;
+    let not_ready = json!({"status": {"conditions": [condition("Ready", "False", "")]}});
+    cloud.0.patch(&format!("{NODES}/ip-azure/status"), &not_ready).await.unwrap();
+    // By the time that a later claim has joined, the stand-in has looked at this one several times.
+    provider.buy(&cloud.request("later", "a", "on-demand")).await.unwrap();
+    provider.joined("later").await;
+    assert_eq!(provider.machine("azure").await.map(|machine| machine.state), Some(MachineState::Running));
 }
 
 async fn foreign_claims_count_and_foreign_pools_keep_their_pods(cloud: &Karpenter, provider: &Leader) {

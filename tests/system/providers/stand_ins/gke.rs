@@ -27,7 +27,7 @@ const FIELDS: [(&str, &str); 9] = [
     ),
     (
         "/config",
-        "machineType serviceAccount labels tags diskType taints bootDiskKmsKey reservationAffinity \
+        "machineType serviceAccount oauthScopes labels tags diskType taints bootDiskKmsKey reservationAffinity \
          shieldedInstanceConfig spot enableConfidentialStorage secondaryBootDisks",
     ),
     ("/config/reservationAffinity", "consumeReservationType key values"),
@@ -47,6 +47,8 @@ pub(crate) struct Cloud {
     pub(crate) operations: Vec<Value>,
     /// How many of the coming deletions fail.
     pub(crate) failing_deletions: u32,
+    /// Most clusters are on a release channel.
+    pub(crate) has_no_channel: bool,
 }
 
 pub(crate) struct Gke {
@@ -135,6 +137,12 @@ async fn create_pool(State(cloud): State<Shared>, Json(mut body): Json<Value>) -
     let mut cloud = cloud.lock().unwrap();
     if name.len() > 40 || !name.starts_with(char::is_alphabetic) {
         return refuse(StatusCode::BAD_REQUEST, "The node pool's name is invalid.");
+    }
+    if !cloud.has_no_channel && pool["management"]["autoUpgrade"] != true {
+        return refuse(StatusCode::BAD_REQUEST, "Auto_upgrade cannot be false when release_channel REGULAR is set.");
+    }
+    if pool["initialNodeCount"] == 1 && !pool["placementPolicy"].is_null() {
+        return refuse(StatusCode::BAD_REQUEST, "TPU topology can't be specified with single-host TPU slice pool.");
     }
     if cloud.pools.contains_key(&name) {
         return refuse(StatusCode::CONFLICT, "Already exists.");

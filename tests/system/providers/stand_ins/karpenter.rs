@@ -1,10 +1,14 @@
 //! Launches the NodeClaims that no NodePool owns. A type named `cN` has N CPUs with 4 GiB each.
+//!
+//! It has the habits of the clouds' providers. As on AWS, a machine has EFA only if its claim requests it, and a type
+//! without an image, here one named `armN`, is retried. As on Azure, a claim that names no NodePool goes when its Node is not Ready.
 
 use serde_json::{Value, json};
 
 use super::{CAPACITY_TYPE, INSTANCE_TYPE, NODES, SILENT, Server, ZONE, condition, crd, is_deleting, name};
 
 pub(crate) const CLAIMS: &str = "/apis/karpenter.sh/v1/nodeclaims";
+pub(crate) const EFA: &str = "vpc.amazonaws.com/efa";
 
 pub(crate) fn crds() -> Vec<Value> {
     ["NodeClaim", "NodePool"].map(|kind| crd("karpenter.sh", "v1", kind, "Cluster", json!({"status": {}}))).into()
@@ -23,7 +27,7 @@ pub(crate) fn node_pool(name: &str) -> Value {
 }
 
 pub(crate) async fn reconcile(server: &Server) -> kube::Result<()> {
-    for claim in server.list(&format!("{CLAIMS}?labelSelector=!karpenter.sh/nodepool")).await? {
+    for claim in server.list(&format!("{CLAIMS}?labelSelector=bayplan.dev/pool")).await? {
         let (path, node) = (format!("{CLAIMS}/{}", name(&claim)), format!("ip-{}", name(&claim)));
         let requirements = claim["spec"]["requirements"].as_array().unwrap();
         let first =
@@ -35,6 +39,10 @@ pub(crate) async fn reconcile(server: &Server) -> kube::Result<()> {
             server.patch(&path, &json!({"metadata": {"finalizers": ["karpenter.sh/termination"]}})).await?;
         } else if first(CAPACITY_TYPE) == "spot" {
             server.delete(&path).await?;
+        } else if first(INSTANCE_TYPE).starts_with("arm") {
+            let message = "creating instance, no instance types satisfy requirements of amis [ami-1]";
+            let failed = json!({"type": "Launched", "status": "Unknown", "reason": "LaunchFailed", "message": message});
+            server.patch(&format!("{path}/status"), &json!({"status": {"conditions": [failed]}})).await?;
         } else if claim["status"]["providerID"].is_null() {
             let labels =
                 json!({INSTANCE_TYPE: first(INSTANCE_TYPE), ZONE: first(ZONE), CAPACITY_TYPE: first(CAPACITY_TYPE)});
@@ -44,11 +52,21 @@ pub(crate) async fn reconcile(server: &Server) -> kube::Result<()> {
             server.patch(&format!("{path}/status"), &json!({"status": status})).await?;
         } else if claim["status"]["nodeName"].is_null() && first(ZONE) != SILENT {
             let cpu: u32 = first(INSTANCE_TYPE).trim_start_matches('c').parse().unwrap();
-            let size = json!({"cpu": cpu.to_string(), "memory": format!("{}Gi", cpu * 4), "pods": "110"});
+            let mut size = json!({"cpu": cpu.to_string(), "memory": format!("{}Gi", cpu * 4), "pods": "110"});
+            if !claim["spec"]["resources"]["requests"][EFA].is_null() {
+                size[EFA] = json!("1");
+            }
             let taints =
                 ["taints", "startupTaints"].iter().filter_map(|field| claim["spec"][field].as_array()).flatten();
             server.register(&node, claim["metadata"]["labels"].clone(), taints.cloned().collect(), size).await?;
             server.patch(&format!("{path}/status"), &json!({"status": {"nodeName": node}})).await?;
+        } else if claim["spec"]["nodeClassRef"]["kind"] == "AKSNodeClass"
+            && claim["metadata"]["labels"]["karpenter.sh/nodepool"].is_null()
+        {
+            let conditions = server.get(&format!("{NODES}/{node}")).await?["status"]["conditions"].take();
+            if !conditions.as_array().into_iter().flatten().any(|it| it["type"] == "Ready" && it["status"] == "True") {
+                server.delete(&path).await?;
+            }
         }
     }
     Ok(())

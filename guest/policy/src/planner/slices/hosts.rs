@@ -7,6 +7,16 @@ use crate::Offer;
 use crate::planner::fleet::Fleet;
 
 const SPOT_LABEL: &str = "cloud.google.com/gke-spot";
+/// What follows `cloud.google.com/` in the labels that a node pool can be asked for. Any other would have to be forged.
+const GOOGLE_SETTINGS: [&str; 7] = [
+    "gke-tpu-topology",
+    "gke-spot",
+    "reservation-name",
+    "reservation-project",
+    "reservation-affinity",
+    "gke-tpu-ici-resiliency",
+    "gke-location-hint",
+];
 const MOST_HOSTS: u32 = 4096;
 
 /// How many hosts the slice of a leader of this shape has.
@@ -60,7 +70,13 @@ pub(super) fn choose(fleet: &Fleet<'_, '_>, group: usize, size: usize) -> Result
         }
         let labelled = Offer { extra: &labels, ..offer };
         let pool = &offer.pool.name;
-        reason = if let Some(taint) = shape.untolerated(&offer.pool.taints) {
+        let is_forged = |key: &&String| {
+            key.strip_prefix("cloud.google.com/").is_some_and(|name| !GOOGLE_SETTINGS.contains(&name))
+                && offer.get(key).is_none()
+        };
+        reason = if let Some(key) = labels.iter().map(|(key, _)| key).find(is_forged) {
+            format!("selects {key}, which a slice cannot be asked for")
+        } else if let Some(taint) = shape.untolerated(&offer.pool.taints) {
             format!("does not tolerate the taint {taint} of pool {pool}")
         } else if !shape.may_run_on(|key| labelled.get(key), &[]) || labelled.unmet_requirement().is_some() {
             format!("no host that pool {pool} offers meets both its node selector and the pool's requirements")
