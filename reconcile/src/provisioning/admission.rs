@@ -7,7 +7,8 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use bayplan_contract::{self as contract, Move};
+use bayplan_contract::words::phase;
+use bayplan_contract::{self as contract, Move, keys};
 use bayplan_objects::Pod;
 use bayplan_pass::PlanInput;
 
@@ -109,10 +110,15 @@ fn is_still_wanted(step: &Move, input: &PlanInput, actors: &Actors, cx: &Turn) -
     if step.slice.is_some() && launches.all().any(|launch| launch.is_staying() && launch.spec.slice == step.slice) {
         return false;
     }
-    // Nothing but a pass changes what a pool's size or a stand-in needs.
     let is_for_room = step.slice.is_none() && step.launches.iter().any(|launch| launch.pods.is_empty());
     if is_for_room || stand_ins::bought_for(step, input).next().is_some() {
-        return true;
+        // A node whose removal is off looks as if it were leaving until its taint has gone, and its room would be bought again.
+        let is_back = |node: &contract::Node| {
+            node.phase == phase::LEAVING
+                && node.taints.iter().any(|taint| taint.key == keys::LEAVING)
+                && launches.of_node(&node.name, cx.cluster).is_some_and(|launch| launch.phase() == Phase::Ready)
+        };
+        return !input.snapshot.nodes.iter().any(is_back);
     }
     let needs_node = |key: &str| {
         let pod = cx.cluster.cache.pod(key).filter(|pod| is_live(pod));

@@ -24,6 +24,10 @@ pub(super) fn decide_within<D: Decider>(caps: &Caps, policy: &D, input: &mut Pla
             do_without_purchases(&mut outcome, second);
         }
     }
+    if let Some(narrowed) = caps.without_refused_gangs(&input.snapshot, &outcome.accepted) {
+        outcome = decide(policy, &input.context, &narrowed)?;
+        input.snapshot = narrowed;
+    }
     Ok(outcome)
 }
 

@@ -64,3 +64,13 @@ fn a_leader_worker_set_gets_one_zone_for_each_group_and_gives_it_back() {
     let deleted = run_soundly(&scenario(&cluster(&[set]), steps, HOUR));
     assert_eq!((deleted.launches, deleted.fleet.len()), (3, 0));
 }
+
+#[test]
+fn a_gang_that_a_cap_refuses_keeps_no_other_pod_waiting() {
+    let manifests = cluster(&[&training(8)[..], &[deployment("web", 1, 500)]].concat());
+    let mut scenario = scenario(&manifests, Vec::new(), 30 * MINUTE);
+    scenario.settings.caps.max_hourly_cost = Some(1.0);
+    let outcome = run_soundly(&scenario);
+    assert_eq!((types(&outcome), outcome.pending.len()), (vec!["c2"], 8));
+    assert!(outcome.pending.values().all(|why| why.contains("--max-hourly-cost")), "{:?}", outcome.pending);
+}

@@ -97,7 +97,8 @@ impl Api {
         let groups = groups["groups"].as_array()?.iter();
         let roots = groups
             .filter(|group| wanted_group.is_none_or(|wanted| group["name"] == wanted))
-            .filter_map(|group| Some(format!("/apis/{}", group["preferredVersion"]["groupVersion"].as_str()?)));
+            .flat_map(|group| group["versions"].as_array().into_iter().flatten())
+            .filter_map(|version| Some(format!("/apis/{}", version["groupVersion"].as_str()?)));
         wanted_group.is_none().then(|| "/api/v1".to_owned()).into_iter().chain(roots).find_map(|root| {
             let served = self.send(Method::GET, &root, None)?;
             let entry = served["resources"].as_array()?.iter().find(|entry| entry["name"] == plural)?;

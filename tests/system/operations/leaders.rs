@@ -91,7 +91,7 @@ fn uninstalling_and_reinstalling_under_load_ends_no_node() {
     }
     assert!(cluster.get("nodes", &name).unwrap()["spec"]["taints"].as_array().unwrap().contains(&foreign));
 
-    for kind in ["launches", "policies", "pools", "instancetypes"] {
+    for kind in ["launches", "policies", "pools", "instancetypes", "commitments"] {
         cluster.delete("customresourcedefinitions", &format!("{kind}.bayplan.dev"));
     }
     cluster.delete("configmaps", "bayplan/bayplan-state");

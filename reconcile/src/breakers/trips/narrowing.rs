@@ -45,6 +45,24 @@ impl Caps {
         Some(limited)
     }
 
+    /// If a cap refuses a gang's nodes, and other pods were to share them: the snapshot in which that gang buys nothing.
+    pub(crate) fn without_refused_gangs(&self, snapshot: &Snapshot, moves: &[Move]) -> Option<Snapshot> {
+        let in_no_gang = |id: &u32| snapshot.groups[snapshot.pods[*id as usize].group as usize].gang().is_none();
+        let mut narrowed = None;
+        for (step, gang) in moves.iter().filter(|step| is_purchase(step)).filter_map(|step| Some((step, step.gang()?)))
+        {
+            let price: Option<f64> = step.launches.iter().map(|it| self.price(snapshot, &it.choice)).sum();
+            let (nodes, cost) = (our_nodes(snapshot).count(), price.map(|price| price + self.cost_of(snapshot)));
+            let has_others = step.launches.iter().flat_map(|launch| &launch.pods).any(in_no_gang);
+            if let Some((_, why)) = self.objection(step.launches.len(), nodes, cost, 0).filter(|_| has_others) {
+                let groups = narrowed.get_or_insert_with(|| snapshot.clone()).groups.iter_mut();
+                let members = groups.filter(|group| group.gang().is_some_and(|it| it.name == gang));
+                members.for_each(|group| group.set_buys_nothing(&format!("belongs to {gang}, for which {why}")));
+            }
+        }
+        narrowed
+    }
+
     /// If the caps allow none of the plan's purchases: the snapshot with only the offerings that they allow on sale.
     pub(crate) fn affordable_part(&self, snapshot: &Snapshot, moves: &[Move]) -> Option<Snapshot> {
         let is_full = our_nodes(snapshot).count() >= self.max_nodes && buys_for_waiting(moves);
