@@ -4,6 +4,7 @@
 //!
 //! Imports run one way: `commands`, `runtime`, then `karmada` and `providers`, `policy`, `telemetry`, `kube`.
 
+mod aws;
 mod blocking;
 mod clock;
 mod commands;

@@ -21,6 +21,8 @@ pub enum Input {
     Policy(Option<Arc<PolicyRef>>),
     /// The provider may have a new answer to [`crate::Call::ListMachines`].
     MachinesChanged,
+    /// The region's types or prices have changed.
+    Catalog(Arc<bayplan_objects::catalog::RegionalCatalog>),
     /// The end of a call. Each call must get exactly one, if only for a timeout.
     Reply(CallId, Result<Reply, Failure>),
     /// The answer to [`crate::Effect::Plan`]. None if the policy failed.

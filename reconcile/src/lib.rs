@@ -43,5 +43,5 @@ mod turn;
 pub use effect::{Call, CallId, Count, Effect, Event, NodePatch, PodPatch, Reason, Regarding, Retaint, Status};
 pub use input::{Eviction, Failure, Input, Reply, Source, Update, version};
 pub use provisioning::{JudgeRequest, Judged, PlanRequest, Planned, PolicyRef};
-pub use settings::{CAPACITY_KINDS, Settings};
+pub use settings::{OPTIONAL_KINDS, Settings};
 pub use state::State;

@@ -19,8 +19,8 @@ const BUILT_IN_KINDS: [Kind; 9] = [
     Kind::PodDisruptionBudget,
 ];
 
-/// The kinds that tell of devices, gangs, room and commitments. A cluster need not serve them, nor let us read them.
-pub const CAPACITY_KINDS: [Kind; 14] = [
+/// The kinds that tell of devices, gangs, room, commitments and node classes. A cluster need not serve them, nor let us read them.
+pub const OPTIONAL_KINDS: [Kind; 17] = [
     Kind::DeviceClass,
     Kind::ResourceSlice,
     Kind::ResourceClaim,
@@ -35,6 +35,9 @@ pub const CAPACITY_KINDS: [Kind; 14] = [
     Kind::CapacityBuffer,
     Kind::ProvisioningRequest,
     Kind::Commitment,
+    Kind::EC2NodeClass,
+    Kind::NodeClaim,
+    Kind::NodeOverlay,
 ];
 
 /// The controller's settings. The defaults are those of `bayplan run`, whose flags document them.
@@ -95,7 +98,7 @@ impl Settings {
         let given = |kind: Kind| self.given.iter().any(|object| object.kind() == kind);
         kinds
             .extend([Kind::Pool, Kind::InstanceType].into_iter().filter(|kind| !given(*kind)).map(|kind| (kind, ours)));
-        kinds.extend(CAPACITY_KINDS.into_iter().filter(|kind| !given(*kind)).map(|kind| (kind, optional)));
+        kinds.extend(OPTIONAL_KINDS.into_iter().filter(|kind| !given(*kind)).map(|kind| (kind, optional)));
         kinds.extend(self.dry_run.then_some((Kind::NodePool, optional)));
         let objects = kinds.into_iter().map(|(kind, absent_on)| (Source::Objects(kind), absent_on));
         objects.chain((!self.dry_run).then_some((Source::Launches, custom))).collect()

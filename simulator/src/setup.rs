@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bayplan_contract::{Choice, Snapshot, keys};
 use bayplan_objects::{Built, Cluster, History, Kind, Object, Options, Pod, capacity_type_of};
 use bayplan_reconcile::provider::{PricedChoice, Request, SliceRequest};
-use bayplan_reconcile::{CAPACITY_KINDS, Source};
+use bayplan_reconcile::{OPTIONAL_KINDS, Source};
 
 use crate::agenda::Agenda;
 use crate::api::{Api, set_condition, set_pod_condition};
@@ -30,7 +30,7 @@ pub(crate) fn absent(cluster: &Cluster, steps: &[Step]) -> Vec<Source> {
         |kind| steps.iter().any(|step| matches!(&step.action, Action::Apply(object) if object.kind() == kind));
     let is_used = |kind| cluster.count(kind) > 0 || is_applied(kind);
     let is_published = |kind| kind == Kind::ResourceSlice && is_used(Kind::DeviceClass);
-    CAPACITY_KINDS.into_iter().filter(|kind| !is_used(*kind) && !is_published(*kind)).map(Source::Objects).collect()
+    OPTIONAL_KINDS.into_iter().filter(|kind| !is_used(*kind) && !is_published(*kind)).map(Source::Objects).collect()
 }
 
 /// A NodePool is played as the Pool that would take its place.

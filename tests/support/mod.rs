@@ -1,5 +1,6 @@
 //! What both test binaries use.
 
+pub(crate) mod aws;
 pub(crate) mod guests;
 pub(crate) mod karmada;
 pub(crate) mod registry;
@@ -11,6 +12,8 @@ use std::process::Command;
 pub(crate) fn bayplan() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_bayplan"));
     command.env("KUBECONFIG", "/nonexistent").env_remove("KUBERNETES_SERVICE_HOST").env("RUST_BACKTRACE", "0");
+    // No test may find a real account, or ask a metadata address for one.
+    command.env_remove("AWS_REGION").env("AWS_EC2_METADATA_DISABLED", "true");
     command
 }
 

@@ -29,13 +29,15 @@ rules:
   - {apiGroups: [autoscaling.x-k8s.io], resources: [capacitybuffers, provisioningrequests], verbs: [list, watch]}
   - {apiGroups: [bayplan.dev], resources: [pools, instancetypes, commitments, launches, policies], verbs: [get, list, watch]}
 {{- if eq $provider "karpenter" }}
-  - {apiGroups: [karpenter.sh], resources: [nodeclaims, nodepools], verbs: [get, list, watch]}
+  - {apiGroups: [karpenter.sh], resources: [nodeclaims, nodepools, nodeoverlays], verbs: [get, list, watch]}
+  - {apiGroups: [karpenter.k8s.aws], resources: [ec2nodeclasses], verbs: [list, watch]}
 {{- else if eq $provider "cluster-api" }}
   - {apiGroups: [cluster.x-k8s.io], resources: [machinedeployments, machines], verbs: [get, list, watch]}
   - {apiGroups: [infrastructure.cluster.x-k8s.io], resources: ["*"], verbs: [get]}
 {{- end }}
 {{- if .Values.dryRun }}
-  - {apiGroups: [karpenter.sh], resources: [nodepools], verbs: [list, watch]}
+  - {apiGroups: [karpenter.sh], resources: [nodeclaims, nodepools, nodeoverlays], verbs: [list, watch]}
+  - {apiGroups: [karpenter.k8s.aws], resources: [ec2nodeclasses], verbs: [list, watch]}
 {{- else }}
   # Launching, nominating and draining.
   - {apiGroups: [bayplan.dev], resources: [launches], verbs: [create, patch, delete]}

@@ -57,7 +57,16 @@ fn creates_pod(request: &Value) -> bool {
 
 /// "Ever" does not depend on what runs now, so nodes, pods and workloads are left out.
 fn describes_new_nodes(kind: Kind) -> bool {
-    matches!(kind, Kind::Pool | Kind::NodePool | Kind::InstanceType | Kind::DaemonSet | Kind::RuntimeClass)
+    matches!(
+        kind,
+        Kind::Pool
+            | Kind::NodePool
+            | Kind::InstanceType
+            | Kind::DaemonSet
+            | Kind::RuntimeClass
+            | Kind::EC2NodeClass
+            | Kind::NodeOverlay
+    )
 }
 
 /// The pod once the API server has named it and its gates are lifted.

@@ -28,6 +28,21 @@ const SUSPICION: &str = "suspicion/";
 /// With the name of a field of [`Burden`]. Those that are zero or empty are left out.
 const BURDEN: &str = "burden/";
 
+/// Of a snapshot.
+const SPOT_ESTIMATE: &str = "spot-estimate";
+
+impl crate::Snapshot {
+    /// If its spot prices are only estimates: the share, below 1, that was taken off the on-demand prices.
+    pub fn spot_estimate(&self) -> Option<f64> {
+        lookup(&self.extensions, SPOT_ESTIMATE)?.parse().ok().filter(|share| (0.0..1.0).contains(share))
+    }
+
+    #[doc(hidden)]
+    pub fn set_spot_estimate(&mut self, discount: f64) {
+        set_pair(&mut self.extensions, SPOT_ESTIMATE, &discount.to_string());
+    }
+}
+
 /// What evicting a node's pods would disturb, beyond their number.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]

@@ -5,6 +5,8 @@ use crate::{Resources, add_resources, amount, keys};
 
 /// The label that names a Karpenter NodePool. A pool that is made from one is also known by it.
 pub const KARPENTER_POOL: &str = "karpenter.sh/nodepool";
+/// Its value on the nodes that Karpenter launches for us. No NodePool has that name, so none disrupts them.
+pub const ABSENT_NODE_POOL: &str = "bayplan.dev";
 /// The labels that hold the three parts of a slice's name on its hosts, since it is too long for one.
 pub const SLICE_LABELS: [&str; 3] =
     ["bayplan.dev/slice-namespace", "bayplan.dev/slice-jobset", "bayplan.dev/slice-job-key"];

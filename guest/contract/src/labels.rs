@@ -107,6 +107,7 @@ impl<'a> OfferedLabels<'a> {
             keys::CAPACITY_TYPE => Some(&self.offering.capacity_type),
             keys::INSTANCE_TYPE => lookup(&self.instance_type.labels, key).or(Some(&self.instance_type.name)),
             keys::POOL => Some(&self.pool.name),
+            keys::OS if self.pool.operating_system().is_some() => self.pool.operating_system(),
             _ => lookup(&self.instance_type.labels, key)
                 .or_else(|| lookup(&self.pool.labels, key))
                 .or_else(|| lookup(self.extra, key))
@@ -122,7 +123,7 @@ impl<'a> OfferedLabels<'a> {
     /// Every label but the host name.
     pub fn to_pairs(&self) -> Pairs {
         let listed = self.instance_type.labels.iter().chain(&self.pool.labels).chain(self.extra);
-        let implied = [keys::ZONE, keys::CAPACITY_TYPE, keys::INSTANCE_TYPE, keys::POOL, keys::TPU_TOPOLOGY];
+        let implied = [keys::ZONE, keys::CAPACITY_TYPE, keys::INSTANCE_TYPE, keys::POOL, keys::TPU_TOPOLOGY, keys::OS];
         let mut pairs = Pairs::new();
         let learnt = self.pool.learnt_labels(&self.instance_type.name).map(|(key, _)| key);
         for key in listed.map(|(key, _)| key.as_str()).chain(implied).chain(learnt) {

@@ -1,4 +1,4 @@
-//! What a pool's nodes have shown of the next one, beyond its row in the catalog. It travels in `extensions`.
+//! What a pool's nodes and its node class show of its next node, beyond its row in the catalog. It travels in `extensions`.
 //!
 //! A type's own `allocatable` is the least that it has offered in any pool, for policies that read nothing else.
 
@@ -14,6 +14,8 @@ const AMOUNT: &str = "learnt-amount/";
 const SOURCE: &str = "learnt-from/";
 /// Of a pool, with `NAMESPACE.NAME/RESOURCE`.
 const STATIC_POD: &str = "static-pod/";
+/// Of a pool.
+const OPERATING_SYSTEM: &str = "operating-system";
 /// Of a type, with a resource: what the catalog lists, where some pool's nodes offer less.
 const LISTED: &str = "listed/";
 
@@ -57,6 +59,16 @@ impl Pool {
     #[doc(hidden)]
     pub fn has_lesson_on(&self, instance_type: &str) -> bool {
         under(&self.extensions, [SOURCE, instance_type, "/"]).next().is_some()
+    }
+
+    /// What its node class boots, if that outranks the label of its instance types.
+    pub fn operating_system(&self) -> Option<&str> {
+        crate::lookup(&self.extensions, OPERATING_SYSTEM)
+    }
+
+    #[doc(hidden)]
+    pub fn set_operating_system(&mut self, name: &str) {
+        set_pair(&mut self.extensions, OPERATING_SYSTEM, name);
     }
 
     /// What the static pods of each of its nodes request: the pod's name, a resource and its amount.

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use bayplan_contract::{Choice, InstanceType, Pairs, Resources, Timestamp};
 
+use crate::catalog::RegionalCatalog;
 use crate::{Lessons, Pod, Pool, Selector};
 
 /// What a controller knows that the objects do not say. The default is no history, as in `bayplan plan`.
@@ -42,6 +43,8 @@ pub struct History {
     pub pools: Vec<Pool>,
     /// Instance types that the provider supplies. With any, the built-in catalog does not apply.
     pub instance_types: Vec<InstanceType>,
+    /// What takes the place of the built-in catalog.
+    pub regional: Option<Arc<RegionalCatalog>>,
 }
 
 /// One machine on its way.

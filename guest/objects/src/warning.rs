@@ -41,6 +41,17 @@ pub enum Warning {
     OtherRegion(String),
     /// The cluster is on this cloud, whose machines the built-in catalog lacks.
     OtherCloud(String),
+    /// A figure of a node class's kubelet is no quantity.
+    UnreadFigure {
+        /// The class.
+        class: String,
+        /// The field, under `spec.kubelet`.
+        field: String,
+    },
+    /// The size of the capacity reservation with this id is not known.
+    UncountedReservation(String),
+    /// The NodeOverlay with this name is for some pools only.
+    PartialOverlay(String),
     /// A waiting pod needs more ephemeral storage than the built-in EC2 types leave it.
     SmallDisk {
         /// The size of their disk.
@@ -130,6 +141,19 @@ impl fmt::Display for Warning {
                 "a pod needs more ephemeral storage than the {gib} GiB disk of the built-in EC2 types leaves; \
                  give your nodes' size to `plan` or `catalog import` with --disk-size"
             ),
+            Self::UnreadFigure { class, field } => write!(
+                f,
+                "kubelet.{field} of EC2NodeClass {class} is no quantity, and expressions are not evaluated; \
+                 the default stands in until its nodes show better"
+            ),
+            Self::UncountedReservation(id) => write!(
+                f,
+                "the size of capacity reservation {id} is not known, so nothing is launched into it; \
+                 run with --aws-region, or give its InstanceType a reserved offering with a count"
+            ),
+            Self::PartialOverlay(name) => {
+                write!(f, "NodeOverlay {name} is left out: it is for some pools only, and all share one catalog")
+            }
             Self::OtherCloud(cloud) => write!(
                 f,
                 "the cluster is on {cloud}, so the built-in catalog's EC2 types are left out; \

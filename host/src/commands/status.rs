@@ -11,6 +11,7 @@ use bayplan_reconcile::launch::{Launch, Phase};
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
+use crate::aws::live;
 use crate::blocking::block_on;
 use crate::kube::connect::ClusterArgs;
 use crate::kube::state::StateArgs;
@@ -44,6 +45,8 @@ pub(super) enum Format {
 struct Status {
     leader: Option<String>,
     policy: PolicyReport,
+    /// None without a live catalog.
+    catalog: Option<live::Report>,
     pauses: Vec<Pause>,
     breakers: BTreeMap<String, Trip>,
     unavailable_offerings: Vec<Unavailable>,
@@ -80,6 +83,7 @@ async fn gather(args: &Args) -> Result<Status> {
     Ok(Status {
         leader: election::leader(&client, &state.namespace).await.context("cannot read the Lease")?,
         policy: stored::value(&data, REPORT_KEY),
+        catalog: stored::value(&data, live::REPORT_KEY),
         pauses: in_force(&data, now),
         breakers,
         unavailable_offerings: stored::value(&data, stored::UNAVAILABLE),
@@ -109,6 +113,14 @@ impl fmt::Display for Status {
         if let Some(error) = &self.policy.error {
             writeln!(out, "  {}", plain(error))?;
         }
+        if let Some(catalog) = &self.catalog {
+            let fallback = if catalog.complete { "" } else { ", not yet whole, so the built-in one serves" };
+            section(
+                out,
+                &format!("Catalog of AWS {}{fallback}", plain(&catalog.region)),
+                catalog.parts.iter().map(freshness),
+            )?;
+        }
         section(out, "Pauses", self.pauses.iter().map(Pause::to_string))?;
         let trips =
             self.breakers.iter().map(|(name, trip)| format!("{name}, until {:.0}: {}", trip.until, trip.reason));
@@ -121,6 +133,12 @@ impl fmt::Display for Status {
         });
         section(out, "Stuck launches", launches)
     }
+}
+
+fn freshness((name, part): (&String, &live::Part)) -> String {
+    let age = part.read_at.map(|at| SignedDuration::from_secs(Timestamp::now().duration_since(at).as_secs().max(0)));
+    let age = age.map_or_else(|| "never read".to_owned(), |age| format!("read {age:#} ago"));
+    format!("{name}, {age}{}", part.error.as_ref().map(|error| format!(": {error}")).unwrap_or_default())
 }
 
 fn section(out: &mut fmt::Formatter, title: &str, mut lines: impl ExactSizeIterator<Item = String>) -> fmt::Result {

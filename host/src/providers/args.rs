@@ -37,6 +37,10 @@ enum Kind {
 }
 
 impl ProviderArgs {
+    pub(crate) fn is_karpenter(&self) -> bool {
+        matches!(self.provider, Kind::Karpenter)
+    }
+
     /// As [`Self::build`], for a dry run. Only Cluster API has pools of its own to show one.
     pub(crate) async fn build_for_dry_run(&self, client: kube::Client) -> Result<Arc<dyn Provider>> {
         match self.provider {

@@ -18,7 +18,8 @@ use super::planner::{self, Planner};
 use super::pool_status::PoolStatuses;
 use super::reporter::Reporter;
 use super::tasks::Tasks;
-use super::watches;
+use super::{catalog, watches};
+use crate::aws::live::{REPORT_KEY, Readings};
 use crate::karmada::Karmada;
 use crate::kube::election::Term;
 use crate::kube::state::StateMap;
@@ -39,6 +40,8 @@ pub(super) struct Leader {
     /// None in a dry run, which writes nothing.
     pub(super) state: Option<StateMap>,
     pub(super) provider: ProviderArgs,
+    /// None without a live catalog.
+    pub(super) readings: Option<Readings>,
     pub(super) karmada: Karmada,
     pub(super) policies: Policies,
     pub(super) recorder: Option<Arc<Recorder>>,
@@ -62,6 +65,11 @@ impl Leader {
         let (active, stored) = (Active::new(), watch::Sender::new(data.clone()));
         let (inputs, news) = mpsc::channel(BACKLOG);
         let mut services = Tasks::new(term.clone());
+        match self.readings.clone() {
+            Some(readings) => services.spawn(catalog::follow(readings, self.state.clone(), inputs.clone()).await?),
+            None if data.contains_key(REPORT_KEY) => catalog::report(self.state.as_ref(), None).await,
+            None => {}
+        }
         services.spawn(self.policies.clone().serve(active.clone(), stored.subscribe()).map(Ok));
         services.spawn(self.karmada.clone().serve(active.clone(), stored.subscribe()).map(Ok));
         if let Some(state) = &self.state {

@@ -8,6 +8,7 @@
 //! This file sets up what lasts as long as the process. [`leader`] sets up what lasts for one term.
 
 mod calls;
+mod catalog;
 mod clock;
 mod driver;
 mod leader;
@@ -53,6 +54,7 @@ pub(crate) struct Config {
     pub(crate) cluster: ClusterArgs,
     pub(crate) state: StateArgs,
     pub(crate) provider: ProviderArgs,
+    pub(crate) aws: crate::aws::live::Args,
     pub(crate) karmada: karmada::Args,
     pub(crate) policy: PolicyArgs,
     /// Whether the built-in policy serves when no other is left.
@@ -93,6 +95,7 @@ pub(crate) async fn run(config: Config) -> Result<()> {
     let leader = Leader {
         settings: Arc::new(config.settings),
         recorder: config.recorder.map(Arc::new),
+        readings: config.aws.start(config.provider.is_karpenter(), metrics.clone())?,
         provider: config.provider,
         karmada,
         reporter: Reporter { events: events.clone(), metrics: metrics.clone(), health },

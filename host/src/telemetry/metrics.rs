@@ -12,6 +12,7 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Metric, Registry};
 
+use crate::aws::live::Report;
 use crate::cost::by_pool;
 
 /// What held a move back, if no breaker did.
@@ -34,6 +35,7 @@ pub(crate) struct Metrics {
     malformed: Family<Words<1>, Counter>,
     refusals: Family<Words<1>, Counter>,
     unavailable_offerings: Gauge,
+    catalog_read_at: Family<Names<1>, Gauge>,
     nodes: Family<Names<1>, Gauge>,
     cost: Family<Names<1>, Amount>,
     pub(crate) repacked_cost: Family<Names<1>, Amount>,
@@ -70,6 +72,11 @@ impl Metrics {
             malformed: add(all, "malformed_objects", "Objects that could not be read and were skipped"),
             refusals: add(all, "refusals", "Moves that the guard refused, by cause"),
             unavailable_offerings: add(all, "unavailable_offerings", "Offerings avoided after a stock-out"),
+            catalog_read_at: add(
+                all,
+                "catalog_read_timestamp_seconds",
+                "When each part of the live catalog was last read, or 0",
+            ),
             nodes: add(all, "pool_nodes", "Nodes and launches in flight"),
             cost: add(all, "pool_hourly_cost", "The sum of the known prices of those nodes"),
             repacked_cost: add(all, "pool_repacked_hourly_cost", "In a dry run, that sum once consolidated"),
@@ -106,6 +113,14 @@ impl Metrics {
         for breaker in Breaker::ALL {
             let count = status.tripped.iter().filter(|tripped| **tripped == breaker).count();
             self.tripped.get_or_create(&[("breaker", breaker.as_str())]).set(count as i64);
+        }
+    }
+
+    pub(crate) fn set_catalog(&self, report: &Report) {
+        for (name, part) in &report.parts {
+            self.catalog_read_at
+                .get_or_create(&[("part", name.clone())])
+                .set(part.read_at.map_or(0, |at| at.as_second()));
         }
     }
 

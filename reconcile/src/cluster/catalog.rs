@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bayplan_contract::{Choice, InstanceType, Offering};
+use bayplan_objects::catalog::RegionalCatalog;
 use bayplan_objects::{Cluster, History, Kind, Lessons, Object, Options, Pool};
 
 #[derive(Default)]
@@ -13,6 +14,7 @@ pub(crate) struct Catalog {
     is_read: bool,
     pub(crate) provider_pools: Vec<Pool>,
     pub(crate) provider_types: Vec<InstanceType>,
+    pub(crate) regional: Option<Arc<RegionalCatalog>>,
     /// As of the start of this round.
     pub(crate) lessons: Arc<Lessons>,
 }
@@ -22,12 +24,20 @@ impl Catalog {
         self.is_read = false;
     }
 
+    pub(crate) fn take_regional(&mut self, regional: Arc<RegionalCatalog>) {
+        (self.regional, self.is_read) = (Some(regional), false);
+    }
+
     /// Reads the listed types if they have changed.
     pub(crate) fn refresh(&mut self, objects: &Cluster, options: &Options) {
         if std::mem::replace(&mut self.is_read, true) {
             return;
         }
-        let history = History { instance_types: self.provider_types.clone(), ..History::default() };
+        let history = History {
+            instance_types: self.provider_types.clone(),
+            regional: self.regional.clone(),
+            ..History::default()
+        };
         let types = objects.catalog(options, &history);
         self.types = types.into_iter().map(|each| (each.name.clone(), each)).collect();
     }

@@ -23,7 +23,7 @@ pub(crate) struct Machines {
     listed_by: Option<CallId>,
     /// The machine of each Node that the list names.
     named: BTreeMap<String, String>,
-    /// The machine of each Node that exists, by the list or else by its label; and the reverse.
+    /// The machine of each Node that exists, by the list or else by its label or annotation; and the reverse.
     owners: BTreeMap<String, String>,
     hosts: BTreeMap<String, BTreeSet<String>>,
     pub(crate) touched: Touched,
@@ -79,7 +79,9 @@ impl Machines {
     /// Files a Node that has come, changed or gone under its machine.
     pub(super) fn link(&mut self, name: &str, node: Option<&Node>) {
         let named = self.named.get(name).map(String::as_str);
-        let owner = node.and_then(|node| named.or(node.meta.label(MACHINE_LABEL))).map(str::to_owned);
+        let owner = node
+            .and_then(|node| named.or(node.meta.label(MACHINE_LABEL)).or(node.meta.annotation(MACHINE_LABEL)))
+            .map(str::to_owned);
         if let Some(former) = self.owners.remove(name) {
             if self.hosts.get_mut(&former).is_some_and(|hosts| hosts.remove(name) && hosts.is_empty()) {
                 self.hosts.remove(&former);

@@ -118,7 +118,7 @@ impl ClusterState {
         let before = self.cache.set(kind, &key, object, now);
         match kind {
             Kind::Node => self.machines.link(&key, self.cache.node(&key).map(Arc::as_ref)),
-            Kind::InstanceType => self.catalog.invalidate(),
+            Kind::InstanceType | Kind::Pool | Kind::EC2NodeClass | Kind::NodeOverlay => self.catalog.invalidate(),
             _ => {}
         }
         self.unreadable.retain(|(each, name)| (*each, name) != (kind, &key));

@@ -54,7 +54,9 @@ impl Launches {
 
     /// The patch that the node needs, if any. One of ours that has lost its Launch is left usable.
     fn patch_for(&self, node: &Arc<Node>, launch: Option<&Launch>, cx: &Turn) -> Option<NodePatch> {
-        if node.meta.deleted_at.is_some() || launch.is_none() && node.meta.label(keys::POOL).is_none() {
+        // Karpenter ties a Node to its claim when it lifts that taint.
+        let may_be_ours = node.meta.label(keys::POOL).is_some() && !has_taint(node, "karpenter.sh/unregistered");
+        if node.meta.deleted_at.is_some() || launch.is_none() && !may_be_ours {
             return None;
         }
         let (mut labels, mut annotations) = (Pairs::new(), Pairs::new());

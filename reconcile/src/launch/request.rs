@@ -107,6 +107,7 @@ fn describe(launch: &Launch, setbacks: &Setbacks, cx: &Turn) -> Result<Request, 
     let offer = offers.next().ok_or("it has no offering left")?;
     let name = &offer.choice.instance_type;
     let listed = cx.cluster.catalog.get(name).ok_or_else(|| format!("instance type {name} no longer exists"))?;
+    let listed = &cx.cluster.cache.objects.as_launched(pool, listed, &cx.settings.options);
 
     let template = &pool.spec.template;
     let mut annotations = template.metadata.annotations.clone();

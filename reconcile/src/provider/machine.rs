@@ -4,7 +4,7 @@ use bayplan_contract::{Choice, Pairs, Resources, Taint, Timestamp, keys, set_pai
 use bayplan_objects::{Device, NodeClassRef};
 use serde::{Deserialize, Serialize};
 
-/// The Node label that holds a machine's id, where a provider can set labels.
+/// The Node label or annotation that holds a machine's id, where a provider can set one.
 pub const MACHINE_LABEL: &str = "bayplan.dev/machine";
 
 /// One node, or one whole slice, to buy.

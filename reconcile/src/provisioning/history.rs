@@ -35,6 +35,7 @@ pub(super) fn history(actors: &Actors, pods_wait: bool, cx: &Turn) -> (History, 
         scope: cx.settings.scope.clone(),
         pools: cluster.catalog.provider_pools.clone(),
         instance_types: unreadable_types.chain(cluster.catalog.provider_types.clone()).collect(),
+        regional: cluster.catalog.regional.clone(),
         ..History::default()
     };
     let listed = cluster.cache.objects.pools().values().map(|pool| &pool.meta.name);

@@ -80,5 +80,6 @@ pub(crate) fn expiries(cluster: &Cluster, now: Timestamp) -> impl Iterator<Item 
 pub(crate) fn is_routine(kind: Kind, is_update: bool) -> bool {
     let has_status =
         [Kind::PodGroup, Kind::AlphaPodGroup, Kind::VolcanoPodGroup, Kind::PluginPodGroup, Kind::LeaderWorkerSet];
-    matches!(kind, Kind::ResourceClaim | Kind::ResourceSlice) || is_update && has_status.contains(&kind)
+    matches!(kind, Kind::ResourceClaim | Kind::ResourceSlice | Kind::NodeClaim)
+        || is_update && has_status.contains(&kind)
 }

@@ -21,6 +21,11 @@ impl State {
             Input::Stored(data) => actors.breakers.take_stored(data.as_ref(), cx),
             Input::Policy(policy) => self.provisioning.set_policy(policy, now),
             Input::MachinesChanged => cx.out.relist = true,
+            Input::Catalog(regional) => {
+                self.cluster.catalog.take_regional(regional);
+                self.out.replan = true;
+                self.out.round_by(now);
+            }
             Input::Reply(id, reply) => self.replied(id, reply, now),
             Input::Planned(planned) => self.provisioning.finish_pass(planned, actors, cx),
             Input::Judged(judged) => self.provisioning.finish_judging(judged, &actors.nominations.reservations, cx),

@@ -29,15 +29,21 @@ fn instance_types() -> Vec<Value> {
     gpu["NetworkInfo"]["EfaInfo"] = json!({"MaximumEfaInterfaces": 32});
     gpu["GpuInfo"] =
         json!({"Gpus": [{"Name": "H100", "Manufacturer": "NVIDIA", "Count": 8, "MemoryInfo": {"SizeInMiB": 81920}}]});
+    gpu["InstanceStorageInfo"] = json!({"TotalSizeInGB": 30400, "NvmeSupport": "required"});
     let mut neuron = described("inf2.24xlarge", "x86_64", "AMD", 96, 393_216, (15, 50));
-    neuron["NeuronInfo"] = json!({"NeuronDevices": [{"Name": "Inferentia2", "Count": 6}]});
-    vec![
+    neuron["NeuronInfo"] = json!({"NeuronDevices": [{"Name": "Inferentia2", "Count": 6, "CoreInfo": {"Count": 2}}]});
+    let mut types = vec![
         described("m5.large", "x86_64", "Intel", 2, 8192, (3, 10)),
         described("a1.xlarge", "arm64", "AWS", 4, 8192, (4, 15)),
         described("mac2.metal", "arm64_mac", "Apple", 8, 16384, (8, 30)),
         gpu,
         neuron,
-    ]
+    ];
+    for (each, mbps) in types.iter_mut().zip([4750, 3500, 10_000, 80_000, 30_000]) {
+        each["EbsInfo"] =
+            json!({"EbsOptimizedSupport": "default", "EbsOptimizedInfo": {"MaximumBandwidthInMbps": mbps}});
+    }
+    types
 }
 
 fn quote(zone: &str, product: &str, price: &str, time: &str) -> Value {

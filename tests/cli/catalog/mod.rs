@@ -2,6 +2,7 @@
 
 mod import;
 mod list;
+mod region;
 
 use std::path::Path;
 

@@ -135,10 +135,26 @@ fn further_passes_run_only_for_an_output_that_shows_the_saving() {
 }
 
 #[test]
-fn a_replacement_that_removes_an_estimated_node_says_so() {
-    let objects = [&busy_node("n0", "m5.xlarge", "us-east-1a", "spot")[..], &[pool(&["on-demand", "spot"])]].concat();
-    let table = plan_objects(&objects, &["--spot-discount", "0"]).stdout;
+fn a_replacement_that_buys_an_estimated_node_says_so() {
+    let objects =
+        [&busy_node("n0", "m5.xlarge", "us-east-1a", "on-demand")[..], &[pool(&["on-demand", "spot"])]].concat();
+    let table = plan_objects(&objects, &[]).stdout;
     assert!(table.contains("an hour less, by estimated prices"), "{table}");
     let answer = plan_objects(&objects, &["--explain", "n0"]).stdout;
     assert!(answer.contains("Spot prices are estimates: 60% off"), "{answer}");
+}
+
+#[test]
+fn no_node_is_replaced_for_a_saving_that_only_estimated_prices_show() {
+    for (instance_type, capacity_type, replaced) in
+        [("m5.large", "on-demand", 0), ("m5.xlarge", "spot", 0), ("m5.xlarge", "on-demand", 1)]
+    {
+        let mut pool = pool(&["on-demand", "spot"]);
+        let types = json!({"key": "karpenter.k8s.aws/instance-family", "operator": "In", "values": ["m5"]});
+        pool["spec"]["template"]["spec"]["requirements"].as_array_mut().unwrap().push(types);
+        let [node, pod] = busy_node("old", instance_type, "us-east-1a", capacity_type);
+        let outcome = plan_objects(&[pool, node, pod], &["-o", "json", "--explain", "old"]);
+        assert_eq!(outcome.json()["removals"].as_array().unwrap().len(), replaced, "{capacity_type} {instance_type}");
+        assert_eq!(outcome.stdout.contains("spot prices that are estimates"), replaced == 0);
+    }
 }

@@ -1,5 +1,6 @@
 //! Each provider under `bayplan run`, from waiting pods to machines given back.
 
+mod aws;
 mod cluster_api;
 mod gke;
 mod karpenter;

@@ -3,6 +3,9 @@
 //! The figures of `ec2-us-east-1.csv` are those that aws/karpenter-provider-aws publishes, with the
 //! on-demand list prices of 2026-07-20.
 
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
 use bayplan_contract::{InstanceType, Pairs, Resources, keys};
 
 /// The size of the root volume that Karpenter gives a node unless told otherwise.
@@ -42,6 +45,18 @@ pub struct Ec2Machine {
     pub pod_enis: u32,
     /// Its Elastic Fabric Adapters.
     pub efas: u32,
+    /// The cores of all its Inferentia or Trainium devices.
+    pub neuron_cores: u32,
+    /// All its local NVMe disks together.
+    pub local_nvme_gb: u32,
+    /// The baseline bandwidth of its network. 0 if that is not known.
+    pub network_mbps: u32,
+    /// The most bandwidth that it has to EBS. 0 if that is not known.
+    pub ebs_mbps: u32,
+    /// The addresses of one network interface.
+    pub ipv4_per_interface: u32,
+    /// How many EBS volumes it can attach beside its root volume. 0 if that is not known.
+    pub attachable_volumes: u32,
 }
 
 /// The built-in machines, each with its on-demand price.
@@ -53,8 +68,10 @@ pub(super) fn listed() -> impl Iterator<Item = (Ec2Machine, f64)> {
             return None;
         };
         let count = |cell: &str| cell.parse().unwrap_or(0);
-        let [gpu_memory_mib, nvidia_gpus, amd_gpus, neurons, pod_enis, efas] =
-            <[_; 6]>::try_from(counts).ok()?.map(count);
+        let (devices, others) = counts.split_first_chunk()?;
+        let [gpu_memory_mib, nvidia_gpus, amd_gpus, neurons, pod_enis, efas] = devices.map(count);
+        let [neuron_cores, local_nvme_gb, network_mbps, ebs_mbps, ipv4_per_interface] =
+            <[_; 5]>::try_from(others).ok()?.map(count);
         let machine = Ec2Machine {
             name: name.to_owned(),
             arch: arch.to_owned(),
@@ -70,6 +87,12 @@ pub(super) fn listed() -> impl Iterator<Item = (Ec2Machine, f64)> {
             neurons,
             pod_enis,
             efas,
+            neuron_cores,
+            local_nvme_gb,
+            network_mbps,
+            ebs_mbps,
+            ipv4_per_interface,
+            attachable_volumes: 0,
         };
         Some((machine, price.parse().ok()?))
     })
@@ -93,9 +116,11 @@ pub(super) fn resources<const N: usize>(amounts: [(&str, i64); N]) -> Resources 
 }
 
 impl Ec2Machine {
-    /// The figures of every built-in type.
-    pub fn builtin() -> impl Iterator<Item = Self> {
-        listed().map(|(machine, _)| machine)
+    /// The figures of the built-in type of this name.
+    pub fn named(name: &str) -> Option<&'static Self> {
+        static ALL: LazyLock<BTreeMap<String, Ec2Machine>> =
+            LazyLock::new(|| listed().map(|(machine, _)| (machine.name.clone(), machine)).collect());
+        ALL.get(name)
     }
 
     /// The type without offerings, for nodes with a root volume of `disk_gib`.
@@ -113,6 +138,8 @@ impl Ec2Machine {
                 ("nvidia.com/gpu", self.nvidia_gpus.into()),
                 ("amd.com/gpu", self.amd_gpus.into()),
                 ("aws.amazon.com/neuron", self.neurons.into()),
+                ("aws.amazon.com/neuroncore", self.neuron_cores.into()),
+                ("attachable-volumes/ebs.csi.aws.com", self.attachable_volumes.into()),
                 ("vpc.amazonaws.com/pod-eni", self.pod_enis.into()),
                 ("vpc.amazonaws.com/efa", self.efas.into()),
             ])
@@ -163,6 +190,12 @@ impl Ec2Machine {
                 ("accelerator-count", self.neurons.to_string()),
             ]);
         }
+        let amounts = [
+            ("local-nvme", self.local_nvme_gb),
+            ("network-bandwidth", self.network_mbps),
+            ("ebs-bandwidth", self.ebs_mbps),
+        ];
+        figures.extend(amounts.into_iter().filter(|(_, amount)| *amount > 0).map(|(name, it)| (name, it.to_string())));
         figures.retain(|(_, value)| !value.is_empty());
         figures.push(("hypervisor", self.hypervisor.clone()));
         let standard = [(keys::ARCH, self.arch.as_str()), (keys::OS, "linux"), (keys::INSTANCE_TYPE, &self.name)];

@@ -2,12 +2,14 @@
 
 pub(crate) mod clouds;
 mod ec2;
+mod regional;
 mod tpu;
 mod zones;
 
 use bayplan_contract::words::capacity;
 use bayplan_contract::{InstanceType, Offering, keys, set_pair};
 pub use ec2::{DEFAULT_DISK_GIB, Ec2Machine};
+pub use regional::RegionalCatalog;
 pub(crate) use zones::{PRICED_REGION, named_zones, region_of};
 pub use zones::{REGION_LABEL, common_region};
 

@@ -27,7 +27,7 @@ pub fn common_region<'a, Z: AsRef<str> + 'a>(zones: impl IntoIterator<Item = &'a
     regions.next().flatten().filter(|first| regions.all(|region| region == Some(*first)))
 }
 
-/// The zones that nodes, volumes and pools name, in order.
+/// The zones that nodes, volumes, pools and their node classes name, in order.
 pub(crate) fn named_zones<'a>(cluster: &'a Cluster, pools: &[&'a Pool]) -> Vec<&'a str> {
     let is_zone_list = |key: &str, operator: &str| canonical(key) == keys::ZONE && matches!(operator, "In" | "");
     let (mut chosen, mut incidental) = (BTreeSet::new(), BTreeSet::new());
@@ -40,6 +40,8 @@ pub(crate) fn named_zones<'a>(cluster: &'a Cluster, pools: &[&'a Pool]) -> Vec<&
         chosen.extend(lists.flat_map(|list| &list.values).map(String::as_str));
         chosen.extend(template.metadata.labels.get(keys::ZONE).map(String::as_str));
     }
+    let classes = pools.iter().filter_map(|pool| cluster.class_of(pool));
+    chosen.extend(classes.flat_map(|class| class.zones()));
     let affinities = cluster.volumes.values().flat_map(|volume| &volume.spec.node_affinity.required);
     let topologies = cluster.storage_classes.values().flat_map(|class| &class.allowed_topologies);
     let terms = affinities.flat_map(|affinity| &affinity.terms).chain(topologies);

@@ -23,6 +23,11 @@ impl Cluster {
 }
 
 impl Sources<'_> {
+    /// Whether the operator or the provider has listed the types.
+    pub(super) fn has_supplied_types(&self) -> bool {
+        !self.cluster.instance_types.is_empty() || !self.history.instance_types.is_empty()
+    }
+
     pub(super) fn instance_types(&self, warnings: &mut Vec<Warning>) -> (Vec<InstanceType>, Prices) {
         let mut supplied: Vec<_> = self.cluster.instance_types.values().map(|object| object.record()).collect();
         let providers = self.history.instance_types.iter().rev();
@@ -36,6 +41,8 @@ impl Sources<'_> {
         }
         let (mut types, prices) =
             if supplied.is_empty() { self.builtin(warnings) } else { (supplied, Prices::default()) };
+        self.add_reservations(&mut types, warnings);
+        self.apply_overlays(&mut types, warnings);
         self.learn_attach_limits(&mut types);
         for choice in &self.history.unavailable {
             let offerings = position(&types, &choice.instance_type).map(|index| &mut types[index].offerings);
@@ -60,6 +67,9 @@ impl Sources<'_> {
     fn builtin(&self, warnings: &mut Vec<Warning>) -> (Vec<InstanceType>, Prices) {
         let pools = Vec::from_iter(self.pools.values().copied());
         let (zones, clouds) = (named_zones(self.cluster, &pools), clouds::named(self.cluster, &pools));
+        if let Some(regional) = &self.history.regional {
+            return (regional.types(&zones, self.disk_gib()), Prices::default());
+        }
         let (elsewhere, discount) =
             (clouds.first().filter(|_| !clouds.contains(clouds::AWS)), self.options.spot_discount);
         let types = builtin(|cloud| elsewhere.is_none() || clouds.contains(cloud), &zones, discount, self.disk_gib());
@@ -84,6 +94,8 @@ impl Sources<'_> {
 
     /// Says so if a waiting pod needs more disk than the built-in EC2 types leave it, since their disk is an assumption.
     pub(super) fn disk_warning(&self, snapshot: &Snapshot) -> Option<Warning> {
+        (self.pools.is_empty() || self.pools.values().any(|pool| self.cluster.class_of(pool).is_none()))
+            .then_some(())?;
         let disk = |resources: &Resources| amount(resources, keys::EPHEMERAL_STORAGE);
         let is_ec2 = |resources: &Resources| amount(resources, keys::TPU) == 0;
         let ec2 = snapshot.instance_types.iter().find(|each| is_ec2(&each.capacity))?;
@@ -96,8 +108,8 @@ impl Sources<'_> {
         is_short.then(|| Warning::SmallDisk { gib: self.disk_gib() })
     }
 
-    /// The root volume is a setting of the node class, which we do not read, so the smallest disk of
-    /// the nodes that pools have made stands in for it, until a pool's own nodes show it.
+    /// For a pool whose node class is not known, the smallest disk of the nodes that pools have made stands in
+    /// for its root volume, until its own nodes show that.
     fn disk_gib(&self) -> u32 {
         if let Some(gib) = self.options.disk_gib {
             return gib;
@@ -111,8 +123,7 @@ impl Sources<'_> {
         disks.min().and_then(|gib| u32::try_from(gib).ok()).unwrap_or(0).max(DEFAULT_DISK_GIB)
     }
 
-    /// A type that states no attach limit gets the lowest that its nodes report or, if it has no
-    /// nodes, the lowest that any node reports.
+    /// A type gets the lowest attach limit that it states or its nodes report or, with neither, the lowest that any node reports.
     fn learn_attach_limits(&self, types: &mut [InstanceType]) {
         let mut drivers: BTreeMap<&str, BTreeMap<Option<&str>, i64>> = BTreeMap::new();
         for (name, csi_node) in self.cluster.csi_nodes.iter() {
@@ -126,8 +137,10 @@ impl Sources<'_> {
         }
         for (driver, limits) in drivers {
             let resource = [keys::ATTACHABLE_VOLUMES, driver].concat();
-            for each in types.iter_mut().filter(|each| each.allocatable.iter().all(|(name, _)| *name != resource)) {
-                if let Some(limit) = limits.get(&Some(each.name.as_str())).or(limits.get(&None)).copied() {
+            for each in types.iter_mut() {
+                let stated = each.allocatable.iter().find(|(name, _)| *name == resource).map(|(_, limit)| limit);
+                let own = stated.into_iter().chain(limits.get(&Some(each.name.as_str()))).min();
+                if let Some(limit) = own.or(limits.get(&None)).copied() {
                     set_amount(&mut each.allocatable, &resource, limit);
                 }
             }

@@ -6,6 +6,7 @@
 mod budgets;
 mod burdens;
 mod claims;
+mod classes;
 mod daemons;
 mod demands;
 mod features;
@@ -15,6 +16,7 @@ mod instance_types;
 mod learning;
 mod node_rules;
 mod nodes;
+mod overlays;
 mod pools;
 mod roles;
 mod shapes;
@@ -34,6 +36,7 @@ use rustc_hash::FxHashMap;
 
 use crate::catalog::Prices;
 use crate::devices::Published;
+use crate::model::node_claim::NodeClaim;
 use crate::warning::Absences;
 use crate::{Cluster, History, Kind, Lessons, Options, Pod, Pool, Warning};
 
@@ -61,6 +64,8 @@ struct Sources<'a> {
     pools: BTreeMap<&'a str, &'a Pool>,
     /// By node. Devices that belong to no one node are under the empty name.
     published: FxHashMap<&'a str, Published<'a>>,
+    /// By node.
+    claims: FxHashMap<&'a str, &'a NodeClaim>,
 }
 
 impl<'a> Sources<'a> {
@@ -74,7 +79,8 @@ impl<'a> Sources<'a> {
             .values()
             .for_each(|slice| slices.entry(slice.node.as_str()).or_default().push(&**slice));
         let published = slices.into_iter().map(|(node, slices)| (node, Published::new(&slices))).collect();
-        Self { cluster, options, history, pools, published }
+        let claims = cluster.node_claims.values().map(|claim| (claim.status.node_name.as_str(), &**claim)).collect();
+        Self { cluster, options, history, pools, published, claims }
     }
 }
 
@@ -84,10 +90,12 @@ pub fn build(cluster: &Cluster, options: &Options, history: &History, set_aside:
     let mut warnings = Vec::new();
     let mut absences = Absences::default();
     let (instance_types, prices) = sources.instance_types(&mut warnings);
-    let pools = sources.pools(prices.list.is_some());
+    let pools = sources.pools(!sources.has_supplied_types());
     let mut snapshot = Snapshot { pools, instance_types, ..Snapshot::default() };
+    prices.spot_discount.into_iter().for_each(|discount| snapshot.set_spot_estimate(discount));
     sources.commit(&mut snapshot, &mut warnings);
-    let lessons = sources.learn(&snapshot, prices.list.is_some() && options.disk_gib.is_none());
+    let lessons = sources.learn(&snapshot, !sources.has_supplied_types() && options.disk_gib.is_none());
+    sources.apply_classes(&mut snapshot, &mut warnings);
     lessons.teach(&mut snapshot);
     snapshot.nodes = sources.nodes(&snapshot, &lessons, &mut absences);
     snapshot.slices = sources.slices(&mut snapshot.nodes);

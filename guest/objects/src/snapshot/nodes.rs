@@ -15,9 +15,8 @@ use super::Sources;
 use super::instance_types::position;
 use crate::devices::{NVIDIA_DRIVER, NVIDIA_RESOURCE};
 use crate::model::node::{NOT_READY, UNREACHABLE};
-use crate::model::pool::NodeSpec;
 use crate::warning::Absences;
-use crate::{Kind, LaunchInFlight, Lessons, NODE_CLASS_ANNOTATION, NodeHistory, aliases};
+use crate::{Kind, LaunchInFlight, Lessons, NodeHistory, aliases};
 
 /// How long after its creation a node is expected to shed its startup taints and report its devices.
 const STARTUP_WINDOW: Duration = 15 * 60 * 1000;
@@ -202,7 +201,7 @@ impl Sources<'_> {
             created_at: node.meta.created_at,
             pods_changed_at: history.pods_changed_at,
             protected: node.protection().or(history.protected.as_deref()).map(str::to_owned),
-            drift: template.and_then(|template| class_drift(node, template)),
+            drift: pool_name.and_then(|name| self.class_drift(node, self.pools.get(name)?)),
             slice: history.slice.clone(),
             labels,
             extensions: Vec::new(),
@@ -216,12 +215,6 @@ impl Sources<'_> {
         history.launched_with.iter().for_each(|(labels, taints)| record.set_launched_with(labels, taints));
         record
     }
-}
-
-/// How a node's class differs from the one that its pool now asks for.
-pub(super) fn class_drift(node: &crate::Node, template: &NodeSpec) -> Option<String> {
-    let (was, wanted) = (node.meta.annotation(NODE_CLASS_ANNOTATION)?, template.node_class_ref.as_ref()?.to_string());
-    (was != wanted).then(|| format!("its node class is {was}, and its pool's is {wanted}"))
 }
 
 /// A node's labels, with those that every node of a snapshot has.

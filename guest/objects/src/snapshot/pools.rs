@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use bayplan_contract::internal::{KARPENTER_POOL, set_amount};
 use bayplan_contract::words::{capacity, cause, consolidation, phase};
 use bayplan_contract::{
-    InstanceType, NodeBudget, Pairs, Pool, Requirement, Snapshot, Timestamp, keys, lookup, set_pair,
+    ANY_TYPE, InstanceType, NodeBudget, Pairs, Pool, Requirement, Snapshot, Timestamp, keys, lookup, set_pair,
 };
 use jiff::tz::TimeZone;
 
@@ -39,6 +39,7 @@ fn unset_labels<'a>(pool: &'a Pool, types: &[InstanceType]) -> BTreeMap<&'a str,
     let is_set = |key: &str| {
         IMPLIED.contains(&key)
             || lookup(&pool.labels, key).is_some()
+            || pool.learnt_labels(ANY_TYPE).any(|(name, _)| name == key)
             || types.iter().any(|each| lookup(&each.labels, key).is_some())
     };
     let mut unset = BTreeMap::new();
@@ -61,7 +62,7 @@ impl BudgetSpec {
 impl Sources<'_> {
     /// The pools, without what [`Self::finish_pools`] adds.
     pub(super) fn pools(&self, builtin_catalog: bool) -> Vec<Pool> {
-        // Built-in spot prices are estimates, so a Pool has to ask for spot, unless it has spot nodes
+        // Nobody has chosen to list spot in such a catalog, so a Pool has to ask for it, unless it has spot nodes
         // that would then count as drifted. A NodePool means what it means to Karpenter.
         let spot_nodes =
             self.cluster.nodes.values().filter(|node| capacity_type_of(&node.meta.labels) == capacity::SPOT);

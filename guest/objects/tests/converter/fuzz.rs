@@ -66,7 +66,7 @@ fn any_selector_is_refused_or_survives_printing() {
     assert!(accepted > 1000, "{accepted}");
 }
 
-const SCENE: [&str; 22] = [
+const SCENE: [&str; 25] = [
     "DeviceClass card: spec: {extendedResourceName: a.io/card, selectors: [{cel: {expression: 'device.driver == \"d\"'}}]}",
     "ResourceSlice one: spec: {driver: d, nodeName: one, pool: {name: one, generation: 1, resourceSliceCount: 1},
         devices: [{name: a, attributes: {socket: {int: 0}}, capacity: {memory: {value: 1Gi}}}, {name: b}]}",
@@ -78,6 +78,10 @@ const SCENE: [&str; 22] = [
     "CapacityBuffer spare: spec: {scalableRef: {kind: Deployment, name: web}, percentage: 50, limits: {pods: 3}}",
     "ProvisioningRequest soon: spec: {provisioningClassName: check-capacity.autoscaling.x-k8s.io,
         podSets: [{podTemplateRef: {name: big}, count: 2}]}",
+    "EC2NodeClass main: spec: {amiFamily: Bottlerocket, blockDeviceMappings: [{rootVolume: true, ebs: {volumeSize: 9Gi}}],
+        kubelet: {maxPods: 5, podsPerCore: 2, kubeReserved: {cpu: 1}, evictionHard: {memory.available: 5%}}}, status: {subnets: [{zone: a}]}",
+    "Pool classy: spec: {template: {spec: {nodeClassRef: {kind: EC2NodeClass, name: main}}}}",
+    "NodeOverlay more: spec: {priceAdjustment: -1%, weight: 2, capacity: {hugepages-2Mi: 1Gi}}",
     "Commitment plan: spec: {hourlyCost: 1.5}",
     "Pool main: spec: {limits: {cpu: 9}, template: {spec: {expireAfter: 1h, requirements: [{key: size, operator: Gt, values: [1]}]}},
         disruption: {budgets: [{nodes: 10%, schedule: '0 9 * * *', duration: 8h}]}}",

@@ -1,5 +1,6 @@
 //! The converter, from manifests to snapshots.
 
+mod classes;
 mod devices;
 mod expansion;
 mod fuzz;

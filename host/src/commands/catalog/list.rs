@@ -9,7 +9,8 @@ use bayplan_objects::catalog::PRICE_LIST;
 use bayplan_objects::{History, Quantity, Selector};
 use comfy_table::{CellAlignment, Table, presets};
 
-use super::{BuiltinArgs, manifests, parse_price};
+use super::{BuiltinArgs, manifests};
+use crate::aws::market::parse_price;
 use crate::input::Input;
 use crate::output;
 use crate::report::{accelerators, percent};

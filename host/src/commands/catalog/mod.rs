@@ -15,8 +15,6 @@ use bayplan_objects::catalog::DEFAULT_SPOT_DISCOUNT;
 
 /// The kubelet reserves more than 1 GiB.
 const LEAST_DISK_GIB: i64 = 2;
-/// Far above any real price, and low enough for sums to stay finite.
-const MOST_PRICE: f64 = 1e9;
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Args {
@@ -28,8 +26,8 @@ pub(super) struct Args {
 enum Action {
     /// List the instance types of the built-in catalog, or of your own
     List(list::Args),
-    /// Make InstanceTypes for your region and prices from the AWS CLI's output
-    Import(import::Args),
+    /// Make InstanceTypes for your region and prices from AWS, or from its CLI's output
+    Import(Box<import::Args>),
 }
 
 /// The figures that the built-in catalog has to assume.
@@ -61,11 +59,6 @@ pub(super) fn execute(args: Args) -> Result<ExitCode> {
 fn read_text(path: &Path) -> Result<String> {
     let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
-}
-
-fn parse_price(text: &str) -> Result<f64, String> {
-    let price = text.trim().trim_start_matches('$').parse().ok().filter(|price| (0.0..MOST_PRICE).contains(price));
-    price.ok_or_else(|| format!("`{text:.40}` is not a price; write one such as 0.096"))
 }
 
 fn parse_share(text: &str) -> Result<f64, &'static str> {

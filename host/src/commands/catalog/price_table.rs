@@ -6,7 +6,8 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, ensure};
 use csv::StringRecord;
 
-use super::{parse_price, read_text};
+use super::read_text;
+use crate::aws::market::parse_price;
 
 const SEPARATORS: [u8; 3] = *b",;\t";
 const NAME_COLUMNS: [&str; 3] = ["name", "instancetype", "type"];

@@ -1,6 +1,6 @@
 //! Warns of what a dump seems to lack, and says how to make one that lacks nothing.
 
-use bayplan_contract::internal::KARPENTER_POOL;
+use bayplan_contract::internal::{ABSENT_NODE_POOL, KARPENTER_POOL};
 use bayplan_objects::{Kind, Warning};
 
 use crate::input::Input;
@@ -10,7 +10,8 @@ const DUMP_COMMANDS: &str = "\
 mkdir -p dump
 kubectl get -A -o json nodes,pods,daemonsets,deployments,replicasets,statefulsets,jobs,pdb > dump/workloads.json
 kubectl get -A -o json pvc,pv,storageclasses,csinodes,ns,limitranges,priorityclasses,runtimeclasses > dump/rest.json
-for kind in nodepools.karpenter.sh {pools,instancetypes,commitments}.bayplan.dev jobsets leaderworkersets podgroups \\
+for kind in node{pools,claims,overlays}.karpenter.sh ec2nodeclasses \\
+    {pools,instancetypes,commitments}.bayplan.dev jobsets leaderworkersets podgroups \\
     deviceclasses resource{slices,claims,claimtemplates} podtemplates capacitybuffers provisioningrequests; do
   kubectl get -A -o json $kind > dump/$kind.json
 done";
@@ -31,7 +32,10 @@ impl Gaps {
         from_converter.dedup();
         let cluster = &input.cluster;
         let lacks = |kind| cluster.count(kind) == 0 && (!from_cluster || input.forbidden().contains(&kind));
-        let from_karpenter = cluster.nodes().values().any(|node| node.meta.label(KARPENTER_POOL).is_some());
+        let from_karpenter = cluster
+            .nodes()
+            .values()
+            .any(|node| node.meta.label(KARPENTER_POOL).is_some_and(|it| it != ABSENT_NODE_POOL));
         let has_bound_pods = cluster.pods().values().any(|pod| !pod.node.is_empty());
         let absences = [
             (

@@ -21,6 +21,8 @@ pub(super) struct Args {
     #[command(flatten)]
     provider: ProviderArgs,
     #[command(flatten)]
+    aws: crate::aws::live::Args,
+    #[command(flatten)]
     controller: LoopArgs,
     #[command(flatten)]
     policy: PolicyArgs,
@@ -52,13 +54,14 @@ fn provider_is_optional_in_a_dry_run(flag: clap::Arg) -> clap::Arg {
 }
 
 pub(super) fn execute(args: Args) -> Result<ExitCode> {
-    let Args { provider, controller, policy, fallback, breakers, process, karmada, cluster } = args;
+    let Args { provider, aws, controller, policy, fallback, breakers, process, karmada, cluster } = args;
     let config = Config {
         settings: controller.settings(breakers)?,
         recorder: controller.recorder()?,
         cluster,
         state: process.state,
         provider,
+        aws,
         karmada,
         policy,
         falls_back: fallback.is_some(),

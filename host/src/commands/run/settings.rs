@@ -62,10 +62,14 @@ fn read_catalog(files: &[PathBuf]) -> Result<Vec<Object>> {
     input.read_paths(files, &mut |_| Ok(false))?;
     let read = input.cluster;
     let of_kind = |kind| read.keys(kind).into_iter().map(move |key| (kind, key));
-    let kinds = [Kind::Pool, Kind::NodePool, Kind::InstanceType, Kind::Commitment].into_iter();
+    let kinds =
+        [Kind::Pool, Kind::NodePool, Kind::InstanceType, Kind::Commitment, Kind::EC2NodeClass, Kind::NodeOverlay]
+            .into_iter();
     let given: Vec<_> = kinds.flat_map(of_kind).filter_map(|(kind, key)| read.get(kind, key)).collect();
     if given.is_empty() {
-        bail!("the files of -f hold no Pool, NodePool, InstanceType or Commitment; all else is read from the cluster");
+        bail!(
+            "the files of -f hold no Pool, NodePool, InstanceType, Commitment, EC2NodeClass or NodeOverlay; all else is read from the cluster"
+        );
     }
     Ok(given)
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use bayplan_contract::internal::KARPENTER_POOL;
+use bayplan_contract::internal::{ABSENT_NODE_POOL, KARPENTER_POOL};
 use bayplan_contract::words::capacity;
 use bayplan_contract::{Choice, Duration, Node, Timestamp, keys};
 use kube::ResourceExt;
@@ -20,10 +20,6 @@ const PINNED: [&str; 3] = [keys::INSTANCE_TYPE, keys::ZONE, keys::CAPACITY_TYPE]
 /// AWS attaches these interfaces only to the machine of a claim that requests them. No other resource goes on a claim,
 /// since Karpenter finds no type for one that it does not know.
 const EFA: &str = "vpc.amazonaws.com/efa";
-/// Azure's provider lists only the machines of claims that name a NodePool, and Karpenter deletes an unlisted one whenever
-/// its Node is not Ready. A NodePool that does not exist will do.
-const AZURE: &str = "karpenter.azure.com";
-const ABSENT_NODE_POOL: &str = "bayplan.dev";
 /// How long Karpenter may retry a launch that fails. Its own patience is 5 minutes, in which it decides nothing else.
 const PATIENCE: Duration = 60_000;
 /// How AWS's provider says that the node class has no image for a type, which no retry mends.
@@ -39,7 +35,7 @@ pub(super) enum Claim {
 
 impl Claim {
     pub(super) fn read(claim: DynamicObject) -> Option<Self> {
-        if claim.labels().get(MACHINE_LABEL) == Some(&claim.name_any()) {
+        if is_ours(&claim) {
             return Some(Self::Ours(machine(&claim), launch_error(&claim).map(str::to_owned)));
         }
         let coming = claim.metadata.deletion_timestamp.is_none() && text(&claim.data, "/status/nodeName").is_empty();
@@ -62,6 +58,11 @@ impl Claim {
     pub(super) fn incoming(&self) -> Option<&Node> {
         if let Self::Incoming(node) = self { Some(node) } else { None }
     }
+}
+
+/// Stored claims may have the id as a label.
+pub(super) fn is_ours(claim: &DynamicObject) -> bool {
+    [claim.annotations(), claim.labels()].iter().any(|pairs| pairs.get(MACHINE_LABEL) == Some(&claim.name_any()))
 }
 
 fn launch_error(claim: &DynamicObject) -> Option<&str> {
@@ -150,13 +151,15 @@ pub(super) fn manifest(request: &Request, spot_tolerance: u16) -> Result<Dynamic
         spec["resources"] = json!({"requests": {EFA: "1"}});
     }
     let mut labels = BTreeMap::from_iter(request.own_labels().into_iter().filter(|(key, _)| !PINNED.contains(&&**key)));
-    if class.group == AZURE {
-        labels.entry(KARPENTER_POOL.into()).or_insert_with(|| ABSENT_NODE_POOL.into());
-    }
+    // Karpenter keeps its own controller off nodes that name a NodePool, and on Azure it deletes one that names none
+    // whenever it is not Ready.
+    labels.entry(KARPENTER_POOL.into()).or_insert_with(|| ABSENT_NODE_POOL.into());
+    // Not as a label: AWS's provider makes a launch template, and a call, for each set of labels.
+    let id = labels.remove_entry(MACHINE_LABEL);
     let metadata = ObjectMeta {
         name: Some(request.id.clone()),
         labels: Some(labels),
-        annotations: Some(request.annotations.iter().cloned().collect()),
+        annotations: Some(request.annotations.iter().cloned().chain(id).collect()),
         ..ObjectMeta::default()
     };
     let types = Some(TypeMeta { api_version: "karpenter.sh/v1".into(), kind: "NodeClaim".into() });

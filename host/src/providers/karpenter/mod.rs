@@ -14,7 +14,7 @@ use tokio::sync::Notify;
 
 use super::error::{api_error, has_code};
 use super::mirror::{Mirror, version_of};
-use super::{MACHINE_LABEL, Machine, Provider, ProviderError, ProviderView, Request};
+use super::{Machine, Provider, ProviderError, ProviderView, Request};
 use crate::clock::now;
 use crate::kube::Collection;
 use claim::Claim;
@@ -77,7 +77,7 @@ impl Provider for Karpenter {
             created => created,
         };
         let created = created.map_err(|error| api_error("create a NodeClaim", &error))?;
-        if created.metadata.labels.as_ref().and_then(|labels| labels.get(MACHINE_LABEL)) != Some(&request.id) {
+        if !claim::is_ours(&created) {
             return Err(ProviderError::Rejected(format!("NodeClaim {} exists and is not ours", request.id)));
         }
         self.claims.catch_up(version_of(&created)).await

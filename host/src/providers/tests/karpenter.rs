@@ -69,10 +69,12 @@ async fn a_claim_is_pinned_and_never_expires(cloud: &Karpenter, provider: &Leade
         "terminationGracePeriod": "5400s",
     });
     assert_eq!(claim["spec"], expected);
-    assert_eq!(
-        (&claim["metadata"]["labels"]["team"], &claim["metadata"]["labels"][keys::POOL]),
-        (&json!("web"), &json!("main"))
-    );
+    // Nothing that is its own, or AWS's provider would make it a launch template of its own.
+    let labels = json!({
+        "team": "web", keys::POOL: "main", "karpenter.sh/nodepool": "bayplan.dev",
+        keys::INSTANCE_TYPE: "c4", keys::ZONE: "a", keys::CAPACITY_TYPE: "on-demand",
+    });
+    assert_eq!(claim["metadata"]["labels"], labels);
 }
 
 async fn an_azure_machine_outlasts_a_moment_of_not_being_ready(cloud: &Karpenter, provider: &Leader) {

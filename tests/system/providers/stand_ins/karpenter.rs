@@ -1,17 +1,20 @@
 //! Launches the NodeClaims that no NodePool owns. A type named `cN` has N CPUs with 4 GiB each.
 //!
-//! It has the habits of the clouds' providers. As on AWS, a machine has EFA only if its claim requests it, and a type
-//! without an image, here one named `armN`, is retried. As on Azure, a claim that names no NodePool goes when its Node is not Ready.
+//! It has the habits of the clouds' providers. As on AWS, a claim gets its class's image and digest, a machine has EFA only
+//! if its claim requests it, and a type without an image, here one named `armN`, is retried.
+//! As on Azure, a claim that names no NodePool goes when its Node is not Ready.
 
 use serde_json::{Value, json};
 
 use super::{CAPACITY_TYPE, INSTANCE_TYPE, NODES, SILENT, Server, ZONE, condition, crd, is_deleting, name};
 
 pub(crate) const CLAIMS: &str = "/apis/karpenter.sh/v1/nodeclaims";
+const CLASSES: &str = "/apis/karpenter.k8s.aws/v1/ec2nodeclasses";
 pub(crate) const EFA: &str = "vpc.amazonaws.com/efa";
 
 pub(crate) fn crds() -> Vec<Value> {
-    ["NodeClaim", "NodePool"].map(|kind| crd("karpenter.sh", "v1", kind, "Cluster", json!({"status": {}}))).into()
+    let own = ["NodeClaim", "NodePool"].map(|kind| crd("karpenter.sh", "v1", kind, "Cluster", json!({"status": {}})));
+    own.into_iter().chain([crd("karpenter.k8s.aws", "v1", "EC2NodeClass", "Cluster", json!({}))]).collect()
 }
 
 pub(crate) fn node_class() -> Value {
@@ -46,9 +49,19 @@ pub(crate) async fn reconcile(server: &Server) -> kube::Result<()> {
         } else if claim["status"]["providerID"].is_null() {
             let labels =
                 json!({INSTANCE_TYPE: first(INSTANCE_TYPE), ZONE: first(ZONE), CAPACITY_TYPE: first(CAPACITY_TYPE)});
-            server.patch(&path, &json!({"metadata": {"labels": labels}})).await?;
-            let status =
+            let mut metadata = json!({"labels": labels});
+            let mut status =
                 json!({"providerID": format!("stand-in://{node}"), "conditions": [condition("Launched", "True", "")]});
+            if claim["spec"]["nodeClassRef"]["kind"] == "EC2NodeClass" {
+                let class = server
+                    .get(&format!("{CLASSES}/{}", claim["spec"]["nodeClassRef"]["name"].as_str().unwrap()))
+                    .await?;
+                let hashes = class["metadata"]["annotations"].as_object().into_iter().flatten();
+                let hashes = hashes.filter(|(key, _)| key.starts_with("karpenter.k8s.aws/"));
+                metadata["annotations"] = hashes.map(|(key, value)| (key.clone(), value.clone())).collect();
+                status["imageID"] = class["status"]["amis"][0]["id"].clone();
+            }
+            server.patch(&path, &json!({"metadata": metadata})).await?;
             server.patch(&format!("{path}/status"), &json!({"status": status})).await?;
         } else if claim["status"]["nodeName"].is_null() && first(ZONE) != SILENT {
             let cpu: u32 = first(INSTANCE_TYPE).trim_start_matches('c').parse().unwrap();

@@ -138,7 +138,7 @@ pub(crate) fn condition(kind: &str, status: &str, message: &str) -> Value {
 
 /// A CRD that serves only `version`: the real one if a folder of them is named, else one that takes anything.
 pub(crate) fn crd(group: &str, version: &str, kind: &str, scope: &str, subresources: Value) -> Value {
-    let plural = format!("{}s", kind.to_lowercase());
+    let plural = format!("{}{}", kind.to_lowercase(), if kind.ends_with('s') { "es" } else { "s" });
     let folder = std::env::var_os(REAL_CRDS).map(PathBuf::from);
     assert!(folder.as_ref().is_none_or(|folder| folder.is_dir()), "{REAL_CRDS} names no folder: {folder:?}");
     if let Some(file) = folder.map(|folder| folder.join(format!("{group}_{plural}.yaml"))).filter(|file| file.exists())

@@ -7,13 +7,13 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use bayplan_contract::internal::{KARPENTER_POOL, KUBELET_RESOURCES};
-use bayplan_contract::{ANY_TYPE, Resources, Snapshot, add_resources, amount, keys, lookup};
+use bayplan_contract::{ANY_TYPE, Resources, Snapshot, add_resources, amount, keys};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Sources;
 use super::instance_types::position;
-use super::nodes::class_drift;
 use crate::lessons::{DAY, Lesson, Lessons, PoolLessons};
+use crate::model::node_class::NodeClass;
 use crate::{Node, NodeHistory, Pod, Pool, aliases};
 use siblings::{Sibling, Siblings};
 
@@ -21,15 +21,14 @@ use siblings::{Sibling, Siblings};
 const KEPT_FOR_DAYS: i64 = 30;
 /// Labels under this prefix tell NVIDIA's device plugin how to share or split a GPU.
 const DEVICE_SETTINGS: &str = "nvidia.com/";
-/// What Karpenter labels each of its nodes with, once it is up.
-const KARPENTER_LABELS: [&str; 2] = ["karpenter.sh/initialized", "karpenter.sh/registered"];
 
 fn device_settings(pool: &Pool) -> impl Iterator<Item = (&String, &String)> {
     pool.spec.template.metadata.labels.iter().filter(|(key, _)| key.starts_with(DEVICE_SETTINGS))
 }
 
-fn class_of(pool: &Pool) -> String {
+fn class_of(pool: &Pool, known: Option<&NodeClass>) -> String {
     let class = pool.spec.template.spec.node_class_ref.iter().map(ToString::to_string);
+    let class = class.chain(known.and_then(NodeClass::hash).map(str::to_owned));
     Vec::from_iter(class.chain(device_settings(pool).map(|(key, value)| format!("{key}={value}")))).join(",")
 }
 
@@ -40,7 +39,8 @@ impl<'a> Sources<'a> {
         let (mut of_pools, static_pods) = (self.siblings(), self.static_pods());
         let mut lessons = Lessons { zone_labels: zone_labels::learn(self.cluster, known), ..Lessons::default() };
         for (record, pool) in snapshot.pools.iter().zip(self.pools.values()) {
-            let class = class_of(pool);
+            let known_class = self.cluster.class_of(pool);
+            let class = class_of(pool, known_class);
             let former = known.pools.get(&record.name).filter(|former| former.class == class);
             let mut learnt = former.cloned().unwrap_or(PoolLessons { class, ..PoolLessons::default() });
             let mut siblings = of_pools.remove(record.name.as_str()).unwrap_or_default();
@@ -56,7 +56,7 @@ impl<'a> Sources<'a> {
                 learnt.types.extend(smallest_disk(&siblings, now).map(|disk| (ANY_TYPE.to_owned(), disk)));
             }
             learnt.types.retain(|name, lesson| {
-                let applies = guesses_disk || name != ANY_TYPE;
+                let applies = guesses_disk && known_class.is_none() || name != ANY_TYPE;
                 applies && !lesson.is_empty() && now / DAY - lesson.day <= KEPT_FOR_DAYS
             });
             if !(learnt.types.is_empty() && learnt.static_pods.is_empty()) {
@@ -77,7 +77,7 @@ impl<'a> Sources<'a> {
             else {
                 continue;
             };
-            let is_current = class_drift(node, &terms.spec.template.spec).is_none()
+            let is_current = self.class_drift(node, terms).is_none()
                 && device_settings(terms).all(|(key, value)| node.meta.label(key) == Some(value));
             if is_current && node.meta.label(keys::TPU_TOPOLOGY).is_none() {
                 siblings.entry(pool).or_default().extend(self.sibling(node, history));
@@ -137,10 +137,6 @@ impl Lessons {
     /// Tells the snapshot's pools and instance types.
     pub(super) fn teach(&self, snapshot: &mut Snapshot) {
         for pool in &mut snapshot.pools {
-            if lookup(&pool.labels, KARPENTER_POOL).is_some() {
-                let labels = KARPENTER_LABELS.map(|key| (key.to_owned(), "true".to_owned()));
-                pool.set_learnt(ANY_TYPE, None, &Resources::new(), &labels.into());
-            }
             let Some(learnt) = self.pools.get(&pool.name) else { continue };
             learnt.static_pods.iter().for_each(|(name, requests)| pool.set_static_pod(name, requests));
             for (name, lesson) in &learnt.types {
@@ -154,7 +150,7 @@ impl Lessons {
         }
     }
 
-    /// Has the shapes call the zone by its usual name, and drops the learnt labels that none of them tests.
+    /// Has the shapes call the zone by its usual name, and drops the learnt labels that neither they nor the pool test.
     pub(super) fn fit_to_shapes(&self, snapshot: &mut Snapshot) {
         let groups = snapshot.groups.iter_mut().map(|group| &mut group.shape);
         let mut tested = FxHashSet::default();
@@ -163,6 +159,9 @@ impl Lessons {
             let requirements = shape.node_rules.iter().flat_map(|rule| &rule.terms).flatten();
             tested.extend(requirements.map(|each| &*each.key).chain(shape.topology.iter().map(|rule| &*rule.key)));
         }
-        snapshot.pools.iter_mut().for_each(|pool| pool.retain_learnt_labels(|key| tested.contains(key)));
+        for pool in &mut snapshot.pools {
+            let required = Vec::from_iter(pool.requirements.iter().map(|requirement| requirement.key.clone()));
+            pool.retain_learnt_labels(|key| tested.contains(key) || required.iter().any(|it| it == key));
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use bayplan_contract::words::capacity;
 use bayplan_contract::{Move, Removal, keys};
 
 use super::Shrinker;
@@ -28,6 +29,7 @@ pub(super) enum Failure {
     },
     Incomparable,
     Doubtful,
+    Estimated,
     Untried,
     /// For the size of the pool with this name.
     Needed(String),
@@ -59,6 +61,7 @@ impl fmt::Display for Failure {
             Self::Doubtful => {
                 write!(f, "could be replaced for less, but machines like the new ones have lately failed to come")
             }
+            Self::Estimated => write!(f, "could be replaced for less only by spot prices that are estimates"),
             Self::Needed(pool) => write!(f, "is needed for the minimum size of pool {pool}"),
             Self::HoldsHeadroom(owner) => write!(f, "holds room for {owner}, which would cost about as much elsewhere"),
             Self::CrowdsOut(owner) => {
@@ -230,6 +233,20 @@ impl Shrinker<'_, '_, '_> {
         hurdle.max(now * settings.min_saving_ratio).max(pods as f64 * settings.min_saving_per_pod).max(1e-9)
     }
 
+    /// How much of a replacement's saving rests on estimates: a new spot node may cost its on-demand price, and an old one next to nothing.
+    fn uncertain_saving(&self, batch: &[&Candidate], start: Mark) -> f64 {
+        let world = self.fleet.world;
+        let Some(discount) = world.snapshot.spot_estimate().filter(|_| self.bought(start).next().is_some()) else {
+            return 0.0;
+        };
+        let is_spot =
+            |it: &&&Candidate| world.snapshot.nodes[it.node].label(keys::CAPACITY_TYPE) == Some(capacity::SPOT);
+        let new =
+            self.bought(start).filter(|&offer| world.sites.offers[offer].offering.capacity_type == capacity::SPOT);
+        batch.iter().filter(is_spot).map(|candidate| candidate.cost).sum::<f64>()
+            + new.map(|offer| world.facts[offer].cost * discount / (1.0 - discount)).sum::<f64>()
+    }
+
     /// What the move planned since `start` saves an hour, if it should be made.
     fn weigh(&mut self, batch: &[&Candidate], start: Mark) -> Result<f64, Failure> {
         let world = self.fleet.world;
@@ -248,6 +265,8 @@ impl Shrinker<'_, '_, '_> {
             Err(Failure::Doubtful)
         } else if now - then < least {
             Err(Failure::NoSaving { now, then, least, priced })
+        } else if now - then - self.uncertain_saving(batch, start) < least {
+            Err(Failure::Estimated)
         } else if let Some(pod) = headroom::crowded_out(self.fleet, start) {
             Err(Failure::CrowdsOut(world.group(world.group_of(pod)).stands_in_for().unwrap_or_default().to_owned()))
         } else {
@@ -258,7 +277,10 @@ impl Shrinker<'_, '_, '_> {
     fn commit(&mut self, batch: &[&Candidate], start: Mark, saving: f64) {
         let world = self.fleet.world;
         // The move must be worth making even if every launch falls back on its dearest alternative.
-        let spare = (saving - self.least_saving(batch)) / self.bought(start).count().max(1) as f64;
+        let uncertain = self.uncertain_saving(batch, start);
+        let discount = world.snapshot.spot_estimate().filter(|_| uncertain > 0.0).unwrap_or(0.0);
+        let spare = (saving - uncertain - self.least_saving(batch)) * (1.0 - discount);
+        let spare = spare / self.bought(start).count().max(1) as f64;
         let allowance = if batch[0].compulsion.is_some() { f64::INFINITY } else { spare };
         let (launches, placements) = moves::since(self.fleet, start, allowance);
         self.fleet.hosts[start.hosts..].iter_mut().for_each(|host| host.open = false);
