@@ -2,6 +2,7 @@
 
 mod build;
 mod capacity;
+mod classes;
 mod crashes;
 mod devices;
 mod drains;
