@@ -37,8 +37,7 @@ impl From<OwnObject<CommitmentSpec>> for Commitment {
 
 impl Commitment {
     pub(crate) fn covers(&self, listed: &InstanceType) -> bool {
-        let mut requirements =
-            self.spec.requirements.iter().map(|it| aliases::requirement(&it.key, &it.operator, &it.values));
+        let mut requirements = self.spec.requirements.iter().map(RequirementSpec::requirement);
         requirements.all(|requirement| requirement.admits(lookup(&listed.labels, &requirement.key)))
     }
 }

@@ -168,6 +168,11 @@ pub(crate) fn true_condition<'a>(conditions: &'a [Condition], kind: &str) -> Opt
     conditions.iter().find(|condition| condition.kind == kind && condition.status == "True")
 }
 
+/// The condition of this type, if it is false. One that is unknown is neither.
+pub(crate) fn false_condition<'a>(conditions: &'a [Condition], kind: &str) -> Option<&'a Condition> {
+    conditions.iter().find(|condition| condition.kind == kind && condition.status == "False")
+}
+
 /// Reads tolerations.
 pub(crate) fn tolerations<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Toleration>, D::Error> {
     #[derive(Default, Deserialize)]

@@ -6,11 +6,11 @@ use bayplan_contract::{Condition, Requirement, keys};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::common::conditions;
+use super::common::{conditions, false_condition};
 use super::node_claim::NodeClaim;
 use super::plain_views;
 use super::pool::RequirementSpec;
-use crate::{Cluster, Meta, Pool, Quantity, aliases};
+use crate::{Cluster, Meta, Pool, Quantity};
 
 /// Karpenter's digest of the fields whose change calls for new nodes. It is on the class, and on each claim as it then was.
 const HASH: &str = "karpenter.k8s.aws/ec2nodeclass-hash";
@@ -117,7 +117,7 @@ impl Image {
     /// What it asks of a machine. The operating system comes with it.
     pub(crate) fn requirements(&self) -> Vec<Requirement> {
         let of_machine = self.requirements.iter().filter(|it| it.key != keys::OS && it.key != WINDOWS_BUILD);
-        of_machine.map(|it| aliases::requirement(&it.key, &it.operator, &it.values)).collect()
+        of_machine.map(RequirementSpec::requirement).collect()
     }
 }
 
@@ -162,8 +162,7 @@ impl NodeClass {
 
     /// Why Karpenter would launch nothing from it.
     pub(crate) fn fault(&self) -> Option<&str> {
-        let unready = self.status.conditions.iter().find(|it| it.kind == "Ready" && it.status == "False");
-        unready.map(|condition| condition.message.as_str())
+        false_condition(&self.status.conditions, "Ready").map(|condition| condition.message.as_str())
     }
 
     pub(crate) fn hash(&self) -> Option<&str> {

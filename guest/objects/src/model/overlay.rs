@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::View;
-use super::common::conditions;
+use super::common::{conditions, false_condition};
 use super::pool::{RequirementSpec, check_each};
 use crate::{Kind, Meta, ParseError, Quantities};
 
@@ -60,7 +60,7 @@ impl Repricing {
 impl NodeOverlay {
     /// Whether Karpenter has turned it down, as it does one that conflicts with another.
     pub(crate) fn is_refused(&self) -> bool {
-        self.status.conditions.iter().any(|it| it.kind == "Ready" && it.status == "False")
+        false_condition(&self.status.conditions, "Ready").is_some()
     }
 }
 

@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use bayplan_contract::internal::KARPENTER_POOL;
 use bayplan_contract::words::{cause, consolidation, effect};
-use bayplan_contract::{Duration, Taint, keys};
+use bayplan_contract::{Duration, Requirement, Taint, keys};
 use croner::Cron;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -132,6 +132,13 @@ pub(crate) struct RequirementSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 50))]
     pub(crate) min_values: Option<u32>,
+}
+
+impl RequirementSpec {
+    /// With the label under its canonical name.
+    pub(crate) fn requirement(&self) -> Requirement {
+        crate::aliases::requirement(&self.key, &self.operator, &self.values)
+    }
 }
 
 /// A taint on a pool's nodes.

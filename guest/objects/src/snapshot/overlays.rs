@@ -4,8 +4,9 @@ use bayplan_contract::internal::{KUBELET_RESOURCES, set_amount};
 use bayplan_contract::{InstanceType, OfferedLabels, Offering, Pool, Requirement, amount, keys, lookup};
 
 use super::Sources;
+use crate::Warning;
 use crate::model::overlay::NodeOverlay;
-use crate::{Warning, aliases};
+use crate::model::pool::RequirementSpec;
 
 impl Sources<'_> {
     /// For a price or a resource, the weightiest overlay that matches counts. Of equals, the last by name does.
@@ -45,7 +46,7 @@ impl Sources<'_> {
             [keys::ZONE, keys::CAPACITY_TYPE, keys::INSTANCE_TYPE].contains(&rule.key.as_str())
                 || types.iter().any(|listed| lookup(&listed.labels, &rule.key).is_some())
         };
-        let rules = overlay.spec.requirements.iter().map(|it| aliases::requirement(&it.key, &it.operator, &it.values));
+        let rules = overlay.spec.requirements.iter().map(RequirementSpec::requirement);
         let (of_offering, of_pool): (Vec<_>, Vec<_>) = rules.partition(is_of_offering);
         let meets = |pool: &&&crate::Pool| {
             let labels = &pool.spec.template.metadata.labels;

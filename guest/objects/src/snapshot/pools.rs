@@ -10,7 +10,7 @@ use bayplan_contract::{
 use jiff::tz::TimeZone;
 
 use super::{Sources, capacity_type_of};
-use crate::model::pool::{BudgetSpec, duration_or_never};
+use crate::model::pool::{BudgetSpec, RequirementSpec, duration_or_never};
 use crate::selector::equals;
 use crate::{TaintSpec, Warning, aliases};
 
@@ -89,11 +89,7 @@ impl Sources<'_> {
         let mut labels: Pairs = spec.template.metadata.labels.clone().into_iter().collect();
         aliases::complete(&mut labels);
         set_pair(&mut labels, keys::POOL, name);
-        let mut requirements: Vec<_> = node
-            .requirements
-            .iter()
-            .map(|each| aliases::requirement(&each.key, &each.operator, &each.values))
-            .collect();
+        let mut requirements: Vec<_> = node.requirements.iter().map(RequirementSpec::requirement).collect();
         // A label that the machine decides can only be had by asking for such a machine.
         let decided = [keys::ZONE, keys::CAPACITY_TYPE, keys::INSTANCE_TYPE, keys::ARCH, keys::OS];
         requirements.extend(decided.into_iter().filter_map(|key| Some(equals(key, lookup(&labels, key)?))));
