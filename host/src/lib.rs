@@ -12,6 +12,7 @@ mod cost;
 mod input;
 mod karmada;
 mod kube;
+mod loopback;
 mod output;
 mod policy;
 mod providers;

@@ -1,6 +1,5 @@
 //! Signs and sends calls to EC2 and to the price list, and waits out throttling.
 
-use std::net::IpAddr;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, anyhow};
@@ -17,6 +16,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::xml;
+use crate::loopback::is_loopback;
 
 /// The price list of every region but China's is served from here.
 const PRICING_REGION: &str = "us-east-1";
@@ -33,11 +33,6 @@ pub(crate) struct Endpoints {
     /// The Price List API [default: that in us-east-1]
     #[arg(long, value_name = "URL", env = "AWS_ENDPOINT_URL_PRICING", hide_env_values = true, value_parser = parse_endpoint)]
     aws_pricing_endpoint: Option<Url>,
-}
-
-fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default();
-    host == "localhost" || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
 }
 
 fn parse_endpoint(text: &str) -> Result<Url, &'static str> {

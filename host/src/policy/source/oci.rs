@@ -1,6 +1,5 @@
 //! Policies in a registry, in the CNCF layout for wasm artifacts: one `application/wasm` layer.
 
-use std::net::IpAddr;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail, ensure};
@@ -12,6 +11,7 @@ use oci_client::{Client, Reference, RegistryOperation};
 use serde_json::json;
 
 use super::{Pull, credentials};
+use crate::loopback::is_loopback_host;
 use crate::sandbox::{self, Policy, digest};
 
 const LAYER_TYPE: &str = "application/wasm";
@@ -100,10 +100,7 @@ fn client(reference: &Reference, options: &Pull) -> anyhow::Result<Client> {
 }
 
 fn is_loopback(registry: &str) -> bool {
-    registry.parse::<http::uri::Authority>().is_ok_and(|authority| {
-        let host = authority.host().trim_matches(['[', ']']);
-        host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
-    })
+    registry.parse::<http::uri::Authority>().is_ok_and(|authority| is_loopback_host(authority.host()))
 }
 
 fn explain(error: OciDistributionError) -> anyhow::Error {

@@ -1,18 +1,18 @@
 //! The four calls that we make of the Kubernetes Engine REST API, `v1beta1`.
 
-use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 use gcp_auth::{CustomServiceAccount, TokenProvider};
-use reqwest::{RequestBuilder, StatusCode, Url};
+use reqwest::{RequestBuilder, StatusCode};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::Args;
 use super::node_pool::{Condition, NodePool, failure};
+use crate::loopback::is_loopback;
 use crate::providers::error::tells_of_no_capacity;
 use crate::providers::manifests::text;
 use crate::providers::{MachineState, ProviderError};
@@ -96,11 +96,6 @@ impl Refusal {
             _ => self.retry("create a node pool"),
         }
     }
-}
-
-fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default();
-    host == "localhost" || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
 }
 
 /// The URL of the cluster's location, and the cluster's name. It asks nothing of the network.
