@@ -6,6 +6,7 @@ mod landing;
 mod opening;
 mod reservations;
 mod restore;
+mod rivals;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -130,7 +131,7 @@ impl Nominations {
     ) {
         self.expire(launches, breakers, cx);
         let awaited = hints::awaited(&self.reservations, launches, cx);
-        let step = self.opening.present_step(&awaited, held_back, launches, cx);
+        let step = self.opening.present_step(&self.reservations, &awaited, held_back, launches, cx);
         let nodes = step.iter().flat_map(|launch| &launch.status.nodes).collect();
         let is_prepared = self.hints.nominate(&awaited, &nodes, cx);
         self.hints.withdraw_stale(&self.reservations, cx);

@@ -14,6 +14,7 @@ use bayplan_contract::{Duration, Shape, Timestamp, add_resources, amount, keys, 
 use bayplan_objects::{Node, Pod};
 
 use super::hints::{Awaited, spreads_beside_sibling};
+use super::{Reservations, rivals};
 use crate::cluster::{Spreads, is_closed};
 use crate::launch::{Launch, Launches, Phase};
 use crate::turn::Turn;
@@ -30,7 +31,7 @@ const LONGEST_LAST_PAUSE: Duration = 15_000;
 /// The scheduler watches pods and nodes apart, and must hear of the nominations first.
 const NOMINATION_LAG: Duration = 150;
 /// A node that opened before it had its devices would lose its room to pods that need none. Their plugin, being a
-/// DaemonSet's, runs while it is closed; this bounds the wait in case it is not.
+/// DaemonSet's, runs while it is closed; this bounds the wait in case it is not, and that for rivals.
 const LONGEST_DEVICE_WAIT: Duration = 180_000;
 /// The time between rounds while nodes are due to open.
 const STEP_TICK: Duration = 100;
@@ -80,12 +81,20 @@ impl Opening {
     /// The Launches that open next, once their pods are nominated.
     pub(super) fn present_step(
         &mut self,
+        reservations: &Reservations,
         awaited: &Awaited,
         held_back: &[String],
         launches: &Launches,
         cx: &mut Turn,
     ) -> Vec<Arc<Launch>> {
         let mut due = self.due(held_back, launches, cx);
+        if !due.is_empty() {
+            let outbid = rivals::outbid(&due, reservations, launches, cx);
+            let has_waited =
+                |name: &String| self.up_since.get(name).is_none_or(|at| cx.now >= at + LONGEST_DEVICE_WAIT);
+            // A gang opens whole, and within its own time.
+            due.retain(|it| !outbid.contains(&it.name) || it.spec.gang.is_some() || has_waited(&it.name));
+        }
         let names: BTreeSet<&String> = due.iter().map(|launch| &launch.name).collect();
         self.step.retain(|name| names.contains(name));
         if due.is_empty() {

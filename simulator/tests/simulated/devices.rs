@@ -30,6 +30,21 @@ fn a_selector_rules_out_the_cheaper_devices() {
 }
 
 #[test]
+fn a_pod_that_any_device_would_serve_does_not_take_the_one_that_was_bought_for_a_choosier_pod() {
+    let rare = with_devices(instance_type("rare", 4, 5.0, &["a"]), 1, "z");
+    let (easy, choosy) = (deployment("easy", 5, 1000), deployment("choosy", 1, 1000));
+    let apps = [claiming(easy, 1, None), claiming(choosy, 1, Some("z"))].concat();
+    for seed in 0..20 {
+        let mut scenario =
+            scenario(&with_drivers(&[&apps[..], std::slice::from_ref(&rare)].concat()), Vec::new(), HOUR);
+        scenario.seed = seed;
+        let outcome = run_soundly(&scenario);
+        let found = (types(&outcome), outcome.launches, outcome.pending.len());
+        assert_eq!(found, (vec!["d1", "d4", "rare"], 3, 0), "seed {seed}");
+    }
+}
+
+#[test]
 fn pods_with_claims_are_consolidated() {
     let manifests = with_drivers(&claiming(deployment("model", 4, 1000), 1, None));
     let outcome = run_soundly(&scenario(&manifests, vec![scale(10, "model", 1)], 2 * HOUR));
