@@ -3,6 +3,7 @@
 mod examples;
 mod explain;
 mod files;
+mod kinds;
 mod manual;
 mod output;
 mod savings;
