@@ -12,7 +12,7 @@ XTASK := cargo run --quiet --package xtask --
 HAS_GO = $(shell command -v go)
 SCRIPTS = $(shell git grep -lE '^.!/(usr/)?bin/(env )?(ba)?sh' -- ':!*.md' ':!*.rs')
 
-POLICY = host/assets/default.wasm
+POLICY = builtin
 
 .PHONY: test test-components test-karpenter test-kueue duel soak calibrate tools lint policies components python-policy gateway demo tutorial
 
@@ -26,7 +26,6 @@ test: lint test-components
 
 # Builds every component that the tests load.
 test-components: components python-policy
-	$(XTASK) gateway target/components/spot-first.wasm target/components/spot-first-gateway
 
 # Runs the Karpenter provider against the real Karpenter. Needs Go.
 test-karpenter: tools
@@ -59,27 +58,34 @@ lint: tools
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --keep-going -- -D warnings
 	scripts/with-wasm-rust cargo clippy --profile component-quick --target wasm32-unknown-unknown \
-		-p bayplan-default-policy -p bayplan-front -p bayplan-webhook -p bayplan-stderr-log -- -D warnings
+		-p bayplan-default-policy -p bayplan-cel -p bayplan-front -p bayplan-webhook -p bayplan-stderr-log -- -D warnings
 	shellcheck $(SCRIPTS)
 	ruff check --no-cache
 	ruff format --no-cache --check
 	rm -rf target/python-bindings
 	componentize-py --quiet --wit-path wit --world predicates-only bindings target/python-bindings
-	MYPYPATH=target/python-bindings mypy --strict --cache-dir target/mypy $(shell git ls-files '*.py')
+	MYPYPATH=target/python-bindings mypy --strict --cache-dir target/mypy $(shell git ls-files '*.py' ':!examples/rules')
+	componentize-py --quiet --wit-path wit/rule --world rule bindings target/python-bindings/rule
+	MYPYPATH=target/python-bindings/rule mypy --strict --cache-dir target/mypy/rule $(shell git ls-files 'examples/rules/*.py')
 
-# Rebuilds the built-in policy, which is checked in.
+# Rebuilds those of the built-in components, which are checked in, whose sources have changed.
 policies:
-	$(XTASK) default
+	$(XTASK) assets
 
-# Builds the Rust example policies, and the gateway and the webhook around the built-in policy.
+# Builds the example policies and the example rule that are in Rust.
 components:
 	$(XTASK) components target/components
 
 # Builds the gateway and the webhook around POLICY.
 gateway:
-	$(XTASK) gateway "$(POLICY)" target/gateway
+	cargo run --quiet --package bayplan -- policy wrap "$(POLICY)" --into target/gateway
 
-python-policy: target/components/python-predicates.wasm
+python-policy: target/components/python-predicates.wasm target/components/working-hours-rule.wasm
+
+target/components/working-hours-rule.wasm: examples/rules/working-hours/app.py scripts/requirements.txt wit/rule/rule.wit
+	scripts/install-tools python
+	mkdir -p $(@D)
+	$(CACHE)/python/bin/componentize-py --wit-path wit/rule --world rule componentize --python-path $(<D) app -o $@
 
 target/components/python-predicates.wasm: policies/python-predicates/app.py scripts/requirements.txt $(wildcard wit/*.wit)
 	scripts/install-tools python
@@ -95,11 +101,12 @@ dist: components
 
 # Flags go in BENCH; see docs/benchmarks.md.
 .PHONY: bench
-bench:
+bench: components
 	scripts/install-tools python
 	$(if $(HAS_GO),go build -C tests/peer -o $(CURDIR)/target/peer .,@echo "Go is missing, so Karpenter is not measured" >&2)
 	cargo bench --package bayplan --bench planner -- $(if $(HAS_GO),--peer target/peer) $(BENCH)
 	cargo bench --package bayplan --bench planner -- --day
+	cargo bench --package bayplan --bench planner -- --rules tests/bench/rules.yaml --repeats 15
 	cargo bench --package bayplan-reconcile --bench scale
 	scripts/install-tools tools
 	PATH="$(BIN):$$PATH" cargo test --release --test system controller::services -- --ignored --nocapture

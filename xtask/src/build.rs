@@ -31,17 +31,9 @@ impl Modules {
     pub(crate) fn component(&self, package: &str) -> Result<Vec<u8>> {
         let path = self.0.join(format!("{}.wasm", package.replace('-', "_")));
         let module = crate::read(&path)?;
-        wrap(&module).with_context(|| format!("cannot wrap {package}"))
+        let wrap = || ComponentEncoder::default().validate(true).module(&module)?.encode();
+        wrap().with_context(|| format!("cannot wrap {package}"))
     }
-}
-
-/// Makes a component of a core module, and leaves a component as it is.
-pub(crate) fn wrap(wasm: &[u8]) -> Result<Vec<u8>> {
-    const COMPONENT_LAYER: [u8; 2] = [1, 0];
-    if wasm.get(6..8) == Some(&COMPONENT_LAYER) {
-        return Ok(wasm.to_vec());
-    }
-    ComponentEncoder::default().validate(true).module(wasm)?.encode()
 }
 
 /// Flags that keep this machine's folders out of panic messages. The last one that matches wins.

@@ -1,7 +1,6 @@
 //! Builds Bayplan's components. The Makefile is the way to call it.
 
 mod build;
-mod gateway;
 mod sources;
 
 use std::fs;
@@ -9,50 +8,81 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
-/// The built-in policy, from the root of the checkout.
-const BUILT_IN: &str = "host/assets/default.wasm";
+/// A component that the host has built in, and that is checked in so that stable Rust alone builds the host.
+struct Asset {
+    name: &'static str,
+    package: &'static str,
+    profile: &'static str,
+    sources: &'static [&'static str],
+}
 
-const EXAMPLES: [&str; 4] = ["committed-use", "gpu-budget", "spot-first", "working-hours"];
+const PLANNER: Asset = Asset {
+    name: "default",
+    package: "bayplan-default-policy",
+    profile: "component",
+    sources: &["wit/policy.wit", "wit/types.wit", "guest/contract", "guest/policy", "policies/default"],
+};
+
+const ASSETS: [Asset; 5] = [
+    PLANNER,
+    small("cel", "bayplan-cel", &["wit/rule", "guest/rule", "guest/cel"]),
+    small("front", "bayplan-front", &["guest/contract", "guest/objects", "guest/pass", "gateway/front"]),
+    small("webhook", "bayplan-webhook", &["gateway/front/wit", "gateway/webhook"]),
+    small("stderr-log", "bayplan-stderr-log", &["gateway/stderr-log"]),
+];
+
+const fn small(name: &'static str, package: &'static str, sources: &'static [&'static str]) -> Asset {
+    Asset { name, package, profile: "component-small", sources }
+}
+
+/// Rises with each change to the built-in planner, so that a host can tell a policy that carries an older one.
+const REVISION: &str = "guest/policy/REVISION";
+
+const EXAMPLES: [&str; 5] = ["committed-use", "gpu-budget", "spot-first", "spot-first-rule", "working-hours"];
 
 fn main() -> Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>().as_slice() {
-        ["default"] => rebuild_default(),
+        ["assets"] => ASSETS.iter().try_for_each(Asset::rebuild),
         ["components", folder] => build_components(Path::new(folder)),
-        ["gateway", policy, folder] => compose(&build_modules()?, policy.as_ref(), folder.as_ref()),
-        _ => bail!("usage: xtask default | components FOLDER | gateway POLICY FOLDER"),
+        _ => bail!("usage: xtask assets | components FOLDER"),
     }
 }
 
-fn rebuild_default() -> Result<()> {
-    let digest = sources::digest()?;
-    let built = build::modules("component", &["bayplan-default-policy"])?;
-    let mut component = built.component("bayplan-default-policy")?;
-    component.extend(sources::stamp(&digest));
-    write(&checkout().join(BUILT_IN), &component)
+impl Asset {
+    fn path(&self) -> PathBuf {
+        checkout().join(format!("host/assets/{}.wasm", self.name))
+    }
+
+    fn stamp(&self) -> Result<Vec<u8>> {
+        Ok(sources::stamp(&sources::digest(self.sources)?))
+    }
+
+    fn is_fresh(&self) -> Result<bool> {
+        Ok(read(&self.path()).unwrap_or_default().ends_with(&self.stamp()?))
+    }
+
+    fn rebuild(&self) -> Result<()> {
+        if self.is_fresh()? {
+            return Ok(());
+        }
+        if self.name == PLANNER.name {
+            let revision: u32 = fs::read_to_string(checkout().join(REVISION))?.trim().parse()?;
+            fs::write(checkout().join(REVISION), format!("{}\n", revision + 1))?;
+        }
+        let stamp = self.stamp()?;
+        let component = build::modules(self.profile, &[self.package])?.component(self.package)?;
+        write(&self.path(), &[component, stamp].concat())
+    }
 }
 
-/// Writes the built-in policy, the Rust examples, and the gateway and the webhook around the built-in policy.
+/// Writes the built-in policy and the Rust examples.
 fn build_components(folder: &Path) -> Result<()> {
-    let built = build_modules()?;
+    let built = build::modules("component-quick", &EXAMPLES)?;
     for example in EXAMPLES {
         write(&folder.join(format!("{example}.wasm")), &built.component(example)?)?;
     }
-    let built_in = checkout().join(BUILT_IN);
-    write(&folder.join("default.wasm"), &read(&built_in)?)?;
-    compose(&built, &built_in, folder)
-}
-
-/// Always the same packages, so that cargo picks the same features and compiles nothing twice.
-fn build_modules() -> Result<build::Modules> {
-    build::modules("component-quick", &[EXAMPLES.as_slice(), &gateway::PACKAGES].concat())
-}
-
-fn compose(built: &build::Modules, policy: &Path, folder: &Path) -> Result<()> {
-    let composed = gateway::compose(built, &read(policy)?, &read(&checkout().join(BUILT_IN))?)
-        .with_context(|| format!("cannot compose {}", policy.display()))?;
-    write(&folder.join("gateway.wasm"), &composed.gateway)?;
-    write(&folder.join("webhook.wasm"), &composed.webhook)
+    write(&folder.join("default.wasm"), &read(&PLANNER.path())?)
 }
 
 fn read(path: &Path) -> Result<Vec<u8>> {
@@ -79,22 +109,23 @@ fn checkout() -> PathBuf {
 mod tests {
     use super::*;
 
-    fn built_in() -> Vec<u8> {
-        fs::read(checkout().join(BUILT_IN)).unwrap()
+    #[test]
+    fn each_built_in_component_was_built_from_these_sources() {
+        for asset in ASSETS {
+            assert!(asset.is_fresh().unwrap(), "{}.wasm is older than its sources: run `make policies`", asset.name);
+        }
     }
 
     #[test]
-    fn the_built_in_policy_was_built_from_these_sources() {
-        let stamp = sources::stamp(&sources::digest().unwrap());
-        assert!(built_in().ends_with(&stamp), "{BUILT_IN} is older than its sources: run `make policies`");
-    }
-
-    #[test]
-    fn the_built_in_policy_holds_no_path_of_the_machine_that_built_it() {
-        let text = String::from_utf8_lossy(&built_in()).into_owned();
+    fn no_built_in_component_holds_a_path_of_the_machine_that_built_it() {
         let here = format!("{}/guest", checkout().display());
-        for path in [&here, "/home/", "/root/", "/Users/", "/tmp/", ".cargo/", ".rustup/", ".cache/", "registry/src"] {
-            assert!(!text.contains(path), "{BUILT_IN} holds {path}");
+        for asset in ASSETS {
+            let text = String::from_utf8_lossy(&read(&asset.path()).unwrap()).into_owned();
+            for path in
+                [&here, "/home/", "/root/", "/Users/", "/tmp/", ".cargo/", ".rustup/", ".cache/", "registry/src"]
+            {
+                assert!(!text.contains(path), "{}.wasm holds {path}", asset.name);
+            }
         }
     }
 }

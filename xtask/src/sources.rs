@@ -1,4 +1,4 @@
-//! Ties the built-in policy to its sources. Its bytes vary with the toolchain, so they cannot be compared.
+//! Ties a built-in component to its sources. Its bytes vary with the toolchain, so they cannot be compared.
 
 use std::fs;
 
@@ -8,15 +8,17 @@ use walkdir::{DirEntry, WalkDir};
 
 use crate::checkout;
 
-const SOURCES: [&str; 4] = ["wit", "guest/contract", "guest/policy", "policies/default"];
 const SECTION: &str = "bayplan:sources";
 
-pub(crate) fn digest() -> Result<String> {
+pub(crate) fn digest(folders: &[&str]) -> Result<String> {
     let (root, mut hash) = (checkout(), Sha256::new());
-    for folder in SOURCES {
+    for folder in folders {
         for entry in WalkDir::new(root.join(folder)).sort_by_file_name().into_iter().filter_entry(is_built) {
             let path = entry?.into_path();
-            if path.extension().is_some_and(|extension| ["rs", "wit", "toml"].iter().any(|known| extension == *known)) {
+            if path
+                .extension()
+                .is_some_and(|extension| ["rs", "wit", "toml", "csv"].iter().any(|known| extension == *known))
+            {
                 let text = fs::read_to_string(&path)?.replace("\r\n", "\n");
                 hash.update(format!("{}\0{text}\0", path.strip_prefix(&root)?.display()));
             }

@@ -24,26 +24,28 @@ pub(crate) fn answer(call: Call, request: &Value, objects: &str) -> Result<Value
 
     if creates_pod(request) {
         let (call, cluster) = (ValidCall::new(call)?, input::cluster(objects, describes_new_nodes)?);
-        let warning = match input::pod(&as_it_will_wait(request)) {
+        let warning = match input::pod(&as_it_will_wait(request, &request["object"])) {
             Ok(pod) => {
                 let patch = toleration_patch(&call, &pod, request["object"]["spec"]["tolerations"].is_array())?;
                 if !patch.is_empty() {
                     response["patchType"] = json!("JSONPatch");
                     response["patch"] = json!(BASE64_STANDARD.encode(Value::Array(patch).to_string()));
                 }
-                match why_no_pool_holds(call, cluster, pod) {
-                    Ok(reason) => reason.map(|reason| format!("no Bayplan pool could ever hold this pod: {reason}")),
-                    // An error would cost the pod its patch, or its admission, for the sake of a warning.
-                    Err(error) => Some(format!("Bayplan cannot tell whether a pool could hold this pod: {error}")),
-                }
+                warning_on("this pod", call, cluster, pod)
             }
             // Whether a pod is valid is for the API server to say.
             Err(error) => Some(format!("Bayplan cannot read this pod: {error}")),
         };
-        if let Some(warning) = warning {
-            response["warnings"] = json!([warning]);
-        }
+        response["warnings"] = json!(warning.map(|warning| [warning]));
+    } else if let Some(pod) = template_of(request) {
+        let (call, cluster) = (ValidCall::new(call)?, input::cluster(objects, describes_new_nodes)?);
+        let warning = match input::pod(&pod) {
+            Ok(pod) => warning_on("its pods", call, cluster, pod),
+            Err(error) => Some(format!("Bayplan cannot read its pod template: {error}")),
+        };
+        response["warnings"] = json!(warning.map(|warning| [warning]));
     }
+    response.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
     Ok(json!({ "apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response }))
 }
 
@@ -53,6 +55,26 @@ fn creates_pod(request: &Value) -> bool {
         && request["kind"]["kind"] == "Pod"
         && in_core_group
         && request["object"]["spec"].is_object()
+}
+
+/// The pod that a new or changed workload will make. A DaemonSet's buys no node, and a workload that another
+/// owns has nobody to read a warning.
+fn template_of(request: &Value) -> Option<Value> {
+    let object = &request["object"];
+    let is_asked = matches!(request["operation"].as_str(), Some("CREATE" | "UPDATE"))
+        && request["kind"]["kind"] != "DaemonSet"
+        && object["metadata"]["ownerReferences"].as_array().is_none_or(Vec::is_empty);
+    let template =
+        ["/spec/template", "/spec/jobTemplate/spec/template"].iter().find_map(|path| object.pointer(path))?;
+    (is_asked && template["spec"]["containers"].is_array()).then(|| as_it_will_wait(request, template))
+}
+
+fn warning_on(subject: &str, call: ValidCall, cluster: Cluster, pod: Arc<Pod>) -> Option<String> {
+    match why_no_pool_holds(call, cluster, pod) {
+        Ok(reason) => reason.map(|reason| format!("no Bayplan pool could ever hold {subject}: {reason}")),
+        // An error would cost the object its patch, or its admission, for the sake of a warning.
+        Err(error) => Some(format!("Bayplan cannot tell whether a pool could hold {subject}: {error}")),
+    }
 }
 
 /// "Ever" does not depend on what runs now, so nodes, pods and workloads are left out.
@@ -70,8 +92,8 @@ fn describes_new_nodes(kind: Kind) -> bool {
 }
 
 /// The pod once the API server has named it and its gates are lifted.
-fn as_it_will_wait(request: &Value) -> Value {
-    let (mut metadata, mut spec) = (request["object"]["metadata"].clone(), request["object"]["spec"].clone());
+fn as_it_will_wait(request: &Value, pod: &Value) -> Value {
+    let (mut metadata, mut spec) = (pod["metadata"].clone(), pod["spec"].clone());
     if !metadata.is_object() {
         metadata = json!({});
     }

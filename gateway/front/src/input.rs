@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use bayplan_objects::{Cluster, Kind, Node, Object, Pod};
+use bayplan_objects::{Cluster, Kind, Node, Object, ParseError, Pod, Translation, translate, upgrade};
 use serde_json::Value;
 
 /// Parses an argument and has `read` read it. Every error starts with the argument's name.
@@ -14,14 +14,27 @@ pub(crate) fn argument<T>(name: &str, text: &str, read: impl FnOnce(&Value) -> R
 /// The objects of the kinds that are `wanted`.
 pub(crate) fn cluster(objects: &str, wanted: fn(Kind) -> bool) -> Result<Cluster, String> {
     let mut cluster = Cluster::default();
-    let mut add = |kind, value: &Value| {
-        if wanted(kind) {
-            let object = read(kind, value)?;
-            if cluster.insert(object.clone()).is_some() {
-                return Err(format!("{kind} {} is given twice", object.key()));
+    let mut add = |api_version: &str, kind: &str, value: &Value| {
+        let objects = match Kind::of(api_version, kind) {
+            Some(kind) if !wanted(kind) => Vec::new(),
+            Some(kind) if api_version == kind.api_version() => vec![read(kind, value)?],
+            Some(kind) => {
+                let mut upgraded = value.clone();
+                upgrade(kind, api_version, &mut upgraded).map_err(|error| named(kind.name(), value, error))?;
+                vec![read(kind, &upgraded)?]
             }
-        }
-        Ok(())
+            None if !wanted(Kind::Deployment) => Vec::new(),
+            None => match translate(api_version, kind, value).map_err(|error| named(kind, value, error))? {
+                Translation::Workloads(objects) => objects,
+                Translation::Floor(floor) => {
+                    cluster.add_floor(floor);
+                    Vec::new()
+                }
+                Translation::Unexpanded | Translation::Nothing => Vec::new(),
+            },
+        };
+        let twice = |other: Object| Err(format!("{} {} is given twice", other.kind(), other.key()));
+        objects.into_iter().try_for_each(|object| cluster.insert(object).map_or(Ok(()), twice))
     };
     argument("objects", objects, |value| visit(value, None, &mut add))?;
     Ok(cluster)
@@ -31,7 +44,7 @@ pub(crate) fn cluster(objects: &str, wanted: fn(Kind) -> bool) -> Result<Cluster
 fn visit(
     value: &Value,
     implied: Option<(&str, &str)>,
-    add: &mut dyn FnMut(Kind, &Value) -> Result<(), String>,
+    add: &mut dyn FnMut(&str, &str, &Value) -> Result<(), String>,
 ) -> Result<(), String> {
     let may_be_list = value["kind"].as_str().is_none_or(|kind| kind.ends_with("List"));
     if let Some(items) = value.as_array().or(value["items"].as_array().filter(|_| may_be_list)) {
@@ -40,7 +53,7 @@ fn visit(
         return items.iter().try_for_each(|item| visit(item, implied, add));
     }
     let (api_version, kind) = stated_type(value).or(implied).ok_or("an object lacks `apiVersion` or `kind`")?;
-    Kind::of(api_version, kind).map_or(Ok(()), |kind| add(kind, value))
+    add(api_version, kind, value)
 }
 
 fn stated_type(value: &Value) -> Option<(&str, &str)> {
@@ -71,6 +84,9 @@ pub(crate) fn node(value: &Value) -> Result<Arc<Node>, String> {
 }
 
 fn read(kind: Kind, value: &Value) -> Result<Object, String> {
-    let name = value["metadata"]["name"].as_str().unwrap_or("without a name");
-    Object::from_value(kind, value).map_err(|error| format!("{kind} {name}: {error}"))
+    Object::from_value(kind, value).map_err(|error| named(kind.name(), value, error))
+}
+
+fn named(kind: &str, value: &Value, error: ParseError) -> String {
+    format!("{kind} {}: {error}", value["metadata"]["name"].as_str().unwrap_or("without a name"))
 }

@@ -2,7 +2,7 @@
 
 use bayplan_contract::{
     Classification, ClusterTaints, Context, Decisions, Description, Exposure, MemberCluster, Needs, NodeState,
-    PodState, Snapshot, Taint, TaintEdit, Toleration, Verdict,
+    PodState, Snapshot, Taint, TaintEdit, Toleration, Verdict, lookup, packed,
 };
 use bayplan_pass::Decider;
 
@@ -64,6 +64,10 @@ impl Decider for Plugged {
     }
 
     fn plan(&self, context: &Context, snapshot: &Snapshot) -> Result<Decisions, String> {
-        planner::plan(context, snapshot)
+        let reads_packed = lookup(&manifest::validate(&context.settings)?.extensions, packed::KEY).is_some();
+        let packed = reads_packed.then(|| snapshot.packed()).flatten().and_then(|it| planner::plan(context, &it).ok());
+        // The manifest may be the built-in policy's, and the planner another's.
+        let packed = packed.filter(|decisions| lookup(&decisions.extensions, packed::KEY).is_some());
+        packed.map_or_else(|| planner::plan(context, snapshot), Ok)
     }
 }

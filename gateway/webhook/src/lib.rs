@@ -1,4 +1,4 @@
-//! Answers AdmissionReview over `wasi:http`, by way of `bayplan:gateway/json`.
+//! Answers AdmissionReview, health checks and requests for plans over `wasi:http`, by way of `bayplan:gateway/json`.
 
 #![cfg(target_arch = "wasm32")]
 
@@ -39,10 +39,6 @@ impl Guest for Webhook {
 }
 
 fn answer(request: &IncomingRequest) -> Result<String, Refusal> {
-    if !matches!(request.method(), Method::Post) {
-        return Err((405, "POST an AdmissionReview".to_owned()));
-    }
-    let review = body_of(request)?;
     let environment = get_environment();
     let variable = |name| {
         environment.iter().find(|(key, value)| key == name && !value.is_empty()).map(|(_, value)| value.as_str())
@@ -52,9 +48,18 @@ fn answer(request: &IncomingRequest) -> Result<String, Refusal> {
         now: (time.seconds * 1000 + u64::from(time.nanoseconds) / 1_000_000).cast_signed(),
         settings: variable("BAYPLAN_SETTINGS").unwrap_or("{}").to_owned(),
     };
-    // An error starts with the name of the argument at fault, and only the review is the client's.
-    json::admit(&call, &review, variable("BAYPLAN_OBJECTS").unwrap_or("[]"))
-        .map_err(|error| (if error.starts_with("review:") { 400 } else { 500 }, error))
+    let objects = variable("BAYPLAN_OBJECTS").unwrap_or("[]");
+    // An error starts with the name of the argument at fault, and only the body is the client's.
+    let blame = |body: &'static str| move |error: String| (if error.starts_with(body) { 400 } else { 500 }, error);
+    let path = request.path_with_query().unwrap_or_default();
+    match (request.method(), path.split('?').next().unwrap_or_default()) {
+        (Method::Get, "/healthz") => Ok("{}".to_owned()),
+        // A fault in the variables would fail every review.
+        (Method::Get, "/readyz") => json::plan(&call, objects).map(|_| "{}".to_owned()).map_err(|error| (503, error)),
+        (Method::Post, "/plan") => json::plan(&call, &body_of(request)?).map_err(blame("objects:")),
+        (Method::Post, _) => json::admit(&call, &body_of(request)?, objects).map_err(blame("review:")),
+        _ => Err((405, "POST an AdmissionReview, POST objects to /plan, or GET /healthz or /readyz".to_owned())),
+    }
 }
 
 fn body_of(request: &IncomingRequest) -> Result<String, Refusal> {

@@ -21,6 +21,8 @@ const NEVER_PREEMPTS: &str = "never-preempts";
 const SHARED_VOLUME: &str = "shared-volume/";
 /// Of decisions, with a number: something that the operator should know.
 const NOTICE: &str = "notice/";
+/// Of decisions, with a node's name: the cause for which it should go, a space, and why it stays.
+const OVERDUE: &str = "overdue/";
 
 /// With `ZONE/CAPACITY-TYPE`: the doubt or the suspicion of an instance type's offering.
 const DOUBT: &str = "doubt/";
@@ -232,7 +234,18 @@ impl Decisions {
         under(&self.extensions, NOTICE).map(|(_, sentence)| sentence)
     }
 
-    /// Adds one. `plan` shows it as a warning, and the controller as an Event.
+    /// Each node that should go for drift, expiry or repair and does not: its name, the cause, and what holds it.
+    pub fn overdue(&self) -> impl Iterator<Item = (&str, &str, &str)> {
+        under(&self.extensions, OVERDUE)
+            .filter_map(|(node, text)| text.split_once(' ').map(|(cause, why)| (node, cause, why)))
+    }
+
+    /// Adds one. The controller tells the operator of it.
+    pub fn add_overdue(&mut self, node: &str, cause: &str, sentence: &str) {
+        set_pair(&mut self.extensions, &[OVERDUE, node].concat(), &[cause, " ", sentence].concat());
+    }
+
+    /// Adds a notice. `plan` shows it as a warning, and the controller as an Event.
     pub fn add_notice(&mut self, sentence: &str) {
         let key = format!("{NOTICE}{}", self.notices().count());
         set_pair(&mut self.extensions, &key, sentence);

@@ -52,6 +52,12 @@ pub const LOCAL_VOLUMES: &str = "local-volumes/";
 pub const REPLICAS_ALIKE: &str = "classifies-replicas-alike";
 /// In `needs.extensions`: the policy's planner understands claims, gangs, stand-ins and counts.
 pub const CAPACITY: &str = "plans-capacity";
+/// In `needs.extensions`: the policy's planner applies what the host's rules have ruled.
+pub const APPLIES_RULES: &str = "applies-rules";
+/// In `description.extensions`: the revision of Bayplan's planner that the policy carries. A later one is higher.
+pub const PLANNER_REVISION: &str = "planner-revision";
+/// The sections of a policy's settings that the built-in logic reads.
+pub const BUILT_IN_SETTINGS: [&str; 4] = ["planner", "predicates", "significance", "tolerations"];
 /// Starts the name of a resource that counts devices, which pods get through resource claims.
 pub const DEVICES: &str = "devices/";
 /// The label that names a GKE node pool. The hosts of one TPU slice share it.

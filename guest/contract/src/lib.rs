@@ -4,6 +4,7 @@
 //! it says what a requirement, a toleration or a slice's topology *is*, so that host and policy agree.
 
 mod apply;
+pub mod details;
 mod facts;
 mod gangs;
 #[doc(hidden)]
@@ -11,8 +12,12 @@ pub mod internal;
 pub mod keys;
 mod labels;
 mod learnt;
+#[doc(hidden)]
+pub mod packed;
 mod prepaid;
 mod resources;
+#[doc(hidden)]
+pub mod rulings;
 mod sizes;
 mod slices;
 mod taints;

@@ -109,3 +109,6 @@ pub mod protection {
     /// Nothing will recreate the pod if it is evicted.
     pub const NO_CONTROLLER: &str = "has no controller";
 }
+
+/// The `drift` of a node that nothing is wrong with.
+pub const ASKED_TO_REPLACE: &str = "an operator has asked for its replacement";

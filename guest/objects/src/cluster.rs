@@ -82,6 +82,8 @@ macro_rules! declare_cluster {
             $(pub(crate) $table: Table<$type>,)+
             /// Whether it has been prepared: it is then some files, not all that a cluster has.
             pub(crate) is_offline: bool,
+            /// Autoscalers' minimums, which are applied as it is prepared.
+            pub(crate) floors: Vec<crate::Floor>,
             shared: Arc<Mutex<Shared>>,
         }
 

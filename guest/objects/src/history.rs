@@ -37,6 +37,8 @@ pub struct History {
     pub slices: BTreeMap<String, SliceHistory>,
     /// Whether the cluster holds every JobSet, so that a missing one is `gone` rather than `unknown`.
     pub sees_job_sets: bool,
+    /// The workloads that the cluster does not hold, by `KIND/NAMESPACE/NAME`.
+    pub workloads: Arc<Workloads>,
     /// The pods to serve.
     pub scope: Scope,
     /// Pools that the provider supplies. A Pool object of the same name outranks one.
@@ -46,6 +48,9 @@ pub struct History {
     /// What takes the place of the built-in catalog.
     pub regional: Option<Arc<RegionalCatalog>>,
 }
+
+/// How far each workload has got.
+pub type Workloads = BTreeMap<String, bayplan_contract::details::Progress>;
 
 /// One machine on its way.
 #[derive(Clone, Debug, Default)]

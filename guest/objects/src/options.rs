@@ -9,7 +9,7 @@ use crate::catalog::DEFAULT_SPOT_DISCOUNT;
 pub struct Options {
     /// The time of the pass.
     pub now: Timestamp,
-    /// Label and annotation keys that split groups: the policy's `needs.group-by`.
+    /// Label and annotation keys that split groups: the policy's `needs.group-by`, which may ask for details too.
     pub group_by: Vec<String>,
     /// The share of the on-demand price that the built-in catalog takes off for spot, from 0 to 1.
     pub spot_discount: f64,

@@ -26,6 +26,8 @@ pub enum Warning {
         /// Whether a node without the label fails the test, so that the pool can launch nothing.
         is_needed: bool,
     },
+    /// No instance type meets the requirements of the pool with this name.
+    NoMatchingType(String),
     /// A buffer or a request does not say what room it wants.
     NoRoom {
         /// Its kind and key.
@@ -60,6 +62,11 @@ pub enum Warning {
 }
 
 impl Warning {
+    /// Whether it says that a pool can launch nothing.
+    pub fn voids_a_pool(&self) -> bool {
+        matches!(self, Self::NoMatchingType(_) | Self::UnknownLabel { is_needed: true, .. })
+    }
+
     /// The kind that a fuller dump would have held, if that is the cause.
     pub fn missing_kind(&self) -> Option<Kind> {
         match self {
@@ -130,6 +137,9 @@ impl fmt::Display for Warning {
                 "pool {pool} requires the label {key}, which no instance type of the catalog has, so it can launch \
                  nothing; drop the requirement, or supply InstanceTypes that have the label"
             ),
+            Self::NoMatchingType(pool) => {
+                write!(f, "no instance type meets the requirements of pool {pool}, so it can launch nothing")
+            }
             Self::NoRoom { owner, why } => write!(f, "{owner} gets no room: {why}"),
             Self::IdleCommitment(name) => write!(
                 f,

@@ -4,7 +4,7 @@
 
 use bayplan_contract::{
     Classification, ClusterTaints, Context, Decisions, Description, Exposure, MemberCluster, Needs, NodeState,
-    PodState, Snapshot, Taint, TaintEdit, Toleration, Verdict, keys,
+    PodState, Snapshot, Taint, TaintEdit, Toleration, Verdict, keys, lookup, rulings,
 };
 use serde_json::Value;
 
@@ -16,7 +16,7 @@ pub fn describe<P: Policy>(crate_name: &str, version: &str) -> Description {
         name: if P::NAME.is_empty() { crate_name } else { P::NAME }.to_owned(),
         version: version.to_owned(),
         default_settings: Value::Object(settings::defaults::<P>()).to_string(),
-        extensions: Vec::new(),
+        extensions: vec![(keys::PLANNER_REVISION.to_owned(), include_str!("../REVISION").trim().to_owned())],
     }
 }
 
@@ -30,7 +30,11 @@ pub fn validate<P: Policy>(json: &str) -> Result<Needs, String> {
         let hint = if known.is_empty() { String::new() } else { format!("; expected one of {}", known.join(", ")) };
         return Err(format!("unknown setting `{path}`{hint}"));
     }
-    let claims = [(keys::REPLICAS_ALIKE, P::CLASSIFIES_REPLICAS_ALIKE), (keys::CAPACITY, P::PLANS_CAPACITY)];
+    let claims = [
+        (keys::APPLIES_RULES, P::PLANS_CAPACITY),
+        (keys::REPLICAS_ALIKE, P::CLASSIFIES_REPLICAS_ALIKE),
+        (keys::CAPACITY, P::PLANS_CAPACITY),
+    ];
     let extensions = claims.into_iter().filter(|(_, holds)| *holds).map(|(key, _)| (key.to_owned(), String::new()));
     Ok(Needs { group_by: parsed.policy.group_by(), extensions: extensions.collect() })
 }
@@ -86,13 +90,19 @@ pub fn taint_clusters<P: Policy>(context: &Context, clusters: &[MemberCluster]) 
 
 /// `planner.plan`.
 pub fn plan<P: Policy>(context: &Context, snapshot: &Snapshot) -> Result<Decisions, String> {
-    let (policy, call) = start::<P>(context)?;
+    let (policy, mut call) = start::<P>(context)?;
+    if let Some(json) = lookup(&context.extensions, rulings::KEY) {
+        call.rulings = serde_json::from_str(json).map_err(|error| format!("the rulings cannot be read: {error}"))?;
+    }
     Ok(policy.plan(&call, snapshot))
 }
 
 fn start<P: Policy>(context: &Context) -> Result<(P, Call), String> {
     let parsed = settings::parse::<P>(&context.settings)?;
-    Ok((parsed.policy, Call { now: context.now, offline: context.offline, settings: parsed.built_in }))
+    Ok((
+        parsed.policy,
+        Call { now: context.now, offline: context.offline, settings: parsed.built_in, rulings: Vec::new() },
+    ))
 }
 
 fn for_each<P: Policy, Subject, Answer>(

@@ -31,6 +31,7 @@ pub struct Call {
     pub offline: bool,
     /// The settings of the built-in logic.
     pub settings: Settings,
+    pub(crate) rulings: Vec<bayplan_contract::rulings::Ruling>,
 }
 
 /// A policy. The implementing struct is its own settings. Every method has a default.
@@ -45,8 +46,8 @@ pub trait Policy: Default + Serialize + DeserializeOwned {
     /// the replicas of a workload. That shortens large passes.
     const CLASSIFIES_REPLICAS_ALIKE: bool = false;
 
-    /// Whether [`Self::plan`] understands claims, gangs, stand-ins and counts, as the built-in planner does. If not,
-    /// it sees such pods as unmodelled, and an offering whose count is used up as unavailable.
+    /// Whether [`Self::plan`] understands claims, gangs, stand-ins, counts and rules, as the built-in planner does. If not,
+    /// it sees such pods as unmodelled and an offering whose count is used up as unavailable, and takes no rules.
     const PLANS_CAPACITY: bool = true;
 
     /// Checks the policy's own settings, beyond what their types say.

@@ -1,5 +1,6 @@
 //! The settings that every policy has, and how they share one JSON object with a policy's own.
 
+use bayplan_contract::keys::BUILT_IN_SETTINGS;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -8,8 +9,6 @@ use crate::Policy;
 use crate::planner::PlannerSettings;
 
 type Object = Map<String, Value>;
-
-const BUILT_IN_KEYS: [&str; 4] = ["planner", "predicates", "significance", "tolerations"];
 
 /// The settings of the built-in logic.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -75,7 +74,7 @@ pub(crate) struct Parsed<P> {
 
 pub(crate) fn parse<P: Policy>(json: &str) -> Result<Parsed<P>, String> {
     let (shared, own): (Object, Object) =
-        given(json)?.into_iter().partition(|(key, _)| BUILT_IN_KEYS.contains(&key.as_str()));
+        given(json)?.into_iter().partition(|(key, _)| BUILT_IN_SETTINGS.contains(&key.as_str()));
     let mut unknown = Vec::new();
     let built_in: Settings = read(shared, &mut unknown)?;
     built_in.planner.validate()?;
@@ -83,7 +82,7 @@ pub(crate) fn parse<P: Policy>(json: &str) -> Result<Parsed<P>, String> {
     let policy = match fields_of(&P::default()) {
         // Starting from the defaults spares authors `#[serde(default)]`.
         Some(mut fields) => {
-            if let Some(key) = BUILT_IN_KEYS.iter().find(|key| fields.contains_key(**key)) {
+            if let Some(key) = BUILT_IN_SETTINGS.iter().find(|key| fields.contains_key(**key)) {
                 return Err(format!("the policy has a setting `{key}`, a name that the built-in settings use"));
             }
             fields.extend(own);

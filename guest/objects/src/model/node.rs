@@ -12,6 +12,9 @@ use crate::{Meta, Quantities};
 pub(crate) const NOT_READY: &str = "node.kubernetes.io/not-ready";
 pub(crate) const UNREACHABLE: &str = "node.kubernetes.io/unreachable";
 
+/// The annotation with which an operator asks for a node of ours to be replaced.
+pub const REPLACE_ANNOTATION: &str = "bayplan.dev/replace";
+
 /// A node.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(from = "Written")]

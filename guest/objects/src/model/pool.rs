@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::str::FromStr;
 
 use bayplan_contract::internal::KARPENTER_POOL;
 use bayplan_contract::words::{cause, consolidation, effect};
 use bayplan_contract::{Duration, Requirement, Taint, keys};
 use croner::Cron;
+use croner::parser::CronParser;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -273,7 +273,9 @@ impl BudgetSpec {
             (Some(_), None) => return Err(ParseError::new("schedule", "a schedule needs a duration")),
             (None, Some(_)) => return Err(ParseError::new("duration", "a duration needs a schedule")),
         };
-        let cron = Cron::from_str(&schedule.replace("@midnight", "@daily")).map_err(|error| {
+        // Karpenter reads `0/6` as every sixth from 0.
+        let parser = CronParser::builder().sloppy_ranges(true).build();
+        let cron = parser.parse(&schedule.replace("@midnight", "@daily")).map_err(|error| {
             ParseError::new(
                 "schedule",
                 format!("`{schedule:.80}` is not a cron schedule such as `0 9 * * 1-5`: {error}"),

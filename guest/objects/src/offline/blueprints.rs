@@ -21,6 +21,8 @@ pub struct Blueprint {
     pub replicas: u32,
     /// For a Job: how many more must succeed.
     pub completions: Option<u32>,
+    /// For a Job: how many have.
+    pub succeeded: u32,
     /// For a StatefulSet: the ordinal of its first pod.
     pub first_ordinal: u32,
     /// Whether a StatefulSet starts each pod only once the one before is Ready.
@@ -33,7 +35,7 @@ impl Blueprint {
     /// That of a controller of which only this pod is known, with every default.
     pub fn like(pod: Pod, replicas: u32) -> Self {
         let rolling = Some((Share::Percent(25), Share::Percent(25)));
-        Self { pod, replicas, completions: None, first_ordinal: 0, is_ordered: false, rolling }
+        Self { pod, replicas, completions: None, succeeded: 0, first_ordinal: 0, is_ordered: false, rolling }
     }
 
     /// How many pods a rollout may add to `replicas`, and how many of them may be unavailable.
@@ -64,6 +66,7 @@ impl Cluster {
         let mut blueprint = Blueprint::like(pod, if is_over { 0 } else { replicas });
         let completions = spec.completions.unwrap_or(replicas).saturating_sub(inner.status.succeeded);
         blueprint.completions = (kind == Kind::Job).then_some(completions);
+        blueprint.succeeded = inner.status.succeeded;
         blueprint.first_ordinal = spec.ordinals.start;
         blueprint.is_ordered = kind == Kind::StatefulSet && spec.pod_management_policy != "Parallel";
         let share = |text: &Option<String>, default| text.clone().and_then(|it| it.try_into().ok()).unwrap_or(default);

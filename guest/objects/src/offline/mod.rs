@@ -16,7 +16,7 @@ use crate::devices::NVIDIA_DRIVER;
 use crate::model::pod_spec::PodSpec;
 use crate::model::workload::Template;
 use crate::warning::Absences;
-use crate::{Cluster, Kind, Meta, Object, Owner, Pod, Pool, PoolSpec, Warning};
+use crate::{Cluster, Floor, Kind, Meta, Object, Owner, Pod, Pool, PoolSpec, Warning};
 pub use blueprints::Blueprint;
 
 /// The most pods that workloads may expand to. The largest supported Kubernetes cluster has 150,000.
@@ -40,7 +40,8 @@ impl Cluster {
     /// Completes pod manifests as the API server would, expands workloads into the pods that they
     /// lack, and adds the default pool if there is no pool. After an error the cluster is unchanged.
     pub fn prepare(&mut self) -> Result<Vec<Warning>, PrepareError> {
-        let input = self.clone();
+        let mut input = self.clone();
+        input.raise_to_floors();
         let mut expansion =
             Expansion { input: &input, output: input.clone(), room: MAX_EXPANDED_PODS, absences: Absences::default() };
         expansion.admit_manifests();
@@ -69,6 +70,24 @@ impl Cluster {
 }
 
 impl Cluster {
+    /// Notes an autoscaler's minimum, for a workload that may come later.
+    pub fn add_floor(&mut self, floor: Floor) {
+        self.floors.push(floor);
+    }
+
+    fn raise_to_floors(&mut self) {
+        for Floor { kind, key, replicas } in std::mem::take(&mut self.floors) {
+            let Some(mut object) = self.get(kind, &key) else { continue };
+            if let Object::Deployment(it) | Object::StatefulSet(it) | Object::ReplicaSet(it) = &mut object {
+                // An autoscaler leaves alone a live workload that has been scaled to zero.
+                let stated =
+                    it.spec.replicas.filter(|stated| *stated >= replicas || *stated == 0 && !it.meta.uid.is_empty());
+                Arc::make_mut(it).spec.replicas = Some(stated.unwrap_or(replicas.max(1)));
+            }
+            self.insert(object);
+        }
+    }
+
     /// Manifests name the class that NVIDIA's driver installs, and seldom bring it.
     fn assume_nvidia_class(&mut self) {
         let specs = self

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use crate::matcher::{Matcher, PodSelector};
 use crate::model::job_set::{JOB_KEY, JOB_NAME};
-use crate::{Cluster, Kind, Pod};
+use crate::{Cluster, Kind, Meta, Pod};
 
 pub(super) const TEMPLATE_HASH: &str = "pod-template-hash";
 
@@ -24,17 +24,22 @@ impl<'a> Owned<'a> {
             )
         }));
         let matcher = Matcher::new(&selectors);
+        let by_selector = |pod: &Pod| {
+            let index = *matcher.matching(&pod.meta.namespace, &pod.meta.labels).first()?;
+            Some(deployments[index as usize].meta.name.as_str())
+        };
+        // Another controller's kind is planned as a Deployment with the same selector.
+        let is_foreign =
+            |meta: &Meta| meta.owner.as_ref().is_some_and(|it| Kind::ALL.iter().all(|kind| kind.name() != it.kind));
         let deployment_of = |pod: &'a Pod, replica_set: &'a str| {
             let meta = &pod.meta;
             if let Some(replica_set) = cluster.replica_sets.named(&meta.namespace, replica_set) {
-                return replica_set.meta.owner_named("Deployment");
+                let foreign = || is_foreign(&replica_set.meta).then(|| by_selector(pod)).flatten();
+                return replica_set.meta.owner_named("Deployment").or_else(foreign);
             }
             // Without the ReplicaSet, its name or else the Deployment's selector has to tell.
             let by_name = meta.label(TEMPLATE_HASH).and_then(|hash| replica_set.strip_suffix(hash)?.strip_suffix('-'));
-            by_name.or_else(|| {
-                let index = *matcher.matching(&meta.namespace, &meta.labels).first()?;
-                Some(deployments[index as usize].meta.name.as_str())
-            })
+            by_name.or_else(|| by_selector(pod))
         };
 
         let mut owned = FxHashMap::<_, Vec<&Pod>>::default();
@@ -46,7 +51,10 @@ impl<'a> Owned<'a> {
                 (Kind::ReplicaSet, replica_set),
                 (
                     Kind::Deployment,
-                    replica_set.and_then(|name| deployment_of(pod, name)).or(meta.owner_named("Deployment")),
+                    replica_set
+                        .and_then(|name| deployment_of(pod, name))
+                        .or(meta.owner_named("Deployment"))
+                        .or_else(|| is_foreign(meta).then(|| by_selector(pod)).flatten()),
                 ),
                 (Kind::Job, job),
                 (Kind::JobSet, meta.tag(JOB_KEY).filter(|_| job.is_none())),

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use bayplan_contract::details::OWNERS;
 use bayplan_contract::{DaemonSet, JobRole, Pairs, PodGroup, Shape, Snapshot, Timestamp, lookup};
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -37,6 +38,8 @@ struct GroupKey<'a> {
     role: Option<&'a Role>,
     daemon_set: Option<u32>,
     job: Option<JobRole>,
+    /// The kind and name of their workload, if that is asked for.
+    owner: Option<(&'a str, &'a str)>,
     /// The label and the annotation for each key that the policy reads.
     watched: Vec<[Option<&'a str>; 2]>,
 }
@@ -116,6 +119,7 @@ impl<'a> Sources<'a> {
         let daemon_indexes: FxHashMap<_, u32> = daemons.keys().map(|key| key.split_once('/')).zip(0..).collect();
 
         let mut distinct_matches = IndexSet::<Matches, FxBuildHasher>::default();
+        let by_owner = self.wants(OWNERS);
         let mut known_matches = FxHashMap::default();
         let mut group_keys = IndexSet::<GroupKey<'_>, FxBuildHasher>::default();
         for ((pod, shape), record) in pods.iter().zip(pod_shapes).zip(&mut snapshot.pods) {
@@ -148,6 +152,7 @@ impl<'a> Sources<'a> {
                 role: roles.of(pod),
                 daemon_set: daemon_set.copied(),
                 job: pod.job_role(),
+                owner: by_owner.then(|| self.workload_of(pod)).flatten(),
                 watched: self.options.group_by.iter().map(|key| [meta.label(key), meta.annotation(key)]).collect(),
             });
             record.group = index as u32;

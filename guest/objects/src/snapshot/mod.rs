@@ -9,6 +9,7 @@ mod claims;
 mod classes;
 mod daemons;
 mod demands;
+mod details;
 mod features;
 mod free_volumes;
 mod groups;
@@ -32,6 +33,7 @@ use bayplan_contract::words::phase;
 use bayplan_contract::{Snapshot, keys};
 pub use demands::Demands;
 pub use nodes::capacity_type_of;
+pub use pools::matches_no_type;
 use rustc_hash::FxHashMap;
 
 use crate::catalog::Prices;
@@ -108,6 +110,10 @@ pub fn build(cluster: &Cluster, options: &Options, history: &History, set_aside:
     lessons.fit_to_shapes(&mut snapshot);
     free_volumes::count(cluster, &mut snapshot);
     burdens::describe(&pods, &mut snapshot);
+    sources.add_details(&pods, &mut snapshot);
+    if cluster.is_offline {
+        details::date_last_changes(&pods, options.now, &mut snapshot);
+    }
     sources.finish_pools(&mut snapshot, &mut warnings);
     warnings.extend(prices.list.and_then(|_| sources.disk_warning(&snapshot)));
     warnings.extend(absences.warnings());

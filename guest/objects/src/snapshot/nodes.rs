@@ -201,7 +201,13 @@ impl Sources<'_> {
             created_at: node.meta.created_at,
             pods_changed_at: history.pods_changed_at,
             protected: node.protection().or(history.protected.as_deref()).map(str::to_owned),
-            drift: pool_name.and_then(|name| self.class_drift(node, self.pools.get(name)?)),
+            drift: pool_name.and_then(|name| {
+                let asked = node
+                    .meta
+                    .annotation(crate::REPLACE_ANNOTATION)
+                    .map(|_| bayplan_contract::words::ASKED_TO_REPLACE.to_owned());
+                asked.or_else(|| self.class_drift(node, self.pools.get(name)?))
+            }),
             slice: history.slice.clone(),
             labels,
             extensions: Vec::new(),

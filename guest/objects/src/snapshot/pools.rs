@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use bayplan_contract::internal::{KARPENTER_POOL, set_amount};
 use bayplan_contract::words::{capacity, cause, consolidation, phase};
 use bayplan_contract::{
-    ANY_TYPE, InstanceType, NodeBudget, Pairs, Pool, Requirement, Snapshot, Timestamp, keys, lookup, set_pair,
+    ANY_TYPE, InstanceType, NodeBudget, OfferedLabels, Pairs, Pool, Requirement, Snapshot, Timestamp, keys, lookup,
+    set_pair,
 };
 use jiff::tz::TimeZone;
 
@@ -47,6 +48,20 @@ fn unset_labels<'a>(pool: &'a Pool, types: &[InstanceType]) -> BTreeMap<&'a str,
         *unset.entry(requirement.key.as_str()).or_default() |= !requirement.admits(None);
     }
     unset
+}
+
+/// Whether no offering of any type meets the requirements of a snapshot's pool, in stock or not.
+pub fn matches_no_type(pool: &Pool, types: &[InstanceType]) -> bool {
+    let is_chosen = |key: &str| key == keys::TPU_TOPOLOGY || pool.label_choices.iter().any(|it| it.0 == key);
+    let meets = |offer: OfferedLabels<'_>| {
+        pool.requirements.iter().all(|it| it.admits(offer.get(&it.key)) || is_chosen(&it.key))
+    };
+    !types.iter().any(|instance_type| {
+        instance_type
+            .offerings
+            .iter()
+            .any(|offering| meets(OfferedLabels { pool, instance_type, offering, extra: &[] }))
+    })
 }
 
 impl BudgetSpec {
@@ -160,6 +175,12 @@ impl Sources<'_> {
                 }
             }
             record.label_choices = choices;
+            let is_told = warnings
+                .iter()
+                .any(|it| matches!(it, Warning::UnknownLabel { pool, is_needed: true, .. } if *pool == record.name));
+            if !is_told && !snapshot.instance_types.is_empty() && matches_no_type(record, &snapshot.instance_types) {
+                warnings.push(Warning::NoMatchingType(record.name.clone()));
+            }
         }
         let shadowed = self.cluster.node_pools.iter().filter(|(name, _)| self.cluster.pools.get(name).is_some());
         warnings.extend(shadowed.map(|(name, _)| Warning::ShadowedNodePool(name.to_owned())));

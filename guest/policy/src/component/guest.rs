@@ -2,7 +2,7 @@
 
 use bayplan_contract::{
     Classification, ClusterTaints, Context, Decisions, Description, Exposure, MemberCluster, Needs, NodeState,
-    PodState, Snapshot, Taint, TaintEdit, Toleration, Verdict,
+    PodState, Snapshot, Taint, TaintEdit, Toleration, Verdict, packed, set_pair,
 };
 
 use super::bindings::exports::bayplan::policy::{manifest, planner, predicates, significance, tolerations};
@@ -27,7 +27,9 @@ impl<E: Exported> manifest::Guest for Component<E> {
     }
 
     fn validate(settings: String) -> Result<Needs, String> {
-        logging_panics(|| native::validate::<E::Policy>(&settings))
+        let mut needs = logging_panics(|| native::validate::<E::Policy>(&settings))?;
+        set_pair(&mut needs.extensions, packed::KEY, "");
+        Ok(needs)
     }
 }
 
@@ -74,7 +76,12 @@ impl<E: Exported> tolerations::Guest for Component<E> {
 }
 
 impl<E: Exported> planner::Guest for Component<E> {
-    fn plan(context: Context, snapshot: Snapshot) -> Result<Decisions, String> {
-        logging_panics(|| native::plan::<E::Policy>(&context, &snapshot))
+    fn plan(context: Context, mut snapshot: Snapshot) -> Result<Decisions, String> {
+        let was_packed = snapshot.unpack();
+        let mut decisions = logging_panics(|| native::plan::<E::Policy>(&context, &snapshot))?;
+        if was_packed {
+            set_pair(&mut decisions.extensions, packed::KEY, "");
+        }
+        Ok(decisions)
     }
 }

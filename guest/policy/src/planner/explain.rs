@@ -6,6 +6,7 @@ use bayplan_contract::{ANY_TYPE, Gang, Offering, amount, format_amount, keys, of
 
 use super::alternatives::{ReplacementCriteria, commitment, offers_for_arrivals};
 use super::fleet::Fleet;
+use super::influence::passed_over;
 use super::model::World;
 use super::packing::fits;
 use super::phrases::{counted, quantity};
@@ -112,8 +113,10 @@ fn offer(world: &World<'_>, offer: usize) -> String {
     let (labels, facts) = (&world.sites.offers[offer], &world.facts[offer]);
     let price = match labels.offering.price {
         _ if labels.offering.is_prepaid() => "no further cost".to_owned(),
-        Some(price) if price == facts.cost => format!("${price} an hour"),
-        Some(price) => format!("${price} an hour, which the policy ranks as ${:.4}", facts.cost),
+        Some(price) => match world.ranker([offer].into_iter()) {
+            Some(ranker) => format!("${price} an hour, which {ranker} as ${:.4}", facts.cost),
+            None => format!("${price} an hour"),
+        },
         None => format!("no known price, ranked as {:.4}", facts.cost),
     };
     let (name, pool) = (&labels.instance_type.name, &labels.pool.name);
@@ -129,6 +132,7 @@ fn choice(fleet: &Fleet<'_, '_>, host: usize) -> Vec<String> {
     lines.extend(
         ReplacementCriteria::of(fleet, host).daemon_in_the_way(fleet, host).map(|why| format!("A cheaper {why}.")),
     );
+    lines.extend(passed_over(fleet, host).map(|why| format!("A {why}.")));
     let cheapest = holding().next().unwrap_or(chosen);
     lines.push(if let Some(name) = commitment(world, chosen) {
         format!("Its price counts against the commitment {name}, and adds to the bill only once that is used up.")
@@ -170,7 +174,10 @@ fn existing_nodes(fleet: &Fleet<'_, '_>, group: usize) -> Vec<String> {
             }
             (.., Some(lane)) => format!("has too little {} left", world.resources[lane]),
             _ if obstacle.is_some() => format!("is ruled out by {}", describe_obstacle(world, group, obstacle)),
-            _ => "is closed to it".into(),
+            _ => match world.rules.refusing_on(group, host as u32).next() {
+                Some((ruling, refusal)) => format!("is refused by the rule {}: {}", ruling.rule, refusal.reason),
+                None => "is closed to it".into(),
+            },
         };
         format!("{} {why}.", node.name)
     };

@@ -4,6 +4,7 @@ use bayplan_contract::{Choice, Launch, Placement, format_amount, keys};
 
 use super::alternatives::ReplacementCriteria;
 use super::fleet::{Fleet, Mark};
+use super::influence::passed_over;
 use super::model::World;
 use super::phrases::counted;
 
@@ -68,14 +69,14 @@ fn reason(fleet: &Fleet<'_, '_>, host: usize) -> String {
 
 fn describe(fleet: &Fleet<'_, '_>, host: usize, criteria: &ReplacementCriteria, allowance: f64) -> Launch {
     let (world, site) = (fleet.world, fleet.hosts[host].site);
-    let daemon = criteria.daemon_in_the_way(fleet, host).map(|why| format!("; {why}")).unwrap_or_default();
+    let causes = [criteria.daemon_in_the_way(fleet, host), passed_over(fleet, host)];
     Launch {
         pool: world.sites.offers[site].pool.name.clone(),
         choice: choice(world, site),
         alternatives: criteria.alternatives(fleet, allowance).into_iter().map(|offer| choice(world, offer)).collect(),
         labels: world.sites.offers[site].extra.to_vec(),
         pods: Vec::new(),
-        reason: reason(fleet, host) + &daemon,
+        reason: causes.iter().flatten().fold(reason(fleet, host), |reason, why| format!("{reason}; {why}")),
     }
 }
 

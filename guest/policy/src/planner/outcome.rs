@@ -11,13 +11,23 @@ pub(super) struct Outcome {
     ignored: BTreeMap<String, Vec<u32>>,
     /// The nodes that were asked about, with what has been said of them.
     nodes: BTreeMap<String, Vec<String>>,
+    /// By node: the cause for which it should go, and why it stays.
+    overdue: BTreeMap<String, (&'static str, String)>,
     wake_at: Option<Timestamp>,
 }
 
 impl Outcome {
     pub(super) fn new(snapshot: &Snapshot, now: Timestamp) -> Self {
         let nodes = snapshot.explain_nodes.iter().map(|name| (name.clone(), Vec::new())).collect();
-        Self { now, moves: Vec::new(), unplaced: BTreeMap::new(), ignored: BTreeMap::new(), nodes, wake_at: None }
+        Self {
+            now,
+            moves: Vec::new(),
+            unplaced: BTreeMap::new(),
+            ignored: BTreeMap::new(),
+            nodes,
+            overdue: BTreeMap::new(),
+            wake_at: None,
+        }
     }
 
     /// Reports pods as unplaced.
@@ -58,11 +68,21 @@ impl Outcome {
         }
     }
 
+    /// Says why a node stays. `due` has the cause for which it should go, if it should, and a sentence for that.
+    pub(super) fn keep_node(&mut self, node: &str, due: Option<(&'static str, &str)>, why: impl FnOnce() -> String) {
+        let Some((cause, although)) = due else {
+            return self.explain_node(node, || format!("It stays: it {}.", why()));
+        };
+        let sentence = format!("It stays, although {although}: it {}.", why());
+        self.explain_node(node, || sentence.clone());
+        self.overdue.insert(node.to_owned(), (cause, sentence));
+    }
+
     pub(super) fn finish(self, pod_explanations: Vec<(u32, Vec<String>)>) -> Decisions {
         let notes = |notes: BTreeMap<String, Vec<u32>>| {
             notes.into_iter().map(|(reason, pods)| PodNote { pods, reason }).collect()
         };
-        Decisions {
+        let mut decisions = Decisions {
             moves: self.moves,
             unplaced: notes(self.unplaced),
             ignored: notes(self.ignored),
@@ -70,7 +90,9 @@ impl Outcome {
             node_explanations: self.nodes.into_iter().collect(),
             wake_at: self.wake_at,
             extensions: Vec::new(),
-        }
+        };
+        self.overdue.iter().for_each(|(node, (cause, sentence))| decisions.add_overdue(node, cause, sentence));
+        decisions
     }
 }
 

@@ -1,4 +1,4 @@
-//! The headroom that a policy asks for itself. The host has no pods for it, so they are added for the pass alone.
+//! The headroom that a policy or a rule asks for. The host has no pods for it, so they are added for the pass alone.
 
 use bayplan_contract::internal::set_amount;
 use bayplan_contract::words::{phase, source};
@@ -10,10 +10,13 @@ use crate::Headroom;
 
 const MOST_PODS: u32 = 10_000;
 
+/// Where, who asks, and for what.
+type Asked<'a> = (&'a Pool, String, Headroom);
+
 /// The snapshot with stand-ins after its own pods. One shape to a pool, so that first fit finds their room again.
-pub(super) fn add(snapshot: &Snapshot, asked: &[(&Pool, Headroom)]) -> Snapshot {
+pub(super) fn add(snapshot: &Snapshot, asked: &[Asked<'_>]) -> Snapshot {
     let mut extended = snapshot.clone();
-    for (pool, headroom) in asked {
+    for (pool, by, headroom) in asked {
         let mut requests = Resources::new();
         headroom.requests.iter().for_each(|(name, amount)| set_amount(&mut requests, name, *amount));
         set_amount(&mut requests, keys::PODS, 1);
@@ -28,7 +31,7 @@ pub(super) fn add(snapshot: &Snapshot, asked: &[(&Pool, Headroom)]) -> Snapshot 
         };
         let (mut group, pod) =
             (PodGroup { shape, ..PodGroup::default() }, Pod { group: extended.groups.len() as u32, ..Pod::default() });
-        group.set_stand_in(&format!("the policy's headroom in pool {}", pool.name), true);
+        group.set_stand_in(&format!("{by}'s headroom in pool {}", pool.name), true);
         extended.groups.push(group);
         extended.pods.extend((0..headroom.pods.min(MOST_PODS)).map(|_| pod));
     }
@@ -36,7 +39,7 @@ pub(super) fn add(snapshot: &Snapshot, asked: &[(&Pool, Headroom)]) -> Snapshot 
 }
 
 /// Takes the stand-ins out of `decisions` again, and with them the launches that their pools do not allow.
-pub(super) fn remove(snapshot: &Snapshot, extended: &Snapshot, decisions: &mut Decisions) {
+pub(super) fn remove(snapshot: &Snapshot, extended: &Snapshot, asked: &[Asked<'_>], decisions: &mut Decisions) {
     let (is_real, mut notices) = (|id: &u32| (*id as usize) < snapshot.pods.len(), Vec::new());
     for note in &mut decisions.unplaced {
         let unmet = note.pods.iter().find(|id| !is_real(id)).map(|id| extended.pods[*id as usize].group as usize);
@@ -49,9 +52,9 @@ pub(super) fn remove(snapshot: &Snapshot, extended: &Snapshot, decisions: &mut D
         step.launches.iter_mut().for_each(|launch| launch.pods.retain(is_real));
         step.placements.iter_mut().for_each(|placement| placement.pods.retain(is_real));
         let full = sizes.enter(step).err();
-        notices.extend(
-            full.map(|pool| format!("the policy asks for more headroom than the maxSpareNodes of pool {pool} hold")),
-        );
+        notices.extend(asked.iter().find(|(pool, ..)| full == Some(&pool.name)).map(|(pool, by, _)| {
+            format!("{by} asks for more headroom than the maxSpareNodes of pool {} hold", pool.name)
+        }));
         full.is_none()
     });
     notices.dedup();

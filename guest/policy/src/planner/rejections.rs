@@ -146,13 +146,17 @@ impl<'f, 'w, 'a> Rejections<'f, 'w, 'a> {
 
     fn vetoes_and_daemons(&mut self) {
         let (world, group) = (self.fleet.world, self.group);
-        let vetoes = world.hooks.vetoes(world.group(group), &world.sites.offers);
-        let mut allowed = self.offers.clone();
-        vetoes.iter().for_each(|(offer, _)| allowed.remove(*offer));
-        self.narrow(&allowed, "change the policy or its settings", |first| {
-            let veto = vetoes.iter().find(|(offer, _)| *offer == first).map_or("", |(_, veto)| veto);
-            (format!("the policy ({veto})"), format!("the policy allows no node for it: {veto}"))
-        });
+        for veto in world.vetoes(group, &self.offers) {
+            let (by, why) = (veto.by, veto.reason);
+            let remedy = if by == "the policy" {
+                "change the policy or its settings"
+            } else {
+                "change the rule or its settings"
+            };
+            self.narrow(&veto.allowed, remedy, |_| {
+                (format!("{by} ({why})"), format!("{by} allows no node for it: {why}"))
+            });
+        }
 
         let remedy = "keep that DaemonSet off some pool, or change the pod";
         for rule in &world.profile(group).hard().rules {

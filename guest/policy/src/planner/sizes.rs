@@ -4,6 +4,7 @@ use bayplan_contract::words::phase;
 
 use super::alternatives::diverse_offers;
 use super::fleet::Fleet;
+use super::model::NO_POD;
 use super::placing::Spread;
 
 /// How many more nodes the pool needs, as the plan stands.
@@ -27,7 +28,9 @@ pub(super) fn fill(fleet: &mut Fleet<'_, '_>, pool: usize) -> bool {
     if lacking == 0 {
         return true;
     }
-    let (mut spread, offers) = (Spread::of(fleet), world.offers_of_pool[pool].and(diverse_offers(world)));
+    let mut offers = world.offers_of_pool[pool].and(diverse_offers(world));
+    offers.keep(&world.within_rules(NO_POD, world.sites.all.clone()));
+    let mut spread = Spread::of(fleet);
     (0..lacking).all(|_| {
         let allowed = || offers.iter().filter(|&offer| fleet.limits.allow(offer));
         let rank =
@@ -47,13 +50,18 @@ pub(super) fn notices(fleet: &Fleet<'_, '_>) -> impl Iterator<Item = String> {
     let pools = fleet.world.snapshot.pools.iter().enumerate().filter(|(pool, _)| lacking(fleet, *pool) > 0);
     pools.map(|(index, pool)| {
         let offers = &fleet.world.offers_of_pool[index];
-        let why = match &pool.closed {
-            Some(why) => format!("it {why}"),
-            None if offers.is_empty() => "no instance type meets its requirements".to_owned(),
-            None if offers.intersects(&fleet.world.for_sale) => {
+        let refusal = |offer: usize| fleet.world.rules.refusing(NO_POD, fleet.world.facts[offer].id).next();
+        let refusals: Option<Vec<_>> = offers.iter().map(refusal).collect();
+        let why = match (&pool.closed, refusals.as_deref()) {
+            (Some(why), _) => format!("it {why}"),
+            (_, Some([(ruling, refusal), ..])) => {
+                format!("the rule {} allows no node: {}", ruling.rule, refusal.reason)
+            }
+            _ if offers.is_empty() => "no instance type meets its requirements".to_owned(),
+            _ if offers.intersects(&fleet.world.for_sale) => {
                 "a limit, a count or its minValues allow no more".to_owned()
             }
-            None => "all that it could buy is out of stock".to_owned(),
+            _ => "all that it could buy is out of stock".to_owned(),
         };
         format!("pool {} lacks {} of its {} nodes: {why}", pool.name, lacking(fleet, index), pool.least_nodes())
     })

@@ -32,6 +32,13 @@ pub(super) struct Candidate {
     pub(super) takes_pods: bool,
 }
 
+impl Candidate {
+    /// If it must go: the cause, and why.
+    pub(super) fn due(&self) -> Option<(&'static str, &str)> {
+        self.compulsion.as_deref().map(|why| (self.cause, why))
+    }
+}
+
 /// By node, the pods on it.
 pub(super) fn residents(world: &World<'_>) -> Vec<Vec<u32>> {
     let mut pods = vec![Vec::new(); world.snapshot.nodes.len()];
@@ -85,6 +92,8 @@ pub(super) fn assess(
     protected.filter(|_| !overrides_pods).map_or(Ok(()), Err)?;
     world.hooks.allow_removal(node).map_err(|why| format!("is kept by the policy: {why}"))?;
     let (cause, compulsion) = wanted?;
+    let kept = world.rules.kept.get(node.name.as_str()).filter(|_| cause != cause::UNHEALTHY && !node.is_down());
+    kept.cloned().map_or(Ok(()), Err)?;
     pods.retain(|&pod| !overrides_pods || group(pod).can_be_planned());
     let (cost, priced) = cost_of(world, index);
     let takes_pods = compulsion.is_none() && !causes::expires_soon(world, node);

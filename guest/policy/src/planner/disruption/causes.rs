@@ -1,7 +1,7 @@
-//! Why a node must go whatever that costs: it is sick, it has drifted, or it is too old.
+//! Why a node must go whatever that costs: it is sick, it has drifted, a rule says so, or it is too old.
 
 use bayplan_contract::internal::KARPENTER_POOL;
-use bayplan_contract::words::cause;
+use bayplan_contract::words::{ASKED_TO_REPLACE, cause};
 use bayplan_contract::{Duration, Node, Pool, Taint, keys, lookup};
 
 use crate::planner::model::World;
@@ -53,7 +53,12 @@ pub(super) fn compulsion(
         return if is_empty { Ok(None) } else { Err("is down, and may yet come back".to_owned()) };
     }
     if let Some(drift) = drift(world, pool, node) {
-        return Ok(Some((cause::DRIFTED, format!("it no longer matches pool {}: {drift}", pool.name))));
+        let why =
+            if drift == ASKED_TO_REPLACE { drift } else { format!("it no longer matches pool {}: {drift}", pool.name) };
+        return Ok(Some((cause::DRIFTED, why)));
+    }
+    if let Some(why) = world.rules.replaced.get(node.name.as_str()) {
+        return Ok(Some((cause::DRIFTED, why.clone())));
     }
     let expiry = node.created_at.zip(pool.expire_after).map(|(created, after)| created.saturating_add(after));
     let has_expired = expiry.is_some_and(|expiry| outcome.has_come(expiry));
@@ -67,11 +72,14 @@ pub(super) fn expires_soon(world: &World<'_>, node: &Node) -> bool {
     age.zip(pool.and_then(|pool| pool.expire_after)).is_some_and(|(age, life)| age >= life - (life / 4).min(3_600_000))
 }
 
-/// Whether the node must go, and stays only because the host holds it back.
-pub(super) fn is_only_deferred(world: &World<'_>, node: &Node, outcome: &mut Outcome) -> bool {
+/// The [`compulsion`] of a node that something holds.
+pub(super) fn due(
+    world: &World<'_>,
+    node: &Node,
+    outcome: &mut Outcome,
+) -> Result<Option<(&'static str, String)>, String> {
     let pool = world.snapshot.pools.iter().find(|pool| node.pool.as_ref() == Some(&pool.name));
-    let is_due = |pool| matches!(compulsion(world, pool, node, Occupancy::Busy, outcome), Ok(Some(_)));
-    node.is_held() && pool.is_some_and(is_due)
+    pool.map_or(Ok(None), |pool| compulsion(world, pool, node, Occupancy::Busy, outcome))
 }
 
 /// The node's failing conditions that call for repair, each with its patience and since when it has failed.
@@ -80,7 +88,7 @@ fn watched(node: &Node) -> impl Iterator<Item = (&str, Duration, Option<i64>)> {
     node.failing_conditions().filter_map(move |(kind, since)| Some((kind, patience(kind)?, since)))
 }
 
-fn sickness(node: &Node, outcome: &mut Outcome) -> Option<String> {
+pub(super) fn sickness(node: &Node, outcome: &mut Outcome) -> Option<String> {
     let mut is_due = |minutes: Duration, since: i64| outcome.has_come(since.saturating_add(minutes * 60_000));
     let (kind, minutes, _) = watched(node).find(|(_, minutes, since)| since.is_some_and(|it| is_due(*minutes, it)))?;
     Some(format!("its condition {kind} has failed for {minutes} minutes"))

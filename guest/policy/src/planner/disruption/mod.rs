@@ -50,13 +50,17 @@ pub(super) fn plan(fleet: &mut Fleet<'_, '_>, busy: &[bool], outcome: &mut Outco
             Ok(candidate) if !busy[index] || candidate.cause == cause::UNHEALTHY && candidate.pods.is_empty() => {
                 found.push(candidate)
             }
-            Ok(_) => outcome.explain_node(&nodes[index].name, || {
-                "It stays: pods are about to come to it or be evicted from it.".into()
+            Ok(candidate) => outcome.keep_node(&nodes[index].name, candidate.due(), || {
+                "has pods about to come to it or be evicted from it".into()
             }),
             Err(why) => {
                 // Pods that were moved to it would soon be moved again.
-                fleet.hosts[index].open &= !causes::is_only_deferred(world, &nodes[index], outcome);
-                outcome.explain_node(&nodes[index].name, || format!("It stays: it {why}."));
+                let due = causes::due(world, &nodes[index], outcome);
+                fleet.hosts[index].open &= !(nodes[index].is_held() && matches!(due, Ok(Some(_))));
+                let due =
+                    due.unwrap_or_else(|_| causes::sickness(&nodes[index], outcome).map(|it| (cause::UNHEALTHY, it)));
+                let due = due.as_ref().filter(|_| nodes[index].phase == phase::RUNNING);
+                outcome.keep_node(&nodes[index].name, due.map(|(cause, why)| (*cause, why.as_str())), || why);
             }
         }
     }
@@ -110,8 +114,7 @@ fn rank(
 impl Shrinker<'_, '_, '_> {
     fn stays(&mut self, candidate: &Candidate, why: impl FnOnce() -> String) {
         let name = &self.fleet.world.snapshot.nodes[candidate.node].name;
-        let although = || candidate.compulsion.as_ref().map(|why| format!(", although {why}")).unwrap_or_default();
-        self.outcome.explain_node(name, || format!("It stays{}: it {}.", although(), why()));
+        self.outcome.keep_node(name, candidate.due(), why);
     }
 
     /// Whether a candidate can still go in this pass. If not, says why.

@@ -26,6 +26,7 @@ pub(super) enum Failure {
         then: f64,
         least: f64,
         priced: bool,
+        ranking: Option<Ranking>,
     },
     Incomparable,
     Doubtful,
@@ -41,15 +42,33 @@ pub(super) enum Failure {
     PaidFor(String),
 }
 
+/// How the costs of a move differ from the catalog's prices, which are what the operator pays.
+pub(super) struct Ranking {
+    /// Such as `the policy ranks`.
+    ranker: String,
+    /// What the old nodes, and the new ones, cost more than they are ranked at.
+    old: f64,
+    new: f64,
+}
+
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Homeless(None) => write!(f, "runs a pod that would get no other node"),
             Self::Homeless(Some(why)) => write!(f, "runs a pod that would get no other node ({why})"),
+            Self::NoSaving { now, then, ranking: Some(Ranking { ranker, old, new }), .. } => {
+                write!(
+                    f,
+                    "costs ${:.4} an hour, and other nodes for its pods would cost ${:.4}, ",
+                    now + old,
+                    then + new
+                )?;
+                write!(f, "but {ranker} them as ${now:.4} and ${then:.4}, which is not worth a move")
+            }
             Self::NoSaving { now, then, priced: true, .. } if then >= now => {
                 write!(f, "costs ${now:.4} an hour, and other nodes for its pods would cost ${then:.4}")
             }
-            Self::NoSaving { now, then, least, priced: true } => {
+            Self::NoSaving { now, then, least, priced: true, .. } => {
                 write!(
                     f,
                     "would save only ${:.4} an hour, too little for the pods that it would disturb (${least:.4} would do)",
@@ -182,7 +201,9 @@ impl Shrinker<'_, '_, '_> {
         let too_small = pools.into_iter().find(|&pool| !sizes::fill(self.fleet, pool));
         let why = |&pod: &u32| Rejections::reason(self.fleet, self.fleet.world.group_of(pod));
         let verdict = match (left.first(), too_small) {
-            (Some(pod), _) => Err(Failure::Homeless(self.is_asked_about(batch[0]).then(|| why(pod)))),
+            (Some(pod), _) => Err(Failure::Homeless(
+                (batch[0].compulsion.is_some() || self.is_asked_about(batch[0])).then(|| why(pod)),
+            )),
             (None, Some(pool)) => Err(Failure::Needed(world.snapshot.pools[pool].name.clone())),
             (None, None) => {
                 self.weigh(batch, start).map_err(|failure| self.in_plain_words(failure, batch[0], &pods, start))
@@ -208,6 +229,18 @@ impl Shrinker<'_, '_, '_> {
     /// The offers of the nodes that were planned since `start`.
     fn bought(&self, start: Mark) -> impl Iterator<Item = usize> {
         self.fleet.hosts[start.hosts..].iter().filter(|host| host.is_bought()).map(|host| host.site)
+    }
+
+    /// None if every node of the move is ranked at its price.
+    fn ranking(&self, batch: &[&Candidate], start: Mark) -> Option<Ranking> {
+        let world = Some(self.fleet.world).filter(|world| world.is_repriced)?;
+        let metered = batch.iter().filter(|candidate| !world.snapshot.nodes[candidate.node].is_prepaid());
+        let old = metered.filter_map(|candidate| world.offer_of_node[candidate.node]);
+        Some(Ranking {
+            ranker: world.ranker(old.clone().chain(self.bought(start)))?,
+            old: old.map(|offer| world.discount(offer)).sum(),
+            new: self.bought(start).map(|offer| world.discount(offer)).sum(),
+        })
     }
 
     fn not_bought_again<'c>(&self, batch: &[&'c Candidate], start: Mark) -> Vec<&'c Candidate> {
@@ -264,7 +297,7 @@ impl Shrinker<'_, '_, '_> {
         } else if now - then >= least && self.bought(start).any(|offer| world.facts[offer].tier.doubt > 0) {
             Err(Failure::Doubtful)
         } else if now - then < least {
-            Err(Failure::NoSaving { now, then, least, priced })
+            Err(Failure::NoSaving { now, then, least, priced, ranking: self.ranking(batch, start) })
         } else if now - then - self.uncertain_saving(batch, start) < least {
             Err(Failure::Estimated)
         } else if let Some(pod) = headroom::crowded_out(self.fleet, start) {
@@ -297,7 +330,14 @@ impl Shrinker<'_, '_, '_> {
         } else {
             format!("its pods and those of {}", counted(batch.len() - 1, "more node"))
         };
-        let for_less = if batch[0].priced { format!("for ${saving:.4} an hour less") } else { "for less".into() };
+        let for_less = match self.ranking(batch, start) {
+            _ if !batch[0].priced => "for less".to_owned(),
+            Some(Ranking { ranker, old, new }) => {
+                let (billed, way) = ((saving + old - new).abs(), if saving + old < new { "more" } else { "less" });
+                format!("for ${billed:.4} an hour {way}, which {ranker} as ${saving:.4} less")
+            }
+            None => format!("for ${saving:.4} an hour less"),
+        };
         let reason = |candidate: &Candidate| match (&candidate.compulsion, launches.is_empty(), placements.is_empty()) {
             (Some(why), ..) => why.clone(),
             (_, true, true) => "it is empty".to_owned(),

@@ -11,6 +11,7 @@ mod profile;
 mod sets;
 mod sites;
 mod topology;
+mod vetoes;
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
@@ -24,6 +25,7 @@ use super::PlannerSettings;
 use super::bits::Bits;
 use super::hooks::Hooks;
 use super::packing::{Machine, fits};
+use super::rules::Rules;
 use crate::{Call, Offer};
 pub(super) use offers::{OfferFacts, PREPAID_SHARE, Tier, has_accelerator, label_variants, resource_cost};
 pub(super) use partition::Partition;
@@ -31,6 +33,7 @@ use partition::PartitionKey;
 pub(super) use profile::{Profile, Variant};
 use sites::Sites;
 pub(super) use topology::{Counter, Rule, RuleKind, Tenant};
+pub(super) use vetoes::NO_POD;
 
 /// Amounts are cut off here, so that sums cannot overflow. Needs are cut off higher, so they still do not fit.
 const MOST_ROOM: i64 = 1 << 52;
@@ -40,6 +43,11 @@ pub(super) struct World<'a> {
     pub(super) settings: &'a PlannerSettings,
     pub(super) now: Timestamp,
     pub(super) hooks: &'a dyn Hooks,
+    pub(super) rules: &'a Rules<'a>,
+    /// By refusal of the rules: the sites that it leaves, once asked for.
+    allowed_by_refusals: Vec<OnceCell<Rc<Bits>>>,
+    /// Whether any offer is ranked at another price than the catalog's.
+    pub(super) is_repriced: bool,
     /// The resources that any tenant requests and any site has, in the order of every need and room.
     pub(super) resources: Vec<&'a str>,
     pub(super) sites: Sites<'a>,
@@ -86,14 +94,14 @@ impl<'a> World<'a> {
         snapshot: &'a Snapshot,
         variants: &'a [Vec<Pairs>],
         call: &'a Call,
-        hooks: &'a dyn Hooks,
+        (hooks, rules): (&'a dyn Hooks, &'a Rules<'a>),
     ) -> Self {
         let groups = snapshot.groups.iter().map(|group| (&group.shape, &group.selected_by[..]));
         let daemons = snapshot.daemon_sets.iter().map(|daemon| (&daemon.shape, &daemon.selected_by[..]));
         let shapes: Vec<(&Shape, &[u32])> = groups.chain(daemons).collect();
         let resources = lanes(snapshot, &shapes);
 
-        let (offers, facts) = offers::list(snapshot, variants, hooks);
+        let (offers, facts) = offers::list(snapshot, variants, hooks, rules);
         let on_sale = |offer: &Offer<'_>| offer.offering.available && offer.pool.closed.is_none();
         let for_sale = Bits::from_fn(offers.len(), |offer| on_sale(&offers[offer]));
         let plain = Bits::from_fn(offers.len(), |offer| !facts[offer].accelerated);
@@ -118,6 +126,9 @@ impl<'a> World<'a> {
             settings: &call.settings.planner,
             now: call.now,
             hooks,
+            rules,
+            allowed_by_refusals: rules.refusals.iter().map(|_| OnceCell::new()).collect(),
+            is_repriced: facts.iter().any(|facts| facts.repriced),
             resources,
             sites,
             facts,

@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 
 use crate::Offer;
 use crate::planner::hooks::Hooks;
+use crate::planner::rules::Rules;
 
 /// A pool's label choices multiply its offers, so only this many combinations are tried.
 const MOST_LABEL_VARIANTS: usize = 64;
@@ -24,9 +25,13 @@ pub(in crate::planner) struct OfferFacts {
     pub(in crate::planner) pool: usize,
     /// An index into the snapshot's instance types.
     pub(in crate::planner) instance_type: usize,
-    /// The policy's price or, without one, [`resource_cost`].
+    /// What the rules know it by.
+    pub(in crate::planner) id: u32,
+    /// The price of the policy and the rules or, without one, [`resource_cost`].
     pub(in crate::planner) cost: f64,
     pub(in crate::planner) priced: bool,
+    /// Whether that is not the catalog's.
+    pub(in crate::planner) repriced: bool,
     pub(in crate::planner) accelerated: bool,
     pub(in crate::planner) tier: Tier,
 }
@@ -73,6 +78,7 @@ pub(super) fn list<'a>(
     snapshot: &'a Snapshot,
     variants: &'a [Vec<Pairs>],
     hooks: &dyn Hooks,
+    rules: &Rules<'_>,
 ) -> (Vec<Offer<'a>>, Vec<OfferFacts>) {
     // There can be hundreds of thousands, so they are sorted in a small form, in place.
     let (mut kinds, mut found) = (Vec::new(), Vec::new());
@@ -88,7 +94,14 @@ pub(super) fn list<'a>(
                 }
                 let is_allowed = |offer: &Offer<'_>| of_offering.iter().all(|each| each.admits(offer.get(&each.key)));
                 for (offering, offer) in (0_u32..).zip(all).filter(|(_, offer)| is_allowed(offer)) {
-                    let price = hooks.price(&offer);
+                    let (listed, own) = (offer.offering.price, hooks.price(&offer));
+                    let price = match rules.prices(rules.ids.of(index, type_index, offering as usize)).next_back() {
+                        // Rules start from the catalog's price, so the policy's own factor comes on top.
+                        Some((_, ruled)) => {
+                            Some(ruled * own.zip(listed.filter(|it| *it > 0.0)).map_or(1.0, |(own, it)| own / it))
+                        }
+                        None => own,
+                    };
                     let cost = match price {
                         Some(0.0) if offer.offering.is_prepaid() => {
                             PREPAID_SHARE * resource_cost(&instance_type.capacity)
@@ -99,7 +112,7 @@ pub(super) fn list<'a>(
                     found.push((
                         cost,
                         (Reverse(pool.weight), suspicion, kinds.len() as u32, offering),
-                        price.is_some(),
+                        (price.is_some(), price.is_some() && price != listed),
                     ));
                 }
                 kinds.push((first, index, type_index, has_accelerator(&instance_type.capacity)));
@@ -107,11 +120,12 @@ pub(super) fn list<'a>(
         }
     }
     found.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then_with(|| a.1.cmp(&b.1)));
-    let in_full = |(cost, (weight, _, kind, offering), priced): (f64, (_, u32, u32, u32), bool)| {
+    let in_full = |(cost, (weight, _, kind, offering), (priced, repriced)): (f64, (_, u32, u32, u32), _)| {
         let (first, pool, instance_type, accelerated) = kinds[kind as usize];
         let offer = Offer { offering: &first.instance_type.offerings[offering as usize], ..first };
         let tier = Tier { doubt: offer.instance_type.doubt(offer.offering), weight };
-        (offer, OfferFacts { pool, instance_type, cost, priced, accelerated, tier })
+        let id = rules.ids.of(pool, instance_type, offering as usize);
+        (offer, OfferFacts { pool, instance_type, id, cost, priced, repriced, accelerated, tier })
     };
     found.into_iter().map(in_full).unzip()
 }

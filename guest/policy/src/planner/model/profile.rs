@@ -85,7 +85,7 @@ impl<'a> World<'a> {
                 |site: usize| site.checked_sub(self.facts.len()).map_or(Some(site), |node| self.offer_of_node[node]);
             sites = self.sites.sets.intern(sites.filter(|site| !offer_of(site).is_some_and(|offer| vetoed.has(offer))));
         }
-        sites
+        self.within_rules(group, sites)
     }
 
     /// Narrows `hard` by each preference in turn, weightiest first, unless that would leave nowhere to go.

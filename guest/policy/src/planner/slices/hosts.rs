@@ -84,6 +84,8 @@ pub(super) fn choose(fleet: &Fleet<'_, '_>, group: usize, size: usize) -> Result
             format!("asks for spot, and pool {pool} offers no such host on spot")
         } else if let Some((_, veto)) = vetoes.iter().find(|(vetoed, _)| *vetoed == index) {
             format!("the policy allows no host for it: {veto}")
+        } else if let Some((ruling, refusal)) = world.rules.refusing(group, world.facts[index].id).next() {
+            format!("the rule {} allows no host for it: {}", ruling.rule, refusal.reason)
         } else if !world.holds(index, world.need(group)) || world.unobtainable(shape).is_some() {
             let short = shortfall(&shape.requests, &offer.instance_type.allocatable)
                 .map_or("room beside the DaemonSets", |(name, ..)| name);

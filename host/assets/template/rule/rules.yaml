@@ -1,0 +1,3 @@
+- name: {name}
+  source: {artifact}
+  settings: {avoidTypes: []}
