@@ -9,6 +9,7 @@ mod blocking;
 mod clock;
 mod commands;
 mod cost;
+mod explain;
 mod input;
 mod karmada;
 mod kube;
@@ -25,3 +26,10 @@ mod telemetry;
 pub use bayplan_contract as contract;
 #[doc(hidden)]
 pub use commands::main;
+
+/// The built-in policy under the rules in a file, for the benchmarks.
+#[doc(hidden)]
+pub fn policy_with_rules(path: &std::path::Path) -> anyhow::Result<sandbox::Policy> {
+    let flags = policy::source::SandboxArgs::default();
+    Ok(flags.load(&flags.build()?, &policy::source::Source::Builtin, None, Some(path))?.policy)
+}

@@ -9,12 +9,14 @@ use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, bail, ensure};
-use bayplan_contract::{Context, Decisions, Snapshot};
+use bayplan_contract::{Context, Decisions, Snapshot, details, lookup, rulings, set_pair};
 use bayplan_pass::{Outcome, PlanInput, PodReason};
+use bayplan_reconcile::PolicyRef;
 use serde::{Deserialize, Serialize};
 
 use crate::output;
-use crate::sandbox::{self, Policy};
+use crate::policy::source::Loaded;
+use crate::sandbox;
 
 const VERSION: u64 = 1;
 /// The keys of a recording that set it apart from other JSON, and those that any tool's file might start with.
@@ -30,6 +32,8 @@ pub(crate) struct Recording {
     pub(crate) plan_input: PlanInput,
     /// Of the policy that decided.
     digest: String,
+    /// The keys by which that policy had pods grouped. The first release did not record them.
+    group_by: Vec<String>,
     /// Before the guard.
     decisions: Decisions,
 }
@@ -44,6 +48,8 @@ struct Document<'a> {
     pod_names: Cow<'a, [String]>,
     set_aside: Cow<'a, [PodReason]>,
     decisions: Cow<'a, Decisions>,
+    #[serde(default)]
+    group_by: Cow<'a, [String]>,
 }
 
 #[derive(Deserialize)]
@@ -74,33 +80,51 @@ impl Recording {
             set_aside: document.set_aside.into_owned(),
         };
         check_indexes(&plan_input).context("the recording is damaged")?;
-        Ok(Self { plan_input, digest: document.digest.into_owned(), decisions: document.decisions.into_owned() })
+        let (digest, group_by) = (document.digest.into_owned(), document.group_by.into_owned());
+        Ok(Self { plan_input, digest, group_by, decisions: document.decisions.into_owned() })
     }
 
-    /// The recorded input, with the recorded settings unless given others.
-    pub(crate) fn scene_with(&self, settings: Option<String>) -> PlanInput {
+    /// The recorded input. It has the recorded settings, and what rules then ruled, unless the user gave others.
+    pub(crate) fn scene_with(&self, loaded: &Loaded, settings_given: bool) -> PlanInput {
         let mut plan_input = self.plan_input.clone();
-        if let Some(settings) = settings {
-            plan_input.context.settings = settings;
+        if settings_given {
+            plan_input.context.settings.clone_from(&loaded.settings);
+        }
+        if let Some(ruled) = lookup(&self.decisions.extensions, rulings::KEY).filter(|_| !loaded.has_rule_list) {
+            set_pair(&mut plan_input.context.extensions, rulings::KEY, ruled);
         }
         plan_input
     }
 
-    /// Has `policy` plan on [`Self::scene_with`], and tells the user how that compares with what was recorded.
-    pub(crate) fn replay(
-        &self,
-        policy: &Policy,
-        settings: Option<String>,
-    ) -> Result<(PlanInput, Outcome), sandbox::Error> {
-        let plan_input = self.scene_with(settings);
+    /// Says so if the policy or its rules read something that the recording may have lost.
+    pub(crate) fn blind_spot(&self, loaded: &Loaded) -> Option<String> {
+        let is_author = loaded.policy.digest() == self.digest
+            && loaded.settings == self.plan_input.context.settings
+            && loaded.policy.rules().is_empty();
+        let key = self.plan_input.snapshot.hides(&self.group_by, &loaded.needs.group_by).filter(|_| !is_author)?;
+        let what = match (key, key.strip_prefix(details::NAMESPACE_LABEL)) {
+            (details::OWNERS, _) => "pods' owners".to_owned(),
+            (details::AGES, _) => "pods' ages".to_owned(),
+            (_, Some(key)) => format!("the namespace label {key}"),
+            _ => format!("the pod label {key}"),
+        };
+        Some(format!(
+            "it reads {what}, which the recording was not made to keep; use a dump of the cluster, or a shadow"
+        ))
+    }
+
+    /// Has the policy plan on [`Self::scene_with`], and tells the user how that compares with what was recorded.
+    pub(crate) fn replay(&self, loaded: &Loaded, settings_given: bool) -> Result<(PlanInput, Outcome), sandbox::Error> {
+        let (plan_input, policy) = (self.scene_with(loaded, settings_given), &loaded.policy);
         let outcome = bayplan_pass::decide(policy, &plan_input.context, &plan_input.snapshot)?;
         let (then, now) = (&self.decisions, &outcome.decisions);
         let same = then.moves == now.moves && then.unplaced == now.unplaced && then.ignored == now.ignored;
         let author = if policy.digest() == self.digest { "this policy" } else { &self.digest };
-        output::note(format_args!(
-            "the decisions {} those that {author} recorded",
-            if same { "are" } else { "differ from" }
-        ));
+        let verb = if same { "are" } else { "differ from" };
+        output::note(format_args!("the decisions {verb} those that {author} recorded"));
+        if let Some(why) = self.blind_spot(loaded) {
+            output::warn(format_args!("this may not be what the policy would decide: {why}"));
+        }
         Ok((plan_input, outcome))
     }
 }
@@ -152,12 +176,13 @@ impl Recorder {
     pub(crate) fn record(
         &self,
         plan_input: &PlanInput,
-        digest: &str,
+        policy: &PolicyRef,
         decisions: &Decisions,
     ) -> anyhow::Result<PathBuf> {
         let document = Document {
             bayplan_recording: VERSION,
-            digest: digest.into(),
+            digest: Cow::Borrowed(&policy.digest),
+            group_by: Cow::Borrowed(&policy.group_by),
             context: Cow::Borrowed(&plan_input.context),
             snapshot: Cow::Borrowed(&plan_input.snapshot),
             pod_names: Cow::Borrowed(&plan_input.pod_names),
@@ -219,11 +244,10 @@ mod tests {
 
     fn recorded(plan_input: &PlanInput) -> String {
         let folder = tempfile::tempdir().unwrap();
+        let policy = PolicyRef { digest: "sha256:0".into(), ..PolicyRef::default() };
         let decisions = Decisions { wake_at: Some(7), ..Decisions::default() };
-        fs::read_to_string(
-            Recorder::open(folder.path(), 1).unwrap().record(plan_input, "sha256:0", &decisions).unwrap(),
-        )
-        .unwrap()
+        fs::read_to_string(Recorder::open(folder.path(), 1).unwrap().record(plan_input, &policy, &decisions).unwrap())
+            .unwrap()
     }
 
     #[test]
@@ -238,7 +262,10 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         fs::write(folder.path().join("pass-notes.json"), "mine").unwrap();
         for _ in 0..5 {
-            Recorder::open(folder.path(), 2).unwrap().record(&plan_input(), "", &Decisions::default()).unwrap();
+            Recorder::open(folder.path(), 2)
+                .unwrap()
+                .record(&plan_input(), &PolicyRef::default(), &Decisions::default())
+                .unwrap();
         }
         let mut names: Vec<_> = fs::read_dir(folder.path()).unwrap().map(|entry| entry.unwrap().file_name()).collect();
         names.sort();

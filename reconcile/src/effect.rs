@@ -1,8 +1,9 @@
 //! All that the controller can ask for.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use bayplan_contract::{Pairs, Taint, Timestamp};
+use bayplan_contract::{Duration, Pairs, Taint, Timestamp};
 use bayplan_objects::{Kind, Node, Object, Pod, RoomStatus};
 
 use crate::breakers::stored::Changes;
@@ -154,11 +155,11 @@ macro_rules! reasons {
 
 reasons! {
     normal: Launching Ignored HandingOver Evicted Recorded Adopted Ready Draining Removing Paused Resumed;
-    warning: Unplaced StockOut NeverJoined Failed DrainUndone Kept BreakerTripped Notice;
+    warning: Unplaced StockOut NeverJoined Failed DrainUndone Kept Overdue BreakerTripped Notice;
 }
 
 /// Something for a metric to count.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Count {
     /// A Launch has reached this step.
     Launch(&'static str),
@@ -168,6 +169,14 @@ pub enum Count {
     Change(Kind, bool),
     /// A move was held back by this breaker, or with none by a pause.
     HeldBack(Option<Breaker>),
+    /// A pod was evicted from a node of this pool, which goes for this cause.
+    Evicted(String, String),
+    /// A removal from this pool, for this cause, has lowered the cost of an hour by this much.
+    Saved(String, String, f64),
+    /// A pod was bound this long after the scheduler found no node for it.
+    Waited(Duration),
+    /// How many nodes are overdue now, by pool and cause.
+    Overdue(BTreeMap<(String, &'static str), u32>),
 }
 
 /// What health checks and gauges show.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use bayplan_contract::details::OWNERS;
 use bayplan_contract::{Duration, Timestamp};
 use bayplan_pass::Decider;
 use bayplan_reconcile::launch::Launch;
@@ -12,6 +13,8 @@ use bayplan_reconcile::{
 
 use crate::agenda::{self, Agenda};
 use crate::api::{Api, Change};
+use crate::invariants::Ruled;
+use crate::workloads::Workloads;
 
 /// How long the policy takes to plan.
 const PLAN_TIME: Duration = 50;
@@ -56,6 +59,7 @@ pub(crate) struct Controller {
     absent: Vec<Source>,
     /// What each pod that gets no node was last told, by its key.
     pub(crate) reasons: BTreeMap<String, String>,
+    pub(crate) ruled: Ruled,
 }
 
 /// A policy, and what the controller is told of it.
@@ -72,7 +76,7 @@ pub(crate) fn lag(api: &Api, agenda: &mut Agenda) -> Duration {
 
 impl Controller {
     pub(crate) fn new(settings: Arc<Settings>, absent: Vec<Source>) -> Self {
-        Self { settings, process: None, term: 0, absent, reasons: BTreeMap::new() }
+        Self { settings, process: None, term: 0, absent, reasons: BTreeMap::new(), ruled: Ruled::default() }
     }
 
     fn served(&self) -> Vec<Source> {
@@ -183,7 +187,7 @@ impl Controller {
     pub(crate) fn receive<D: Decider>(
         &mut self,
         (term, message): (u32, Message),
-        serving: &Serving<D>,
+        asking: (&Serving<D>, &Workloads),
         api: &Api,
         agenda: &mut Agenda,
     ) -> Result<(), D::Error> {
@@ -203,7 +207,7 @@ impl Controller {
         for input in inputs {
             let effects = self.process.as_mut().map(|process| process.state.step(agenda.now, input));
             for effect in effects.into_iter().flatten() {
-                self.carry_out(effect, serving, api, agenda)?;
+                self.carry_out(effect, asking, api, agenda)?;
             }
         }
         Ok(())
@@ -212,7 +216,7 @@ impl Controller {
     fn carry_out<D: Decider>(
         &mut self,
         effect: Effect,
-        serving: &Serving<D>,
+        (serving, workloads): (&Serving<D>, &Workloads),
         api: &Api,
         agenda: &mut Agenda,
     ) -> Result<(), D::Error> {
@@ -225,6 +229,9 @@ impl Controller {
                 agenda.at(time, agenda::Event::Controller(Event::Call(self.term, id, call)));
             }
             Effect::Plan(request) => {
+                let reads_owners = serving.reference.group_by.iter().any(|key| key == OWNERS);
+                let request =
+                    request.with_workloads(if reads_owners { workloads.progress().into() } else { Arc::default() });
                 let planned = Input::Planned(Some(Arc::new(request.run(serving.policy)?)));
                 self.send(now + agenda.vary(PLAN_TIME) + lag(api, agenda), Message::Inputs(vec![planned]), agenda);
             }
@@ -247,7 +254,8 @@ impl Controller {
                 (Regarding::Controller, _) => agenda.note(event.note),
                 (Regarding::Node(_), _) => {}
             },
-            Effect::Passed(_) | Effect::Count(_) | Effect::Status(_) => {}
+            Effect::Passed(planned) => self.ruled.follow(&planned),
+            Effect::Count(_) | Effect::Status(_) => {}
         }
         Ok(())
     }

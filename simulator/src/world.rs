@@ -124,7 +124,10 @@ impl World {
             Event::Cloud(event) => self.cloud.handle(event, api, agenda),
             Event::Controller(controller::Event::Start) => self.controller.start(serving, api, agenda),
             Event::Controller(controller::Event::For(term, message)) => {
-                self.controller.receive((term, message), serving, api, agenda)?;
+                self.controller.receive((term, message), (serving, &self.workloads), api, agenda)?;
+                if std::mem::take(&mut self.controller.ruled.has_changed) {
+                    self.auditor.calm.block(agenda.now);
+                }
             }
             Event::Controller(controller::Event::Call(term, id, call)) => {
                 let (reply, delay) = self.answer(call);
@@ -136,8 +139,8 @@ impl World {
 
     pub(crate) fn audit(&mut self) -> (&mut Auditor, View<'_>) {
         let Self { settings, agenda, api, cloud, kubelets, scheduler, workloads, meter, auditor, .. } = self;
-        let (layout, waiting) = (&scheduler.layout, &meter.waiting);
-        (auditor, View { settings, agenda, api, cloud, kubelets, layout, workloads, waiting })
+        let (layout, waiting, ruled) = (&scheduler.layout, &meter.waiting, &self.controller.ruled);
+        (auditor, View { settings, agenda, api, cloud, kubelets, layout, workloads, ruled, waiting })
     }
 
     /// Tells every part of the writes that have been made.

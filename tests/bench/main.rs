@@ -86,6 +86,9 @@ struct Args {
     #[arg(long, value_name = "PODS", num_args = 0..=1, default_missing_value = "1000")]
     #[arg(conflicts_with_all = ["inputs", "only", "workloads", "publish"])]
     day: Option<usize>,
+    /// Only time each workload with and without the rules in this file
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["day", "only", "publish"])]
+    rules: Option<PathBuf>,
     /// Cargo passes this.
     #[arg(long, hide = true)]
     bench: bool,
@@ -153,6 +156,14 @@ fn main() -> Result<()> {
         println!("{}", day::measure(&suite.inputs, pods, suite.args.seed)?);
         return Ok(());
     }
+    if let Some(rules) = &suite.args.rules {
+        println!("| Workload | Plan, s | With the rules, s | Ratio |\n|---|---|---|---|");
+        for (name, path) in suite.workload_files()? {
+            let [plain, ruled] = suite.bench.with_rules(&measure::parse(&path)?, rules)?.map(|time| time.wall);
+            println!("| {name} | {plain:.3} | {ruled:.3} | {:.2} |", ruled / plain);
+        }
+        return Ok(());
+    }
     let figures = suite.measure()?;
     let text = report::markdown(&figures, suite.args.seed);
     println!("{text}");
@@ -173,17 +184,21 @@ impl Suite {
         self.args.workloads.is_empty() || self.args.workloads.iter().any(|wanted| wanted == name)
     }
 
+    fn workload_files(&self) -> Result<Vec<(String, PathBuf)>> {
+        let mut inputs = Vec::new();
+        for (name, generator) in FAMILIES.into_iter().filter(|(name, _)| self.wants_workload(name)) {
+            inputs.push((name.to_owned(), self.generate(name, generator, FAMILY_PODS)?));
+        }
+        let named = |path: &PathBuf| (path.file_name().unwrap_or_default().display().to_string(), path.clone());
+        inputs.extend(self.args.inputs.iter().map(named).filter(|(name, _)| self.wants_workload(name)));
+        ensure!(!inputs.is_empty(), "no workload has one of those names");
+        Ok(inputs)
+    }
+
     fn measure(&self) -> Result<Figures> {
         let mut figures = Figures::default();
         if [Part::Cost, Part::Peer, Part::Native, Part::Claims].into_iter().any(|part| self.wants(part)) {
-            let mut inputs = Vec::new();
-            for (name, generator) in FAMILIES.into_iter().filter(|(name, _)| self.wants_workload(name)) {
-                inputs.push((name.to_owned(), self.generate(name, generator, FAMILY_PODS)?));
-            }
-            let named = |path: &PathBuf| (path.file_name().unwrap_or_default().display().to_string(), path.clone());
-            inputs.extend(self.args.inputs.iter().map(named).filter(|(name, _)| self.wants_workload(name)));
-            ensure!(!inputs.is_empty(), "no workload has one of those names");
-            for (name, path) in inputs {
+            for (name, path) in self.workload_files()? {
                 figures.workloads.push(self.workload(name, &path).with_context(|| path.display().to_string())?);
             }
         }

@@ -100,28 +100,39 @@ impl Bench {
         Ok(Self { policy: Sandbox::new(Limits::default())?.builtin()?, repeats, scratch: scratch.to_owned() })
     }
 
-    fn prepare(&self, cluster: &Cluster) -> Result<Prepared> {
+    fn prepare(policy: &Policy, cluster: &Cluster) -> Result<Prepared> {
         let now = NOW.parse::<jiff::Timestamp>()?.as_millisecond();
         let context = Context { now, settings: "{}".to_owned(), offline: true, ..Context::default() };
-        let options = Options { now, ..Options::default() };
-        Ok(bayplan_pass::prepare(&self.policy, cluster, context, &options, &History::default())?)
+        let options = Options { now, group_by: policy.validate("{}")?.group_by, ..Options::default() };
+        Ok(bayplan_pass::prepare(policy, cluster, context, &options, &History::default())?)
     }
 
     /// From parsed objects to guarded decisions, through the component.
-    pub(crate) fn plan_time(&self, cluster: &Cluster) -> Result<Time> {
+    fn pass(policy: &Policy, cluster: &Cluster) -> Result<Time> {
         let pass = || {
-            let plan_input = self.prepare(cluster)?.plan_input;
-            let outcome = bayplan_pass::decide(&self.policy, &plan_input.context, &plan_input.snapshot)?;
+            let plan_input = Self::prepare(policy, cluster)?.plan_input;
+            let outcome = bayplan_pass::decide(policy, &plan_input.context, &plan_input.snapshot)?;
             ensure!(outcome.refused.is_empty(), "the guard refused a move: {}", outcome.refused[0].reason);
             Ok((plan_input, outcome))
         };
-        let times = (0..self.repeats).map(|_| Ok(Time::of(pass)?.0)).collect::<Result<Vec<_>>>()?;
-        Ok(Time::median(&times))
+        Ok(Time::of(pass)?.0)
+    }
+
+    pub(crate) fn plan_time(&self, cluster: &Cluster) -> Result<Time> {
+        Ok(Time::median(&(0..self.repeats).map(|_| Self::pass(&self.policy, cluster)).collect::<Result<Vec<_>>>()?))
+    }
+
+    /// The plan time without the rules in a file and with them, taking turns.
+    pub(crate) fn with_rules(&self, cluster: &Cluster, rules: &Path) -> Result<[Time; 2]> {
+        let ruled = bayplan::policy_with_rules(rules)?;
+        let turn = |_| Ok((Self::pass(&self.policy, cluster)?, Self::pass(&ruled, cluster)?));
+        let (plain, ruled): (Vec<_>, Vec<_>) = (0..self.repeats).map(turn).collect::<Result<_>>()?;
+        Ok([Time::median(&plain), Time::median(&ruled)])
     }
 
     /// The two take turns, so that a busy spell slows both.
     pub(crate) fn calls(&self, cluster: &Cluster) -> Result<Calls> {
-        let plan_input = self.prepare(cluster)?.plan_input;
+        let plan_input = Self::prepare(&self.policy, cluster)?.plan_input;
         let natively = || bayplan_policy::native::plan::<DefaultPolicy>(&plan_input.context, &plan_input.snapshot);
         let (mut component, mut native) = (Vec::new(), Vec::new());
         for _ in 0..self.repeats {

@@ -7,6 +7,7 @@ mod karmada;
 mod plan;
 mod planner;
 mod policy_commands;
+mod rules;
 mod simulate;
 #[path = "../support/mod.rs"]
 mod support;

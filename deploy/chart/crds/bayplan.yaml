@@ -720,7 +720,7 @@ spec:
           does.
         properties:
           spec:
-            description: A policy component and its settings.
+            description: A policy component, its settings and its rules.
             properties:
               mode:
                 default: active
@@ -735,6 +735,93 @@ spec:
                 nullable: true
                 pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                 type: string
+              rules:
+                description: Rules that its planner applies, in order.
+                items:
+                  description: "One rule: a component, or CEL expressions."
+                  properties:
+                    admit:
+                      description: "CEL: whether `pod` may go on a node of `offer`."
+                      nullable: true
+                      type: string
+                    allowRemoval:
+                      description: "CEL: whether `node` may go."
+                      nullable: true
+                      type: string
+                    data:
+                      description: Where its data is. That may change without the rule being loaded again.
+                      nullable: true
+                      properties:
+                        configMap:
+                          description: A ConfigMap in the controller's namespace.
+                          maxLength: 253
+                          nullable: true
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          type: string
+                        file:
+                          description: The path of a file.
+                          nullable: true
+                          type: string
+                        key:
+                          description: Its key.
+                          nullable: true
+                          type: string
+                      type: object
+                    enforce:
+                      description: "With `admit`: whether a node is replaced once it runs a pod that is refused there."
+                      nullable: true
+                      type: boolean
+                    except:
+                      description: "CEL: how many pods of the workload of `pod` may go where `admit` refuses them."
+                      nullable: true
+                      type: string
+                    headroom:
+                      description: "CEL: the room to keep free in `pool`, such as `{'pods': 3, 'cpu': 1, 'memoryGiB': 2}`, or `{}`."
+                      nullable: true
+                      type: string
+                    name:
+                      description: What reasons call it.
+                      maxLength: 63
+                      pattern: ^[A-Za-z0-9][-._A-Za-z0-9]*$
+                      type: string
+                    price:
+                      description: "CEL: the price to rank `offer` by."
+                      nullable: true
+                      type: string
+                    pullSecret:
+                      description: A Secret of type `kubernetes.io/dockerconfigjson` in the controller's namespace.
+                      maxLength: 253
+                      nullable: true
+                      pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                      type: string
+                    reason:
+                      description: What reasons say in place of the expression.
+                      nullable: true
+                      type: string
+                    replace:
+                      description: "CEL: whether `node` is to be replaced."
+                      nullable: true
+                      type: string
+                    settings:
+                      description: Its settings. A component validates them, and CEL reads them as `settings`.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    source:
+                      description: "Its component: the path of a file, or `oci://REGISTRY/NAME:TAG` or `...@DIGEST`. A rule in CEL has none."
+                      nullable: true
+                      type: string
+                    timeZone:
+                      description: The time zone of its clock, such as `Europe/Berlin`. The default is UTC.
+                      nullable: true
+                      type: string
+                    withhold:
+                      description: "CEL: whether nothing is bought for `pod`."
+                      nullable: true
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
               settings:
                 default: {}
                 description: The policy's settings. The policy itself validates them.
@@ -804,6 +891,25 @@ spec:
                 format: int64
                 nullable: true
                 type: integer
+              rules:
+                description: The rules that run.
+                items:
+                  description: One rule that runs.
+                  properties:
+                    dataError:
+                      description: Why it has kept older data than its source holds.
+                      nullable: true
+                      type: string
+                    digest:
+                      default: ""
+                      description: The digest of its component or, for CEL, of its expressions and settings.
+                      type: string
+                    name:
+                      default: ""
+                      description: Its name.
+                      type: string
+                  type: object
+                type: array
               shadow:
                 description: How a shadow has compared with the active policy since it was loaded.
                 nullable: true
@@ -881,15 +987,27 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Cause
+      type: string
     - jsonPath: .spec.weight
       name: Weight
+      type: integer
+    - jsonPath: .status.nodes
+      name: Nodes
       type: integer
     - jsonPath: .spec.limits.nodes
       name: Max-Nodes
       type: string
+    - jsonPath: .status.resources.cpu
+      name: CPU
+      type: string
     - jsonPath: .spec.limits.cpu
       name: Max-CPU
       type: string
+    - jsonPath: .status.hourlyCost
+      name: Hourly
+      type: number
     - jsonPath: .spec.disruption.consolidationPolicy
       name: Consolidation
       type: string
@@ -955,7 +1073,7 @@ spec:
                           x-kubernetes-validations:
                           - message: it is not a cron schedule such as `0 9 * * 1-5`
                             rule: >-
-                              self.matches(r'(?i)^\s*(@(yearly|annually|monthly|weekly|daily|midnight|hourly)|((\*(/0*[1-9][0-9]*)?|0*[1-5]?[0-9](-0*[1-5]?[0-9](/0*[1-9][0-9]*)?)?)(,(\*(/0*[1-9][0-9]*)?|0*[1-5]?[0-9](-0*[1-5]?[0-9](/0*[1-9][0-9]*)?)?))*\s+)?(\*(/0*[1-9][0-9]*)?|0*[1-5]?[0-9](-0*[1-5]?[0-9](/0*[1-9][0-9]*)?)?)(,(\*(/0*[1-9][0-9]*)?|0*[1-5]?[0-9](-0*[1-5]?[0-9](/0*[1-9][0-9]*)?)?))*\s+(\*(/0*[1-9][0-9]*)?|0*(1?[0-9]|2[0-3])(-0*(1?[0-9]|2[0-3])(/0*[1-9][0-9]*)?)?)(,(\*(/0*[1-9][0-9]*)?|0*(1?[0-9]|2[0-3])(-0*(1?[0-9]|2[0-3])(/0*[1-9][0-9]*)?)?))*\s+([*?](/0*[1-9][0-9]*)?|0*([1-9]|[12][0-9]|3[01])(-0*([1-9]|[12][0-9]|3[01])(/0*[1-9][0-9]*)?)?w?|lw?)(,([*?](/0*[1-9][0-9]*)?|0*([1-9]|[12][0-9]|3[01])(-0*([1-9]|[12][0-9]|3[01])(/0*[1-9][0-9]*)?)?w?|lw?))*\s+(\*(/0*[1-9][0-9]*)?|(0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(-(0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(/0*[1-9][0-9]*)?)?)(,(\*(/0*[1-9][0-9]*)?|(0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(-(0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(/0*[1-9][0-9]*)?)?))*\s+\+?([*?](/0*[1-9][0-9]*)?|(0*[0-7]|sun|mon|tue|wed|thu|fri|sat)(-(0*[0-7]|sun|mon|tue|wed|thu|fri|sat)(/0*[1-9][0-9]*)?)?(#[1-5]|#?l)?)(,([*?](/0*[1-9][0-9]*)?|(0*[0-7]|sun|mon|tue|wed|thu|fri|sat)(-(0*[0-7]|sun|mon|tue|wed|thu|fri|sat)(/0*[1-9][0-9]*)?)?(#[1-5]|#?l)?))*(\s+(\*|[0-9]{4})[-*/,0-9]*)?)\s*$')
+                              self.matches(r'(?i)^\s*(@(yearly|annually|monthly|weekly|daily|midnight|hourly)|((\*(/0*[1-9][0-9]*)?|0*[1-5]?[0-9](-0*[1-5]?[0-9])?(/0*[1-9][0-9]*)?)(,(\*(/0*[1-9][0-9]*)?|0*[1-5]?[0-9](-0*[1-5]?[0-9])?(/0*[1-9][0-9]*)?))*\s+)?(\*(/0*[1-9][0-9]*)?|0*[1-5]?[0-9](-0*[1-5]?[0-9])?(/0*[1-9][0-9]*)?)(,(\*(/0*[1-9][0-9]*)?|0*[1-5]?[0-9](-0*[1-5]?[0-9])?(/0*[1-9][0-9]*)?))*\s+(\*(/0*[1-9][0-9]*)?|0*(1?[0-9]|2[0-3])(-0*(1?[0-9]|2[0-3]))?(/0*[1-9][0-9]*)?)(,(\*(/0*[1-9][0-9]*)?|0*(1?[0-9]|2[0-3])(-0*(1?[0-9]|2[0-3]))?(/0*[1-9][0-9]*)?))*\s+([*?](/0*[1-9][0-9]*)?|0*([1-9]|[12][0-9]|3[01])(-0*([1-9]|[12][0-9]|3[01]))?(/0*[1-9][0-9]*)?w?|lw?)(,([*?](/0*[1-9][0-9]*)?|0*([1-9]|[12][0-9]|3[01])(-0*([1-9]|[12][0-9]|3[01]))?(/0*[1-9][0-9]*)?w?|lw?))*\s+(\*(/0*[1-9][0-9]*)?|(0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(-(0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))?(/0*[1-9][0-9]*)?)(,(\*(/0*[1-9][0-9]*)?|(0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(-(0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))?(/0*[1-9][0-9]*)?))*\s+\+?([*?](/0*[1-9][0-9]*)?|(0*[0-7]|sun|mon|tue|wed|thu|fri|sat)(-(0*[0-7]|sun|mon|tue|wed|thu|fri|sat))?(/0*[1-9][0-9]*)?(#[1-5]|#?l)?)(,([*?](/0*[1-9][0-9]*)?|(0*[0-7]|sun|mon|tue|wed|thu|fri|sat)(-(0*[0-7]|sun|mon|tue|wed|thu|fri|sat))?(/0*[1-9][0-9]*)?(#[1-5]|#?l)?))*(\s+(\*|[0-9]{4})[-*/,0-9]*)?)\s*$')
                           - message: a range runs backwards; write `22-6` as `22-23,0-6`
                             rule: >-
                               self.findAll('[0-9]{1,4}-[0-9]{1,4}').all(range, int(range.split('-')[0]) <=
@@ -1198,12 +1316,12 @@ spec:
             - message: a pool with replicas has that many nodes; leave minNodes and maxSpareNodes out
               rule: "!has(self.replicas) || !has(self.minNodes) && !has(self.maxSpareNodes)"
           status:
-            description: Whether Bayplan can read the Pool.
+            description: Whether the Pool can launch, and what it runs.
             nullable: true
             properties:
               conditions:
                 default: []
-                description: "`Ready` is false while it cannot, with the place and the cause."
+                description: "`Ready` is false, with the cause, while the spec cannot be read or no instance type matches it."
                 items:
                   description: A condition, as everywhere in Kubernetes.
                   properties:
@@ -1236,6 +1354,23 @@ spec:
                   - type
                   type: object
                 type: array
+              hourlyCost:
+                default: 0.0
+                description: The sum of their known prices, less what commitments cover.
+                format: double
+                type: number
+              nodes:
+                default: 0
+                description: Its nodes, and launches in flight.
+                format: uint
+                minimum: 0.0
+                type: integer
+              resources:
+                additionalProperties:
+                  type: string
+                default: {}
+                description: Their capacity in `cpu`, `memory`, and whatever else it has a limit on.
+                type: object
             type: object
         required:
         - spec

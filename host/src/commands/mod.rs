@@ -4,10 +4,12 @@ mod catalog;
 mod completions;
 mod crds;
 mod dump;
+mod explain;
 mod pause;
 mod plan;
 mod policy;
 mod release;
+mod replace;
 mod run;
 mod simulate;
 mod status;
@@ -50,6 +52,10 @@ enum Command {
     Dump(dump::Args),
     /// Show pauses, tripped breakers, unavailable offerings, stuck launches and the running policy
     Status(status::Args),
+    /// Ask the running controller why a node stays, or a pod waits
+    Explain(explain::Args),
+    /// Replace nodes: buy what their pods need, and then drain them
+    Replace(replace::Args),
     /// Stop launches, removals or both, until `resume`
     Pause(pause::PauseArgs),
     /// Undo `pause`, or reset a tripped breaker
@@ -80,6 +86,8 @@ pub fn main() -> ExitCode {
         Command::Crds(args) => crds::execute(args),
         Command::Dump(args) => dump::execute(args),
         Command::Status(args) => status::execute(args),
+        Command::Explain(args) => explain::execute(args),
+        Command::Replace(args) => replace::execute(args),
         Command::Pause(args) => pause::pause(args),
         Command::Resume(args) => pause::resume(args),
         Command::Release(args) => release::execute(args),

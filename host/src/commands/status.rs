@@ -110,9 +110,14 @@ impl fmt::Display for Status {
             Some((digest, source)) => writeln!(out, "Policy: {} from {}", plain(digest), plain(source))?,
             None => writeln!(out, "Policy: none, so nothing is planned")?,
         }
-        if let Some(error) = &self.policy.error {
-            writeln!(out, "  {}", plain(error))?;
+        for line in self.policy.error.iter().chain(&self.policy.warning) {
+            writeln!(out, "  {}", plain(line))?;
         }
+        let rules = self.policy.rules.iter().map(|rule| match &rule.data_error {
+            Some(error) => format!("{} {}, with stale data: {error}", rule.name, rule.digest),
+            None => format!("{} {}", rule.name, rule.digest),
+        });
+        section(out, "Rules", rules)?;
         if let Some(catalog) = &self.catalog {
             let fallback = if catalog.complete { "" } else { ", not yet whole, so the built-in one serves" };
             section(

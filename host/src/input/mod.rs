@@ -26,7 +26,7 @@ use std::io::Read;
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, ensure};
-use bayplan_objects::{Cluster, Kind, Object, PrepareError, Warning};
+use bayplan_objects::{Cluster, Kind, Object, ParseError, PrepareError, Translation, Warning, translate, upgrade};
 
 use self::copies::{Copies, Origin};
 use self::error::Fault;
@@ -58,6 +58,8 @@ pub(crate) struct Input {
     objects: usize,
     /// How many objects of each kind nobody reads.
     skipped: BTreeMap<String, usize>,
+    /// By kind, those that may make pods and are not read: the first, and how many.
+    unexpanded: BTreeMap<String, (String, usize)>,
     warnings: Vec<String>,
     forbidden: Vec<Kind>,
     progress: Option<indicatif::ProgressBar>,
@@ -128,6 +130,14 @@ impl Input {
     /// What was read in a way that its author may not have meant.
     pub(crate) fn warnings(&self) -> &[String] {
         &self.warnings
+    }
+
+    /// A sentence on each kind whose pods a plan lacks.
+    pub(crate) fn unexpanded(&self) -> impl Iterator<Item = String> {
+        self.unexpanded.values().map(|(first, number)| {
+            let more = if *number > 1 { format!(", and {} more of its kind,", number - 1) } else { String::new() };
+            format!("{first}{more} may make pods that the plan lacks; add those as a Deployment, or leave it out")
+        })
     }
 
     /// What was read and not used.
@@ -208,8 +218,17 @@ impl Input {
                 Err(error) => Err(fault(format!("{}: {error:#}", document.title()))),
             };
         };
-        let object = Object::from_json(kind, document.json)
-            .map_err(|error| Fault::new(document.line_of(&error.path), format!("{}: {error}", document.title())))?;
+        let object = if document.api_version == kind.api_version() {
+            Object::from_json(kind, document.json)
+        } else {
+            let mut value = parse(document)?;
+            upgrade(kind, document.api_version, &mut value).and_then(|()| Object::from_value(kind, &value))
+        };
+        self.add(object.map_err(|error| misread(document, &error))?, document)
+    }
+
+    fn add(&mut self, object: Object, document: &Document<'_>) -> Result<(), Fault> {
+        let fault = |message: String| Fault::new(document.line, message);
         // Finding the line parses the object again, so that stops when warnings are no longer kept.
         if let Some(field) = typos::in_names(&object).filter(|_| self.warnings.len() <= MOST_WARNINGS) {
             let place = self.place(self.origin(document.line_of(field)));
@@ -228,7 +247,7 @@ impl Input {
         })
     }
 
-    /// Counts an object of an unknown kind, and speaks up if it looks like a typo for a known one.
+    /// Takes what an object of an unknown kind stands for, and speaks up if it looks like a typo for a known one.
     fn skip(&mut self, document: &Document<'_>) -> Result<(), Fault> {
         match typos::in_kind(document) {
             Some(Typo::Certain(field, typo)) => return Err(Fault::new(document.line_of(field), typo)),
@@ -241,7 +260,15 @@ impl Input {
             let source = self.place(self.origin(0));
             self.timelines.push(timeline::Written { source, line: document.line, json: document.json.to_owned() });
         }
-        *self.skipped.entry(document.kind.to_owned()).or_default() += 1;
+        match translate(document.api_version, document.kind, &parse(document)?).map_err(|it| misread(document, &it))? {
+            Translation::Workloads(objects) => objects.into_iter().try_for_each(|object| self.add(object, document))?,
+            Translation::Floor(floor) => self.cluster.add_floor(floor),
+            Translation::Unexpanded => {
+                let first = format!("{} at {}", document.title(), self.place(self.origin(document.line)));
+                self.unexpanded.entry(document.kind.to_owned()).or_insert((first, 0)).1 += 1;
+            }
+            Translation::Nothing => *self.skipped.entry(document.kind.to_owned()).or_default() += 1,
+        }
         Ok(())
     }
 
@@ -263,4 +290,13 @@ impl Input {
         let source = &self.sources[origin.source];
         if origin.line == 0 { source.clone() } else { format!("{source}:{}", origin.line) }
     }
+}
+
+fn parse(document: &Document<'_>) -> Result<serde_json::Value, Fault> {
+    serde_json::from_str(document.json)
+        .map_err(|error| Fault::new(document.line, format!("{}: {error}", document.title())))
+}
+
+fn misread(document: &Document<'_>, error: &ParseError) -> Fault {
+    Fault::new(document.line_of(&error.path), format!("{}: {error}", document.title()))
 }

@@ -79,10 +79,13 @@ pub(crate) async fn save_pool_status(
     client: &Client,
     name: &str,
     version: Option<&str>,
-    status: &crds::PoolStatus,
+    (status, former): (&crds::PoolStatus, &crds::PoolStatus),
 ) -> Result<()> {
     let pools = Request::new(path_of(Kind::Pool));
-    let patch = Patch::Merge(json!({"metadata": {"resourceVersion": version}, "status": status}));
+    let mut written = json!(status);
+    // A merge keeps the keys that it does not name.
+    former.resources.keys().for_each(|name| written["resources"][name] = json!(status.resources.get(name)));
+    let patch = Patch::Merge(json!({"metadata": {"resourceVersion": version}, "status": written}));
     match client.request_text(pools.patch_subresource("status", name, &patching(), &patch)?).await {
         Err(kube::Error::Api(status)) if status.code == 409 => Ok(()),
         Err(kube::Error::Api(status)) if status.code == 404 => {

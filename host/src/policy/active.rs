@@ -4,13 +4,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use bayplan_contract::{Context, Needs, Snapshot, Timestamp};
-use bayplan_pass::decide;
-use bayplan_reconcile::{Planned, PolicyRef};
+use bayplan_reconcile::{PlanRequest, Planned, PolicyRef};
 use tokio::sync::{Notify, broadcast, watch};
 
 use super::blame::{FailedCall, Failures, Task};
+use super::track_record::Version;
 use super::trial;
-use crate::sandbox::Policy;
+use super::workloads::WorkloadWatch;
+use crate::kube::crds::rule_spec::RuleSpec;
+use crate::sandbox::{self, Policy};
 
 /// How far the shadows may fall behind before they skip passes.
 const SHADOW_BACKLOG: usize = 4;
@@ -20,17 +22,37 @@ pub(crate) struct Serving {
     pub(crate) policy: Policy,
     /// What the controller knows it by.
     pub(crate) reference: Arc<PolicyRef>,
+    /// In the order of the policy's.
+    pub(super) rules: Vec<RuleSpec>,
+    /// Why its planner is behind the host's, if it is.
+    pub(super) planner_lag: Option<String>,
+    workloads: WorkloadWatch,
     /// It has made a sound pass.
     pub(super) proved: AtomicBool,
     pub(super) failures: Failures,
 }
 
 impl Serving {
-    pub(super) fn new(policy: Policy, settings: String, needs: Needs) -> Arc<Self> {
+    pub(super) fn new(
+        policy: Policy,
+        version: Version,
+        needs: Needs,
+        planner_lag: Option<String>,
+        workloads: WorkloadWatch,
+    ) -> Arc<Self> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
         let (id, digest) = (NEXT_ID.fetch_add(1, Ordering::Relaxed), policy.digest().to_owned());
-        let reference = Arc::new(PolicyRef { id, digest, settings, group_by: needs.group_by });
-        Arc::new(Self { policy, reference, proved: AtomicBool::new(false), failures: Failures::default() })
+        let reference = Arc::new(PolicyRef { id, digest, settings: version.settings, group_by: needs.group_by });
+        let (rules, (proved, failures)) =
+            (version.rules.into_iter().map(|rule| rule.spec).collect(), Default::default());
+        Arc::new(Self { policy, reference, rules, planner_lag, workloads, proved, failures })
+    }
+
+    /// Makes a whole pass, whichever policy it was asked of: pods are classified and grouped as this one needs. Blocks.
+    pub(crate) fn plan(&self, request: &PlanRequest) -> Result<Planned, sandbox::Error> {
+        let mut request = request.clone().with_workloads(self.workloads.latest());
+        request.policy = self.reference.clone();
+        request.run(&self.policy)
     }
 
     pub(crate) fn digest(&self) -> &str {
@@ -46,6 +68,7 @@ impl Serving {
 #[derive(Clone)]
 pub(crate) struct Pass {
     pub(crate) serving: Arc<Serving>,
+    pub(crate) request: Arc<PlanRequest>,
     pub(crate) planned: Arc<Planned>,
 }
 
@@ -93,11 +116,8 @@ impl Active {
 
     pub(crate) fn passed(&self, pass: Pass) {
         if let Err(unsound) = trial::check_sound(&pass.planned.outcome) {
-            let planned = pass.planned.clone();
-            let replay = move |other: &Serving| {
-                let context = other.context(planned.input.context.now);
-                trial::check_sound(&decide(&other.policy, &context, &planned.input.snapshot)?)
-            };
+            let request = pass.request.clone();
+            let replay = move |other: &Serving| trial::check_sound(&other.plan(&request)?.outcome);
             self.failed(&pass.serving, FailedCall::new(Task::Plan, &unsound, replay));
         } else {
             self.succeeded(&pass.serving, Task::Plan);

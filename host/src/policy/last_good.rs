@@ -47,9 +47,9 @@ impl LastGoodStore {
     }
 
     /// None if no copy is kept.
-    pub(super) async fn bytes(&self, version: &Version) -> Result<Option<Vec<u8>>> {
-        let Some(state) = self.state.as_ref().filter(|_| version.source != BUILTIN) else { return Ok(None) };
-        timeout(STORE_TIME, Copies(state.neighbours()).get(&version.digest)).await?
+    pub(super) async fn bytes(&self, digest: &str) -> Result<Option<Vec<u8>>> {
+        let Some(state) = &self.state else { return Ok(None) };
+        timeout(STORE_TIME, Copies(state.neighbours()).get(digest)).await?
     }
 
     /// Saves `record` if it has changed, with those of the `good` policies that are new to it.
@@ -70,18 +70,17 @@ impl LastGoodStore {
     async fn write(&self, record: &TrackRecord, good: &[&Fetched]) -> Result<()> {
         let Some(state) = &self.state else { return Ok(()) };
         let copies = Copies(state.neighbours());
-        for Fetched { version, bytes } in good {
-            if version.source == BUILTIN || self.saved.good.contains(version) {
-                continue;
-            }
-            if bytes.len() > LARGEST {
-                tracing::warn!(version.digest, "the policy is too large to keep a copy of; pin its source");
-            } else {
-                copies.put(&version.digest, bytes).await?;
+        for Fetched { version, components } in good.iter().filter(|it| !self.saved.good.contains(&it.version)) {
+            for (digest, bytes) in components.iter().filter(|it| version.source != BUILTIN || *it.0 != version.digest) {
+                if bytes.len() > LARGEST {
+                    tracing::warn!(digest, "the component is too large to keep a copy of; pin its source");
+                } else {
+                    copies.put(digest, bytes).await?;
+                }
             }
         }
         state.write([stored::change(RECORD_KEY, record)].into()).await?;
-        copies.keep_only(record.good.iter().map(|version| version.digest.as_str())).await
+        copies.keep_only(&Vec::from_iter(record.good.iter().flat_map(Version::digests))).await
     }
 }
 
@@ -117,8 +116,8 @@ impl Copies<'_> {
         Ok((sandbox::digest(&bytes) == digest).then_some(bytes))
     }
 
-    async fn keep_only(&self, digests: impl Iterator<Item = &str>) -> Result<()> {
-        let kept: BTreeSet<String> = digests.map(short).collect();
+    async fn keep_only(&self, digests: &[String]) -> Result<()> {
+        let kept: BTreeSet<String> = digests.iter().map(|digest| short(digest)).collect();
         for map in self.0.list_metadata(&ListParams::default().labels(LABEL)).await? {
             if map.labels().get(LABEL).is_some_and(|digest| !kept.contains(digest)) {
                 self.0.delete(&map.name_any(), &DeleteParams::default()).await?;

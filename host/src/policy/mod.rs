@@ -5,6 +5,8 @@
 
 mod active;
 mod blame;
+mod feeds;
+pub(crate) mod gateway;
 mod last_good;
 mod loader;
 mod objects;
@@ -17,6 +19,7 @@ pub(crate) mod status;
 mod track_record;
 mod trial;
 mod wanted;
+mod workloads;
 
 use std::sync::Arc;
 
@@ -57,11 +60,18 @@ impl Policies {
         let (sender, objects) = watch::channel(dry_run.then(Arc::default));
         let rollout =
             Rollout::new(loader.clone(), active.clone(), store, status.clone(), events.clone(), metrics.clone());
+        let workloads = loader.workloads.clone();
+        let workloads = workloads.follow(client.clone());
         if dry_run {
-            tokio::join!(rollout.run(objects), savings::publish(&active, &metrics));
+            tokio::join!(rollout.run(objects), savings::publish(&active, &metrics), workloads);
         } else {
             let shadows = Shadows { loader, active, status, events, metrics };
-            tokio::join!(rollout.run(objects.clone()), shadows.run(objects), objects::follow(client, sender));
+            tokio::join!(
+                rollout.run(objects.clone()),
+                shadows.run(objects),
+                objects::follow(client, sender),
+                workloads
+            );
         }
     }
 }

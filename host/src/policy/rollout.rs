@@ -1,5 +1,6 @@
 //! Keeps the wanted policy in service, or else the last good one.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
@@ -11,6 +12,7 @@ use kube::{Resource, ResourceExt};
 use tokio::sync::watch;
 use tokio::time::Instant;
 
+use super::feeds::Feeds;
 use super::last_good::LastGoodStore;
 use super::loader::Fetched;
 use super::objects::{self, Objects};
@@ -21,6 +23,7 @@ use super::{Active, FailedCall, Loader, Serving, trial};
 use crate::blocking::unblock;
 use crate::kube::crds::policy::{BUILTIN, Mode, Policy};
 use crate::kube::events::Events;
+use crate::sandbox;
 use crate::telemetry::metrics::Metrics;
 
 /// How long the earlier policies are left in peace once none of them has done better.
@@ -42,6 +45,7 @@ pub(super) struct Rollout {
 
     schedule: LoadSchedule,
     current: Option<Loaded>,
+    feeds: Feeds,
     /// Why `current` is not what is wanted.
     fault: Option<Fault>,
     /// The active Policy object, which Events are about.
@@ -73,6 +77,7 @@ impl Rollout {
             metrics,
             schedule: LoadSchedule::default(),
             current: None,
+            feeds: Feeds::default(),
             fault: None,
             subject: None,
             spares: Vec::new(),
@@ -124,6 +129,12 @@ impl Rollout {
         if conflict.is_some() && self.schedule.has_tried(&wanted) {
             self.fault = conflict;
         }
+        if let Some(current) = &self.current {
+            let latest = self.active.latest_pass().borrow().clone();
+            for note in self.feeds.refresh(&self.loader, &current.serving, latest).await {
+                self.events.announce(self.subject.clone(), Warning, "RuleDataRefused", &note);
+            }
+        }
         let good = self.spares.iter().map(|spare| &spare.fetched).filter(|it| self.record.good.contains(&it.version));
         self.store.save(&self.record, &Vec::from_iter(good)).await;
         self.report(if self.schedule.has_tried(&wanted) { active } else { &[] }).await;
@@ -168,7 +179,7 @@ impl Rollout {
 
     /// The latest earlier policy that succeeds where `call` failed. Those that do not are added to `failing`.
     async fn find_better(&mut self, call: &FailedCall, failing: &mut Vec<Version>) -> Option<Loaded> {
-        for version in self.earlier_versions() {
+        for version in [self.record.with_one_rule_back(&failing[0]), self.earlier_versions()].concat() {
             let Some(earlier) = self.restore(&version).await.ok()? else { continue };
             if failing.iter().any(|tried| tried.acts_as(&earlier.fetched.version)) {
                 continue;
@@ -193,6 +204,7 @@ impl Rollout {
         }
         let refused = |error| Fault::new(Cause::Refused, format!("policy {} is refused: {error:#}", version.source));
         let loaded = self.compile(fetched).await.map_err(refused)?;
+        self.loader.supply(&loaded.serving).await?;
         // With nothing in service the last snapshot is stale, and the first pass is the trial.
         let latest = self.active.latest_pass().borrow().clone().filter(|_| self.current.is_some());
         if let Some(pass) = latest {
@@ -206,7 +218,7 @@ impl Rollout {
         if occasion != Occasion::First {
             self.count("swapped");
         }
-        let note = format!("policy {} from {} is serving", version.digest, version.source);
+        let note = format!("policy {} from {} is serving{}", version.digest, version.source, with_rules(&version));
         self.events.announce(self.subject.clone(), Normal, "PolicyServing", &note);
         self.serve(Some(loaded));
         Ok(())
@@ -247,7 +259,9 @@ impl Rollout {
     }
 
     fn go_back_to(&mut self, loaded: Loaded) {
-        let note = format!("went back to policy {} from {}", loaded.serving.digest(), loaded.fetched.version.source);
+        let version = &loaded.fetched.version;
+        let note =
+            format!("went back to policy {} from {}{}", loaded.serving.digest(), version.source, with_rules(version));
         self.events.announce(self.subject.clone(), Warning, "PolicyRolledBack", &note);
         self.count("rolled-back");
         self.serve(Some(loaded));
@@ -264,6 +278,12 @@ impl Rollout {
         let loaded = self.compile(fetched).await.inspect_err(|error| {
             tracing::warn!(version.digest, error = format!("{error:#}"), "cannot go back to a policy");
         });
+        // A rule that lacks its data does less harm than having no policy.
+        if let Ok(loaded) = &loaded
+            && let Err(fault) = self.loader.supply(&loaded.serving).await
+        {
+            tracing::warn!(version.digest, error = fault.message, "an earlier policy lacks what its rules read");
+        }
         let is_spare = |version: &Version| self.spares.iter().any(|spare| spare.fetched.version == *version);
         if let Ok(loaded) = &loaded
             && !is_spare(&loaded.fetched.version)
@@ -273,35 +293,71 @@ impl Rollout {
         Ok(loaded.ok())
     }
 
-    /// The bytes of `version`: from memory, from the store, or from its source if that still has them.
     async fn recover(&self, version: &Version) -> Result<Option<Fetched>> {
-        if let Some(spare) = self.spares.iter().find(|spare| spare.fetched.version == *version) {
-            return Ok(Some(spare.fetched.clone()));
+        let mut fetched = Fetched { version: version.clone(), components: BTreeMap::new() };
+        let of_rules =
+            version.rules.iter().filter_map(|it| Some((&it.digest, it.spec.source.as_ref()?, &it.spec.pull_secret)));
+        for (digest, source, pull_secret) in
+            [(&version.digest, &version.source, &version.pull_secret)].into_iter().chain(of_rules)
+        {
+            let Some(bytes) = self.recover_component(digest, source, pull_secret.as_deref()).await? else {
+                tracing::warn!(digest, source, "a good policy is no longer to be had");
+                return Ok(None);
+            };
+            // The built-in policy is whichever this release has.
+            if source == BUILTIN {
+                fetched.version.digest = sandbox::digest(&bytes);
+            }
+            fetched.components.insert(if source == BUILTIN { &fetched.version.digest } else { digest }.clone(), bytes);
         }
-        if let Some(bytes) = self.store.bytes(version).await? {
-            return Ok(Some(Fetched { version: version.clone(), bytes: bytes.into() }));
+        Ok(Some(fetched))
+    }
+
+    /// From memory, from the store, or from its source if that still has it.
+    async fn recover_component(
+        &self,
+        digest: &str,
+        source: &str,
+        pull_secret: Option<&str>,
+    ) -> Result<Option<Arc<[u8]>>> {
+        if let Some(bytes) = self.current.iter().chain(&self.spares).find_map(|it| it.fetched.components.get(digest)) {
+            return Ok(Some(bytes.clone()));
         }
-        let fetched = self.loader.fetch(&Wanted::from(version)).await.ok();
-        // The built-in policy is whichever this release has.
-        let fetched = fetched.filter(|fetched| fetched.version.digest == version.digest || version.source == BUILTIN);
-        if fetched.is_none() {
-            tracing::warn!(version.digest, version.source, "a good policy is no longer to be had");
+        if source != BUILTIN
+            && let Some(bytes) = self.store.bytes(digest).await?
+        {
+            return Ok(Some(bytes.into()));
         }
-        Ok(fetched)
+        Ok(self
+            .loader
+            .read(source, pull_secret)
+            .await
+            .ok()
+            .filter(|bytes| source == BUILTIN || sandbox::digest(bytes) == digest))
     }
 
     async fn compile(&self, fetched: Fetched) -> Result<Loaded> {
-        let mut known = self.current.iter().chain(&self.spares).map(|loaded| &loaded.serving);
-        let compiled = known.find(|known| known.digest() == fetched.version.digest).map(|known| known.policy.clone());
-        Ok(Loaded { serving: self.loader.compile(&fetched, compiled).await?, fetched })
+        let known = self.current.iter().chain(&self.spares).map(|loaded| loaded.serving.clone()).collect();
+        Ok(Loaded { serving: self.loader.compile(&fetched, known).await?, fetched })
     }
 
     /// The loop takes its policy once a pass, so this switches between two of them.
     fn serve(&mut self, loaded: Option<Loaded>) {
         self.active.set(loaded.as_ref().map(|loaded| loaded.serving.clone()));
         self.metrics.policy.clear();
-        if let Some(loaded) = &loaded {
-            self.metrics.policy.get_or_create(&[("digest", loaded.serving.digest().to_owned())]).set(1);
+        self.metrics.rules.clear();
+        if let Some(Loaded { serving, .. }) = &loaded {
+            self.metrics.policy.get_or_create(&[("digest", serving.digest().to_owned())]).set(1);
+            for rule in serving.policy.rules() {
+                self.metrics
+                    .rules
+                    .get_or_create(&[("rule", rule.name.clone()), ("digest", rule.digest.clone())])
+                    .set(1);
+            }
+            if let Some(lag) = &serving.planner_lag {
+                let note = format!("policy {}: {lag}", serving.digest());
+                self.events.announce(self.subject.clone(), Warning, "PlannerOutdated", &note);
+            }
         }
         (self.current, self.holding, self.next_inquiry) = (loaded, false, Instant::now());
     }
@@ -324,13 +380,21 @@ impl Rollout {
         let report = PolicyReport {
             digest: version.map(|version| version.digest.clone()),
             source: version.map(|version| version.source.clone()),
+            rules: current.map(|current| self.feeds.report(&current.serving)).unwrap_or_default(),
+            warning: current.and_then(|current| current.serving.planner_lag.clone()),
             error: fault.as_ref().map(|fault| fault.message.clone()),
         };
         self.status.set_report(&report).await;
         let proved = version.is_some_and(|version| self.store.saved().good.iter().any(|good| good.acts_as(version)));
         for object in objects {
-            let status = object.judged(report.digest.as_deref(), fault.as_ref(), proved);
+            let mut status = object.judged(report.digest.as_deref(), fault.as_ref(), proved);
+            status.rules.clone_from(&report.rules);
             self.status.set_status(object, &status).await;
         }
     }
+}
+
+fn with_rules(version: &Version) -> String {
+    let rules = Vec::from_iter(version.rules.iter().map(|rule| format!("{} ({:.19})", rule.spec.name, rule.digest)));
+    if rules.is_empty() { String::new() } else { format!(", with the rules {}", rules.join(", ")) }
 }

@@ -1,20 +1,20 @@
-//! Shadow policies plan on the active policy's snapshots, after it, and only report.
+//! Shadow policies make the active policy's passes again, each on a snapshot of its own, and only report.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use bayplan_contract::{Choice, Commitments, Move, Snapshot};
-use bayplan_pass::decide;
 use kube::runtime::events::EventType;
 use kube::{Resource, ResourceExt};
 use tokio::sync::broadcast::error::RecvError;
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout};
 
+use super::feeds::Feeds;
 use super::objects::{self, Objects};
 use super::status::{Cause, Fault, StatusWriter};
-use super::wanted::{LoadSchedule, Occasion};
+use super::wanted::{LoadSchedule, Occasion, Wanted};
 use super::{Active, Loader, Pass, Serving};
 use crate::blocking::unblock;
 use crate::cost::round_price;
@@ -32,6 +32,7 @@ struct Shadow {
     schedule: LoadSchedule,
     serving: Option<Arc<Serving>>,
     fault: Option<Fault>,
+    feeds: Feeds,
     tally: ShadowStatus,
 }
 
@@ -87,13 +88,19 @@ impl Shadows {
         }
     }
 
+    async fn load(&self, wanted: &Wanted) -> Result<Arc<Serving>, Fault> {
+        let compiled = self.loader.compile(&self.loader.fetch(wanted).await?, Vec::new()).await;
+        let serving = compiled.map_err(|error| Fault::new(Cause::Refused, error))?;
+        self.loader.supply(&serving).await.map(|()| serving)
+    }
+
     async fn tend(&self, shadow: &mut Shadow, object: &Policy) {
         let wanted = self.loader.wanted(Some(object));
         if let Some(occasion) = shadow.schedule.due(&wanted) {
-            let loaded = match self.loader.fetch(&wanted).await {
-                Ok(fetched) => self.loader.compile(&fetched, None).await.map_err(|it| Fault::new(Cause::Refused, it)),
-                Err(fault) => Err(fault).inspect_err(|_| shadow.schedule.retry()),
-            };
+            let loaded = self.load(&wanted).await;
+            if loaded.as_ref().is_err_and(|fault| fault.cause == Cause::FetchFailed) {
+                shadow.schedule.retry();
+            }
             if let Err(fault) = &loaded {
                 let note = format!("shadow {} does not run: {}", object.name_any(), fault.message);
                 self.events.announce(Some(object.object_ref(&())), EventType::Warning, "PolicyRefused", &note);
@@ -107,9 +114,14 @@ impl Shadows {
                 shadow.plan(&self.metrics, &object.name_any(), &pass).await;
             }
         }
+        if let Some(serving) = &shadow.serving {
+            let latest = self.active.latest_pass().borrow().clone();
+            shadow.feeds.refresh(&self.loader, serving, latest).await;
+        }
         if shadow.schedule.has_tried(&wanted) {
             let digest = shadow.serving.as_ref().map(|serving| serving.digest());
             let mut status = object.judged(digest, shadow.fault.as_ref(), shadow.tally.passes > 0);
+            status.rules = shadow.serving.as_ref().map(|serving| shadow.feeds.report(serving)).unwrap_or_default();
             status.shadow = Some(shadow.tally.clone());
             self.status.set_status(object, &status).await;
         }
@@ -120,7 +132,7 @@ impl Shadow {
     async fn plan(&mut self, metrics: &Metrics, name: &str, pass: &Pass) {
         let (Some(serving), pass) = (self.serving.clone(), pass.clone()) else { return };
         let compared = unblock(move || {
-            let outcome = decide(&serving.policy, &serving.context(pass.now()), pass.snapshot())?;
+            let outcome = serving.plan(&pass.request)?.outcome;
             let time = jiff::Timestamp::from_millisecond(pass.now()).ok();
             Ok(Difference { time, ..compare(pass.snapshot(), &pass.planned.outcome.accepted, &outcome.accepted) })
         });

@@ -11,7 +11,7 @@ use serde_json::json;
 use tokio::sync::watch;
 
 use crate::kube::crds::Condition;
-use crate::kube::crds::policy::{Mode, Policy, PolicyStatus};
+use crate::kube::crds::policy::{Mode, Policy, PolicyStatus, RuleStatus};
 use crate::kube::state::StateMap;
 use crate::output::clip;
 
@@ -28,6 +28,9 @@ pub(crate) struct PolicyReport {
     /// None while the controller holds.
     pub(crate) digest: Option<String>,
     pub(crate) source: Option<String>,
+    pub(crate) rules: Vec<RuleStatus>,
+    /// That the policy carries an older planner than the host's.
+    pub(crate) warning: Option<String>,
     /// Why the policy that serves is not the one that was asked for, or why its calls fail.
     pub(crate) error: Option<String>,
 }
@@ -83,7 +86,7 @@ impl Policy {
             digest: digest.map(str::to_owned),
             last_error: fault.map(|fault| fault.message.clone()),
             conditions: vec![ready],
-            shadow: None,
+            ..PolicyStatus::default()
         }
     }
 }

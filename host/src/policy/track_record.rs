@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
+use crate::kube::crds::rule_spec::RuleSpec;
 use crate::sandbox;
 
 /// More than one, because a policy can serve well for a while and only then fail.
@@ -12,7 +14,7 @@ const MOST_RECENT: usize = 3;
 const MOST_COMPONENTS: usize = 3;
 const MOST_FAILED: usize = 8;
 
-/// A component with its settings.
+/// A component with its settings and rules.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Version {
@@ -20,16 +22,35 @@ pub(super) struct Version {
     pub(super) source: String,
     pub(super) pull_secret: Option<String>,
     pub(super) settings: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) rules: Vec<RuleVersion>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct RuleVersion {
+    pub(super) digest: String,
+    pub(super) spec: RuleSpec,
 }
 
 impl Version {
     /// Whether it decides as `other` does, wherever each came from.
     pub(super) fn acts_as(&self, other: &Self) -> bool {
-        (&self.digest, &self.settings) == (&other.digest, &other.settings)
+        self.conduct() == other.conduct()
+    }
+
+    fn conduct(&self) -> String {
+        self.rules.iter().fold(format!("{} {}", self.digest, self.settings), |text, RuleVersion { digest, spec }| {
+            format!("{text} {digest} {}", json!(RuleSpec { source: None, pull_secret: None, ..spec.clone() }))
+        })
     }
 
     fn fingerprint(&self) -> String {
-        sandbox::digest(format!("{} {}", self.digest, self.settings).as_bytes())
+        sandbox::digest(self.conduct().as_bytes())
+    }
+
+    /// Of the policy and of each rule.
+    pub(super) fn digests(&self) -> Vec<String> {
+        [&self.digest].into_iter().chain(self.rules.iter().map(|rule| &rule.digest)).cloned().collect()
     }
 }
 
@@ -58,7 +79,7 @@ impl TrackRecord {
         }
         let mut components = BTreeSet::new();
         let kept = std::mem::take(&mut self.good).into_iter().enumerate().filter(|(age, version)| {
-            let is_latest_of_component = components.insert(version.digest.clone());
+            let is_latest_of_component = components.insert(version.digests());
             *age < MOST_RECENT || is_latest_of_component && components.len() <= MOST_COMPONENTS
         });
         self.good = kept.map(|(_, version)| version).collect();
@@ -91,6 +112,19 @@ impl TrackRecord {
 
     pub(super) fn clear_failures(&mut self) {
         self.failed.clear();
+    }
+
+    /// `version` with one rule as it was when it served well, for each such rule. So the others keep their changes.
+    pub(super) fn with_one_rule_back(&self, version: &Version) -> Vec<Version> {
+        let (targets, mut found) = (self.rollback_targets(), Vec::new());
+        for earlier in targets.iter().flat_map(|target| &target.rules) {
+            let mut mixed = version.clone();
+            mixed.rules.iter_mut().filter(|it| it.spec.name == earlier.spec.name).for_each(|it| *it = earlier.clone());
+            if !mixed.acts_as(version) && !found.contains(&mixed) {
+                found.push(mixed);
+            }
+        }
+        found
     }
 
     /// What to go back to, best first.
@@ -130,6 +164,20 @@ mod tests {
         }
         let kept = [("d", "9"), ("d", "8"), ("d", "7"), ("c", "9"), ("b", "9")];
         assert_eq!(record.rollback_targets(), kept.map(|(digest, settings)| version(digest, settings)));
+    }
+
+    #[test]
+    fn each_rule_can_go_back_alone() {
+        let stack = |digests: [&str; 2]| {
+            let rule = |(name, digest): (&str, &str)| RuleVersion {
+                digest: digest.to_owned(),
+                spec: RuleSpec { name: name.to_owned(), ..RuleSpec::default() },
+            };
+            Version { rules: ["a", "b"].into_iter().zip(digests).map(rule).collect(), ..Version::default() }
+        };
+        let mut record = TrackRecord::default();
+        record.served_well(&stack(["a1", "b1"]));
+        assert_eq!(record.with_one_rule_back(&stack(["a2", "b2"])), [stack(["a1", "b2"]), stack(["a2", "b1"])]);
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 use bayplan_contract::{Condition, Exposure, NodeState, PodGroup, PodState};
-use bayplan_pass::{Outcome, RefusalKind, decide};
+use bayplan_pass::{Outcome, RefusalKind};
 
 use super::{Pass, Serving};
 
@@ -31,7 +31,7 @@ pub(super) fn run(candidate: &Serving, pass: &Pass) -> Result<()> {
     let exposures = pods.into_iter().map(|pod| Exposure { taints: taints.clone(), tolerations: pod.tolerations });
     policy.judge(&context, &Vec::from_iter(exposures))?;
 
-    let outcome = decide(policy, &context, snapshot)?;
+    let outcome = candidate.plan(&pass.request)?.outcome;
     // What the policy in service gets wrong too is no reason to keep that one.
     if check_sound(&pass.planned.outcome).is_ok() { check_refusals(&outcome) } else { Ok(()) }
 }

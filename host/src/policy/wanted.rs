@@ -5,9 +5,9 @@ use std::time::{Duration, SystemTime};
 
 use tokio::time::Instant;
 
-use super::source::{PolicyArgs, Source};
-use super::track_record::Version;
+use super::source::{PolicyArgs, Source, read_rules};
 use crate::kube::crds::policy::Policy;
+use crate::kube::crds::rule_spec::RuleSpec;
 
 const LOOK_INTERVAL: Duration = Duration::from_millis(500);
 /// A change must stand this long, so that a file is not read while it is being written.
@@ -22,33 +22,38 @@ pub(super) struct Wanted {
     pub(super) pull_secret: Option<String>,
     /// None for those of `--settings`.
     pub(super) settings: Option<String>,
+    /// None for those of `--rules`.
+    pub(super) rules: Option<Vec<RuleSpec>>,
     /// The UID and generation of the Policy object that asks for it.
     object: (Option<String>, Option<i64>),
-    files: [Option<Stamp>; 2],
+    files: Vec<Option<Stamp>>,
     reloads: u64,
-}
-
-impl From<&Version> for Wanted {
-    fn from(version: &Version) -> Self {
-        let Version { source, pull_secret, settings, .. } = version.clone();
-        Self { source, pull_secret, settings: Some(settings), ..Self::default() }
-    }
 }
 
 impl Wanted {
     pub(super) fn new(object: Option<&Policy>, flags: &PolicyArgs, reloads: u64) -> Self {
         let mut wanted = Self { reloads, ..Self::default() };
-        if let Some(Policy { metadata, spec, .. }) = object {
+        let rules = if let Some(Policy { metadata, spec, .. }) = object {
             wanted.source.clone_from(&spec.source);
             wanted.pull_secret.clone_from(&spec.pull_secret);
             wanted.settings = Some(serde_json::json!(spec.settings).to_string());
             wanted.object = (metadata.uid.clone(), metadata.generation);
+            wanted.rules.insert(spec.rules.clone()).clone()
         } else {
             wanted.source = flags.policy.to_string();
-            wanted.files[1] = flags.settings.as_deref().and_then(Stamp::of);
-        }
-        if let Ok(Source::File(path)) = wanted.source.parse() {
-            wanted.files[0] = Stamp::of(&path);
+            wanted.files.extend([&flags.settings, &flags.rules].map(|path| path.as_deref().and_then(Stamp::of)));
+            // A pipe can be read only once, and that is left to the load.
+            flags
+                .rules
+                .as_deref()
+                .filter(|path| path.is_file())
+                .and_then(|path| read_rules(path).ok())
+                .unwrap_or_default()
+        };
+        for source in [&wanted.source].into_iter().chain(rules.iter().flat_map(|rule| &rule.source)) {
+            if let Ok(Source::File(path)) = source.parse() {
+                wanted.files.push(Stamp::of(&path));
+            }
         }
         wanted
     }

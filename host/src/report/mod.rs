@@ -15,6 +15,7 @@ use bayplan_pass::{Plan, PlanInput};
 use serde::Serialize;
 
 use crate::karmada::Failover;
+use crate::kube::crds::policy::RuleStatus;
 
 pub(crate) use cost::{Cost, PriceBasis};
 pub(crate) use fleet::{Consolidated, FleetTotals};
@@ -28,6 +29,8 @@ pub(crate) struct Report<'a> {
     pub(crate) plan: &'a Plan,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) karmada: Option<Failover>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) rules: Vec<RuleStatus>,
     pub(crate) fleet: FleetTotals,
     pub(crate) prices: &'a PriceBasis,
     pub(crate) warnings: &'a [String],

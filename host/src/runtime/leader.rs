@@ -18,7 +18,7 @@ use super::planner::{self, Planner};
 use super::pool_status::PoolStatuses;
 use super::reporter::Reporter;
 use super::tasks::Tasks;
-use super::{catalog, watches};
+use super::{answers, catalog, watches};
 use crate::aws::live::{REPORT_KEY, Readings};
 use crate::karmada::Karmada;
 use crate::kube::election::Term;
@@ -74,6 +74,7 @@ impl Leader {
         services.spawn(self.karmada.clone().serve(active.clone(), stored.subscribe()).map(Ok));
         if let Some(state) = &self.state {
             services.spawn(follow_state(state.changes(exists), stored.clone(), inputs.clone()));
+            services.spawn(answers::serve(state.clone(), stored.subscribe(), active.latest_pass()));
         }
         let provider = if self.settings.dry_run {
             services.spawn(planner::print_plans(active.latest_pass()));
@@ -90,6 +91,7 @@ impl Leader {
             let statuses =
                 (source == Source::Objects(Kind::Pool) && !self.settings.dry_run).then(PoolStatuses::default);
             if let Some(statuses) = &statuses {
+                services.spawn(statuses.clone().follow(active.latest_pass()));
                 services.spawn(statuses.clone().write(self.client.clone()));
             }
             services.spawn(watches::follow(client, source, absent_on, reporter, statuses, inputs.clone()));

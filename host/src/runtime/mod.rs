@@ -7,6 +7,7 @@
 //!
 //! This file sets up what lasts as long as the process. [`leader`] sets up what lasts for one term.
 
+mod answers;
 mod calls;
 mod catalog;
 mod clock;
@@ -25,7 +26,6 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use bayplan_reconcile::Settings;
-use kube::Api;
 use tokio_util::sync::CancellationToken;
 
 use self::leader::Leader;
@@ -61,7 +61,7 @@ pub(crate) struct Config {
     pub(crate) falls_back: bool,
     /// None to act without the Lease.
     pub(crate) lease_duration: Option<Duration>,
-    pub(crate) listen: Option<SocketAddr>,
+    pub(crate) listen: SocketAddr,
     pub(crate) expose_debug: bool,
     pub(crate) log_format: logging::Format,
 }
@@ -84,8 +84,7 @@ pub(crate) async fn run(config: Config) -> Result<()> {
     let events = state.as_ref().map_or_else(Events::default, |state| {
         Events::start(client.clone(), state, identity, metrics.dropped_events.clone())
     });
-    let secrets = namespace.map(|namespace| Api::namespaced(client.clone(), namespace));
-    let loader = Arc::new(Loader::new(config.policy, config.falls_back, secrets)?);
+    let loader = Arc::new(Loader::new(config.policy, config.falls_back, client.clone(), namespace)?);
     let health = Health::new(shutdown.clone(), election.clone());
     let (dumper, mut cache_requests) = Dumper::new(client.clone(), health.clone());
     signals::listen(shutdown.clone(), loader.clone(), dumper.clone(), config.log_format)

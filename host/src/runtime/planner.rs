@@ -18,6 +18,8 @@ pub(super) struct Planner {
     offered: watch::Receiver<Option<Arc<Serving>>>,
     /// The policy that the controller was last told of.
     serving: Option<Arc<Serving>>,
+    /// The last pass that was asked for. There is one at a time.
+    asked: Option<Arc<PlanRequest>>,
     recorder: Option<Arc<Recorder>>,
 }
 
@@ -25,7 +27,7 @@ impl Planner {
     pub(super) fn new(active: Active, recorder: Option<Arc<Recorder>>) -> Self {
         let mut offered = active.serving();
         offered.mark_changed();
-        Self { offered, active, serving: None, recorder }
+        Self { offered, active, serving: None, asked: None, recorder }
     }
 
     /// Resolves when [`Self::switch_policy`] may have news. Safe to cancel.
@@ -45,14 +47,15 @@ impl Planner {
     }
 
     /// Also says how long it took.
-    pub(super) fn plan(&self, request: PlanRequest) -> impl Future<Output = Result<(Input, Duration)>> + use<> {
+    pub(super) fn plan(&mut self, request: PlanRequest) -> impl Future<Output = Result<(Input, Duration)>> + use<> {
+        let request = self.asked.insert(Arc::new(request)).clone();
         let (asker, recorder) = (self.asker(&request.policy), self.recorder.clone());
         unblock(move || {
             let started = Instant::now();
             let planned = asker.plan(request);
             let took = started.elapsed();
             if let Some((recorder, planned)) = recorder.zip(planned.as_ref())
-                && let Err(error) = recorder.record(&planned.input, &planned.policy.digest, &planned.outcome.decisions)
+                && let Err(error) = recorder.record(&planned.input, &planned.policy, &planned.outcome.decisions)
             {
                 tracing::warn!("cannot record the pass: {error:#}");
             }
@@ -65,9 +68,9 @@ impl Planner {
         unblock(move || Ok(Input::Judged(asker.judge(request))))
     }
 
-    pub(super) fn passed(&self, planned: Arc<Planned>) {
-        if let Some(serving) = self.find(&planned.policy) {
-            self.active.passed(Pass { serving, planned });
+    pub(super) fn passed(&mut self, planned: Arc<Planned>) {
+        if let Some((serving, request)) = self.find(&planned.policy).zip(self.asked.take()) {
+            self.active.passed(Pass { serving, request, planned });
         }
     }
 
@@ -88,14 +91,10 @@ struct Asker {
 
 impl Asker {
     /// A plan that is answered succeeds only once it has been found sound, in [`Active::passed`].
-    fn plan(self, request: PlanRequest) -> Option<Planned> {
+    fn plan(self, request: Arc<PlanRequest>) -> Option<Planned> {
         let serving = self.serving?;
-        let answer = request.clone().run(&serving.policy);
-        let replay = move |other: &Serving| {
-            let mut request = request.clone();
-            request.policy = other.reference.clone();
-            check_sound(&request.run(&other.policy)?.outcome)
-        };
+        let answer = serving.plan(&request);
+        let replay = move |other: &Serving| check_sound(&other.plan(&request)?.outcome);
         answer.map_err(|error| self.active.failed(&serving, FailedCall::new(Task::Plan, &error, replay))).ok()
     }
 

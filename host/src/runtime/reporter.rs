@@ -28,7 +28,7 @@ pub(super) struct Reporter {
 impl Reporter {
     pub(super) fn begin(&self, term: &Term) {
         self.health.begin(term.clone());
-        self.metrics.leader.set(1);
+        self.metrics.step_up();
         self.status(&Status::default());
     }
 

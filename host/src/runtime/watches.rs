@@ -30,7 +30,10 @@ pub(super) async fn follow(
         let update = match change {
             Change::Applied(object) => {
                 let parsed = parse(source, &object);
-                statuses.iter().for_each(|statuses| statuses.seen(&object, parsed.as_ref().err()));
+                // Or each write of a status would bring about another pass.
+                if statuses.as_ref().is_some_and(|statuses| !statuses.seen(&object, parsed.as_ref().err())) {
+                    continue;
+                }
                 parsed.unwrap_or_else(|cause| {
                     reporter.malformed(source, &object, &cause);
                     Update::Malformed(object.key())

@@ -14,7 +14,7 @@ use wasmtime::{Cache, CacheConfig, Config, Engine, Store, StoreContextMut};
 use super::log::{Level, one_line};
 use super::store::{self, State};
 use super::ticker::Ticker;
-use super::{Error, Limits, digest, policy, wasi};
+use super::{Error, Limits, digest, policy, rule, wasi};
 
 const PACKAGE: &str = "bayplan:policy/";
 
@@ -75,6 +75,35 @@ impl Runtime {
         let ticker = Ticker::start(engine.clone()).map_err(|error| Error::Engine(error.to_string()))?;
         Ok(Self { limits, engine, linker, ticker })
     }
+
+    pub(super) fn compile(&self, bytes: &[u8]) -> Result<Component, Error> {
+        Component::from_binary(&self.engine, &as_component(bytes)?).map_err(invalid)
+    }
+
+    pub(super) fn imports(&self, component: &Component) -> Vec<String> {
+        component.component_type().imports(&self.engine).map(|(name, _)| name.to_owned()).collect()
+    }
+
+    pub(super) fn exports(&self, component: &Component) -> Vec<String> {
+        component.component_type().exports(&self.engine).map(|(name, _)| name.to_owned()).collect()
+    }
+
+    pub(super) fn link(&self, component: &Component) -> Result<InstancePre<State>, Error> {
+        self.linker.instantiate_pre(component).map_err(wrong_interface)
+    }
+
+    /// Runs `work` on a fresh instance, under the limits.
+    pub(super) fn instantiate<T>(
+        &self,
+        pre: &InstancePre<State>,
+        call: &'static str,
+        work: impl FnOnce(&mut Store<State>, &Instance) -> wasmtime::Result<T>,
+    ) -> Result<T, Error> {
+        let _ticking = self.ticker.run();
+        let mut store = store::fresh(&self.engine, &self.limits, call);
+        let result = pre.instantiate(&mut store).and_then(|instance| work(&mut store, &instance));
+        result.map_err(|error| store.data().diagnose(&error))
+    }
 }
 
 fn open_cache(folder: PathBuf) -> Option<Cache> {
@@ -91,6 +120,7 @@ fn linker(engine: &Engine) -> wasmtime::Result<Linker<State>> {
         Ok(())
     };
     linker.instance(&format!("{PACKAGE}log@{WIT_VERSION}"))?.func_wrap("log", log)?;
+    linker.instance(&format!("{}log@{}", rule::PACKAGE, rule::VERSION))?.func_wrap("log", log)?;
     Ok(linker)
 }
 
@@ -104,15 +134,10 @@ pub(super) struct Compiled {
 }
 
 impl Compiled {
-    pub(super) fn new(runtime: &Arc<Runtime>, bytes: &[u8]) -> Result<Self, Error> {
-        let engine = &runtime.engine;
-        let component = Component::from_binary(engine, &as_component(bytes)?).map_err(invalid)?;
-        let signature = component.component_type();
-        let imports: Vec<_> = signature.imports(engine).map(|(name, _)| name.to_owned()).collect();
-        let exports: Vec<_> = signature.exports(engine).map(|(name, _)| name).collect();
-        let interfaces = bind(&component, &exports)?;
+    pub(super) fn new(runtime: &Arc<Runtime>, component: &Component, bytes: &[u8]) -> Result<Self, Error> {
+        let (imports, interfaces) = (runtime.imports(component), bind(component, &runtime.exports(component))?);
         imports.iter().try_for_each(|name| contract_interface(name).map(drop))?;
-        let pre = runtime.linker.instantiate_pre(&component).map_err(wrong_interface)?;
+        let pre = runtime.link(component)?;
 
         let compiled = Self { digest: digest(bytes), imports, runtime: runtime.clone(), pre, interfaces };
         compiled.instantiate("start", |store, instance| {
@@ -137,10 +162,7 @@ impl Compiled {
         call: &'static str,
         work: impl FnOnce(&mut Store<State>, &Instance) -> wasmtime::Result<T>,
     ) -> Result<T, Error> {
-        let _ticking = self.runtime.ticker.run();
-        let mut store = store::fresh(&self.runtime.engine, &self.runtime.limits, call);
-        let result = self.pre.instantiate(&mut store).and_then(|instance| work(&mut store, &instance));
-        result.map_err(|error| store.data().diagnose(&error))
+        self.runtime.instantiate(&self.pre, call, work)
     }
 }
 
@@ -162,12 +184,12 @@ pub(crate) fn as_component(bytes: &[u8]) -> Result<Cow<'_, [u8]>, Error> {
 }
 
 /// Finds each interface of the contract among a component's exports.
-fn bind(component: &Component, exports: &[&str]) -> Result<BTreeMap<Interface, ComponentExportIndex>, Error> {
+fn bind(component: &Component, exports: &[String]) -> Result<BTreeMap<Interface, ComponentExportIndex>, Error> {
     let mut interfaces = BTreeMap::new();
     for export in exports {
         let Some(name) = contract_interface(export)?.filter(|name| *name != "types") else { continue };
         let known = Interface::ALL.iter().copied().find(|interface| interface.as_str() == name);
-        let Some((interface, index)) = known.zip(component.get_export_index(None, *export)) else {
+        let Some((interface, index)) = known.zip(component.get_export_index(None, export.as_str())) else {
             return Err(Error::WrongInterface(one_line(&format!("it exports {export}, which the contract lacks"))));
         };
         interfaces.insert(interface, index);
@@ -207,6 +229,6 @@ fn invalid(error: wasmtime::Error) -> Error {
     Error::Invalid(one_line(&format!("{error:#}")))
 }
 
-fn wrong_interface(error: wasmtime::Error) -> Error {
+pub(super) fn wrong_interface(error: wasmtime::Error) -> Error {
     Error::WrongInterface(one_line(&format!("{error:#}")))
 }

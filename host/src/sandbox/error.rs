@@ -55,6 +55,9 @@ pub enum Error {
     /// The call returned an error of its own.
     #[error("the policy's `{call}` failed: {message}")]
     Failed { call: &'static str, message: String },
+    /// One of the rules that are stacked on the policy did not load, or failed.
+    #[error("{}", cause.to_string().replacen("the policy", &format!("the rule {name}"), 1))]
+    Rule { name: String, cause: Box<Error> },
     /// The WebAssembly engine could not be set up on this machine.
     #[error("cannot start the WebAssembly engine: {0}")]
     Engine(String),
@@ -79,7 +82,12 @@ impl Error {
             Self::WrongLength { .. } => "wrong-length",
             Self::Failed { .. } => "failed",
             Self::Engine(_) => "engine",
+            Self::Rule { cause, .. } => cause.kind(),
         }
+    }
+
+    pub(crate) fn of_rule(self, name: &str) -> Self {
+        Self::Rule { name: name.to_owned(), cause: Box::new(self) }
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use bayplan_contract::{
     Classification, ClusterTaints, Context, Decisions, Description, Exposure, MemberCluster, Needs, NodeState,
-    PodState, Snapshot, Taint, TaintEdit, Toleration, Verdict, keys, set_pair,
+    PodState, Snapshot, Taint, TaintEdit, Toleration, Verdict, keys, lookup, rulings, set_pair,
 };
 use bayplan_pass::{Decider, WrongLength};
 use wasmtime::Store;
@@ -15,8 +15,9 @@ use wasmtime::component::{ComponentNamedList, Instance, Lower, TypedFunc};
 use super::abi::{Answer, Argument, Lent, lend_all};
 use super::component::Compiled;
 use super::log::one_line;
+use super::stack::Stack;
 use super::store::State;
-use super::{Error, Interface};
+use super::{Error, Interface, Rule, RuleCode};
 
 /// A compiled policy. Clones share the code, and calls from many threads run side by side.
 ///
@@ -27,41 +28,71 @@ pub struct Policy {
     own: Arc<Compiled>,
     /// Supplies the interfaces that `own` lacks.
     fallback: Option<Arc<Compiled>>,
+    stack: Stack,
 }
 
 impl Policy {
     pub(super) fn new(own: Arc<Compiled>, fallback: Option<Arc<Compiled>>) -> Self {
-        Self { own, fallback }
+        Self { own, fallback, stack: Stack::default() }
+    }
+
+    pub(super) fn standing_for(mut self, rule: RuleCode) -> Self {
+        self.stack.sole = Some(Arc::new(rule));
+        self
+    }
+
+    /// Whether it was loaded from a rule's component.
+    pub(crate) fn is_rule(&self) -> bool {
+        self.stack.sole.is_some()
+    }
+
+    /// With these rules in place of any that it had.
+    pub(crate) fn with_rules(mut self, rules: Vec<Rule>) -> Self {
+        self.stack.rules = rules.into();
+        self
+    }
+
+    pub(crate) fn rules(&self) -> &[Rule] {
+        &self.stack.rules
     }
 
     /// The [`super::digest`] of the bytes that it was loaded from.
     pub fn digest(&self) -> &str {
-        &self.own.digest
+        self.stack.sole.as_ref().map_or(&self.own.digest, |rule| &rule.digest)
     }
 
     /// The interfaces that it exports itself. The built-in policy answers for the others.
     pub fn interfaces(&self) -> Vec<Interface> {
-        Interface::ALL.iter().copied().filter(|&interface| self.own.exports(interface)).collect()
+        Interface::ALL.iter().copied().filter(|&interface| !self.is_rule() && self.own.exports(interface)).collect()
     }
 
     /// The names of its imports.
     pub fn imports(&self) -> &[String] {
-        &self.own.imports
+        self.stack.sole.as_ref().map_or(&self.own.imports, |rule| &rule.imports)
     }
 
     /// Its name, version and default settings.
     pub fn describe(&self) -> Result<Description, Error> {
-        self.call(describe(), ())
+        self.stack.sole.as_ref().map_or_else(|| self.call(describe(), ()), |rule| rule.describe())
     }
 
     /// Checks a JSON object of settings, and says what the policy needs of its snapshots.
     pub fn validate(&self, settings: &str) -> Result<Needs, Error> {
-        let mut needs = self.call(validate(), (settings,))?.map_err(|message| Error::Settings(one_line(&message)))?;
+        let (settings, rules) = self.stack.open(settings)?;
+        let mut needs = self.call(validate(), (&settings,))?.map_err(|message| Error::Settings(one_line(&message)))?;
         // What a planner understands is for whoever supplies the planner to say.
+        let of_planner = [keys::CAPACITY, keys::APPLIES_RULES];
         match [Interface::Manifest, Interface::Planner].map(|interface| self.own.exports(interface)) {
-            [false, true] => needs.extensions.retain(|(key, _)| key != keys::CAPACITY),
-            [true, false] => set_pair(&mut needs.extensions, keys::CAPACITY, ""),
+            [false, true] => needs.extensions.retain(|(key, _)| !of_planner.contains(&key.as_str())),
+            [true, false] => of_planner.iter().for_each(|key| set_pair(&mut needs.extensions, key, "")),
             _ => {}
+        }
+        if !rules.is_empty() {
+            let lack = "its planner cannot apply rules; rebuild it, or stack the rules on the built-in policy";
+            lookup(&needs.extensions, keys::APPLIES_RULES).ok_or_else(|| Error::WrongInterface(lack.to_owned()))?;
+            needs.group_by.extend(rules.iter().flat_map(Rule::group_by));
+            needs.group_by.sort_unstable();
+            needs.group_by.dedup();
         }
         Ok(needs)
     }
@@ -117,7 +148,15 @@ impl Policy {
 
     /// Plans one pass. The decisions are unchecked: they may name pods and types that do not exist.
     pub fn plan(&self, context: &Context, snapshot: &Snapshot) -> Result<Decisions, Error> {
-        self.call_fallible(plan(), (context.lend(), snapshot.lend()))
+        let context = self.stack.rule_on(context, snapshot)?;
+        let mut decisions = self.call_fallible(plan(), (context.as_ref().lend(), snapshot.lend()))?;
+        if let Some(rulings) = lookup(&context.extensions, rulings::KEY) {
+            let ignored = || Error::Failed { call: "plan", message: "its planner did not apply the rules".to_owned() };
+            lookup(&decisions.extensions, rulings::KEY).ok_or_else(ignored)?;
+            // So that a recording replays without the rules and their data.
+            set_pair(&mut decisions.extensions, rulings::KEY, rulings);
+        }
+        Ok(decisions)
     }
 
     fn call<P: Params, R: Answer>(&self, function: Function<P, R>, params: P) -> Result<R, Error> {

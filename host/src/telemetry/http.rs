@@ -18,16 +18,9 @@ use super::metrics::Metrics;
 
 pub(crate) const DEFAULT_ADDRESS: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 8080);
 
-pub(crate) async fn bind(address: Option<SocketAddr>) -> Result<TcpListener> {
-    let wanted = address.unwrap_or(DEFAULT_ADDRESS);
-    let listener = match TcpListener::bind(wanted).await {
-        Err(error) if address.is_none() => {
-            tracing::warn!(%error, "cannot listen on {wanted}; taking a free port");
-            TcpListener::bind((wanted.ip(), 0)).await
-        }
-        bound => bound,
-    };
-    let listener = listener.with_context(|| format!("cannot listen on {wanted}"))?;
+pub(crate) async fn bind(address: SocketAddr) -> Result<TcpListener> {
+    let listener = TcpListener::bind(address).await;
+    let listener = listener.with_context(|| format!("cannot listen on {address}; choose another with --listen"))?;
     tracing::info!(address = %listener.local_addr()?, "listening");
     Ok(listener)
 }

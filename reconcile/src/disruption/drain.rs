@@ -128,6 +128,17 @@ impl Drain {
         self.is_busy(cluster) || self.removal.cause != cause::UNHEALTHY && replacements.any(is_for_room)
     }
 
+    /// By how much it lowers the cost of an hour, if it was made for that and every price is known.
+    pub(super) fn saving(&self, launches: &Launches) -> Option<f64> {
+        let price = |launch: &Arc<Launch>| Some(launch.offering()?.price? * f64::from(launch.spec.hosts));
+        let is_paid_for = |launch: &&Arc<Launch>| launch.status.nodes.iter().any(|it| launches.prepaid.contains(it));
+        let removed: Option<f64> = self.launches.iter().filter(|it| !is_paid_for(it)).map(price).sum();
+        let replacements = self.removal.replacements.iter().filter_map(|name| launches.get(name));
+        let own = replacements.filter(|launch| launch.spec.replaces.as_ref() == Some(&self.removal.id));
+        let saving = removed? - own.map(price).sum::<Option<f64>>()?;
+        (saving > 0.0 && [cause::EMPTY, cause::UNDERUTILIZED].contains(&self.removal.cause.as_str())).then_some(saving)
+    }
+
     /// The existing nodes that are to take its pods.
     pub(super) fn destinations(&self) -> impl Iterator<Item = &String> {
         let copies = self.launches.iter().filter_map(|launch| launch.status.removal.as_ref());

@@ -21,7 +21,7 @@ use crate::cluster::has_taint;
 use crate::launch::{GiveBack, Launches, Transition};
 use crate::nomination::{Reservations, Target};
 use crate::turn::Turn;
-use crate::{Call, Eviction, Reason, Regarding};
+use crate::{Call, Count, Eviction, Reason, Regarding};
 use drain::{Drain, Stage};
 use evictions::Wait;
 pub(crate) use evictions::{is_replica, paced_by};
@@ -30,6 +30,8 @@ pub(crate) use undo::spared_until;
 
 const EVICTION_RETRY: Duration = 2000;
 const REREAD_GAP: Duration = 200;
+/// The cause of an eviction from a machine that the cloud takes back.
+const INTERRUPTED: &str = "Interrupted";
 
 /// What we remember of a removal beyond its record. All of it can be learnt again.
 #[derive(Default)]
@@ -139,7 +141,12 @@ impl Disruption {
             // If the API server and the cache disagree, the next round will know more.
             let transition = match (is_held, is_last_look) {
                 (true, false) => Transition::Evict,
-                (false, true) => Transition::GiveBack(GiveBack::Drained(drain.removal.reason.clone())),
+                (false, true) => {
+                    if let Some((first, saving)) = drain.launches.first().zip(drain.saving(launches)) {
+                        cx.count(Count::Saved(first.spec.pool.clone(), drain.removal.cause.clone(), saving));
+                    }
+                    Transition::GiveBack(GiveBack::Drained(drain.removal.reason.clone()))
+                }
                 _ => return,
             };
             drain.launches.iter().for_each(|launch| launches.transition(launch, transition.clone(), cx));
@@ -150,7 +157,12 @@ impl Disruption {
         let key = pod.key();
         cx.calls.rest(Subject::Pod(key.clone()), cx.now + EVICTION_RETRY);
         if answer == Eviction::Done {
-            let why = launches.of_node(&pod.node, cx.cluster).map_or("", |launch| &launch.status.message);
+            let launch = launches.of_node(&pod.node, cx.cluster);
+            if let Some(launch) = launch.filter(|_| !pod.is_daemon()) {
+                let cause = launch.status.removal.as_ref().map_or(INTERRUPTED, |removal| &removal.cause);
+                cx.count(Count::Evicted(launch.spec.pool.clone(), cause.to_owned()));
+            }
+            let why = launch.map_or("", |launch| &launch.status.message);
             let note = format!("node {} is being removed: {why}", pod.node);
             cx.event(Regarding::Pod(Arc::clone(&pod)), Reason::Evicted, note);
         } else {

@@ -16,11 +16,11 @@ mod tenants;
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use bayplan_contract::{DaemonSet, keys};
+use bayplan_contract::{DaemonSet, Duration, keys};
 use bayplan_objects::{Node, Pod};
 
 use crate::breakers::Breakers;
-use crate::calls::LaunchCall;
+use crate::calls::{LaunchCall, Subject};
 use crate::cluster::{ClusterState, Touched, is_closed, no_schedule};
 use crate::provider::MachineState;
 use crate::turn::{Turn, datetime};
@@ -37,6 +37,13 @@ pub use record::{
 pub(crate) use request::node_class;
 pub(crate) use tenants::{is_evictable_daemon, tolerates_leaving};
 
+/// `kubectl delete` waits until it sees the name gone, and an adoption would bring that back at once.
+const NAME_STAYS_FREE: Duration = 3000;
+/// What the message of an overdue Launch starts with.
+const OVERDUE: &str = "overdue. ";
+/// In characters. The rest of that message comes from the policy.
+const LONGEST_MESSAGE: usize = 1024;
+
 #[derive(Default)]
 pub(crate) struct Launches {
     records: records::Records,
@@ -46,6 +53,8 @@ pub(crate) struct Launches {
     pub(crate) daemon_sets: Vec<DaemonSet>,
     /// The keys of the pods that a NoExecute taint will evict, by the policy's word in the last pass.
     pub(crate) expelled: BTreeSet<String>,
+    /// The nodes whose price a reservation or a commitment may cover, as of the last pass.
+    pub(crate) prepaid: HashSet<String>,
 }
 
 /// What the other parts may ask.
@@ -176,6 +185,25 @@ impl Launches {
         cx.out.replan |= !is_planned;
     }
 
+    /// Says what holds a node that should go.
+    pub(crate) fn set_overdue(&mut self, launch: &Arc<Launch>, sentence: &str, cx: &mut Turn) {
+        let sentence: String = sentence.chars().take(LONGEST_MESSAGE).collect();
+        let message = [OVERDUE, &sentence].concat();
+        if launch.phase() == Phase::Ready && self.records.edit(&launch.name, |status| status.message = message) {
+            report_with_nodes(launch, Reason::Overdue, sentence, cx);
+            cx.want_round();
+        }
+    }
+
+    /// Takes that back, except where a node `is_overdue` still.
+    pub(crate) fn clear_overdue(&mut self, is_overdue: impl Fn(&str) -> bool, cx: &mut Turn) {
+        let is_past = |it: &LaunchStatus| it.message.starts_with(OVERDUE) && !it.nodes.iter().any(|it| is_overdue(it));
+        for launch in Vec::from_iter(self.all().filter(|launch| is_past(&launch.status)).cloned()) {
+            self.records.edit(&launch.name, |status| status.message.clear());
+            cx.want_round();
+        }
+    }
+
     /// Takes in what the watch shows. Returns whether the Launch is new to us.
     pub(crate) fn observe(&mut self, launch: Launch, cx: &mut Turn) -> bool {
         let is_new = !self.records.knows(&launch);
@@ -248,7 +276,12 @@ impl Launches {
         match call {
             LaunchCall::Create => self.created(&launch, reply, breakers, cx),
             LaunchCall::Save => self.saved(&launch, reply),
-            LaunchCall::Delete => reply.map(|_| self.records.mark_erased(&launch)),
+            LaunchCall::Delete => reply.map(|_| {
+                self.records.mark_erased(&launch);
+                if launch.is_deleted() {
+                    cx.calls.rest(Subject::Launch(launch.name.clone()), cx.now + NAME_STAYS_FREE);
+                }
+            }),
             LaunchCall::Request => self.requested(&launch, reply, breakers, cx),
             LaunchCall::Abandon(why) => self.abandoned(&launch, &why, reply, breakers, cx),
         }

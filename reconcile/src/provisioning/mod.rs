@@ -4,6 +4,7 @@ mod admission;
 mod capped;
 mod commit;
 mod history;
+mod overdue;
 mod request;
 mod schedule;
 mod significance;
@@ -46,6 +47,7 @@ pub(crate) struct Provisioning {
     has_withheld: bool,
     unjudged: significance::Unjudged,
     names: commit::Names,
+    overdue: overdue::Overdue,
     slice_owners: request::SliceOwners,
     /// What each waiting pod was last told, so that it is told only of changes.
     told: BTreeMap<String, String>,
@@ -62,6 +64,7 @@ impl Provisioning {
             has_withheld: false,
             unjudged: Default::default(),
             names: commit::Names::new(seed),
+            overdue: Default::default(),
             slice_owners: Default::default(),
             told: BTreeMap::new(),
             warnings: BTreeSet::new(),
@@ -140,6 +143,8 @@ impl Provisioning {
         actors.launches.daemon_sets.clone_from(&snapshot.daemon_sets);
         let expelled = snapshot.pods.iter().zip(&planned.input.pod_names).filter(|(pod, _)| pod.evicted_at.is_some());
         actors.launches.expelled = expelled.map(|(_, key)| key.clone()).collect();
+        let prepaid = snapshot.nodes.iter().filter(|node| node.is_prepaid() || node.commitment().is_some());
+        actors.launches.prepaid = prepaid.map(|node| node.name.clone()).collect();
         actors.breakers.note_unavailable(snapshot);
         let waiting = snapshot.pods.iter().filter(|pod| pod.node.is_none()).count();
         tracing::debug!(waiting, moves = outcome.accepted.len(), took_ms = cx.now - started, "planned");
@@ -150,6 +155,7 @@ impl Provisioning {
             for step in &admission.moves {
                 commit::commit(step, &planned, &mut self.names, actors, cx);
             }
+            self.overdue.tell(&planned, &admission, &mut actors.launches, cx);
             let findings = stand_ins::findings(&planned, &admission, actors);
             actors.room.found(&planned.askers, findings, cx);
         }

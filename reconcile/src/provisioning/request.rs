@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bayplan_contract::words::topology;
 use bayplan_contract::{Context, PodGroup, Snapshot, Timestamp, keys};
-use bayplan_objects::{Cluster, History, Lessons, Node, Options, Pod};
+use bayplan_objects::{Cluster, History, Lessons, Node, Options, Pod, Workloads};
 use bayplan_pass::{Decider, Outcome, PlanInput, PodReason, Prepared, WrongLength};
 
 use super::capped::decide_within;
@@ -65,6 +65,8 @@ pub struct Planned {
     pub input: PlanInput,
     /// What it answered, and what the guard made of that. Pauses and breakers come later.
     pub outcome: Outcome,
+    /// When the oldest of the pods that want a node was created, whether or not the policy was told of it.
+    pub waiting_since: Option<Timestamp>,
     /// The digest of owner and shape of each pod that an accepted move names, by its id.
     pub(super) likenesses: BTreeMap<u32, String>,
     /// What each launch in flight stands for, by its name in the snapshot.
@@ -87,6 +89,12 @@ impl Planned {
 }
 
 impl PlanRequest {
+    /// Tells of workloads, which the controller does not watch: only some rules read them.
+    pub fn with_workloads(mut self, workloads: Arc<Workloads>) -> Self {
+        self.history.workloads = workloads;
+        self
+    }
+
     /// Builds the snapshot, has `policy` plan on it, and guards the answer. Blocks.
     pub fn run<D: Decider>(mut self, policy: &D) -> Result<Planned, D::Error> {
         let context = self.policy.context(self.options.now);
@@ -94,6 +102,8 @@ impl PlanRequest {
         self.protect_nodes();
         let Prepared { plan_input: mut input, warnings, lessons, .. } =
             bayplan_pass::prepare(policy, &self.cluster, context, &self.options, &self.history)?;
+        let waiting = input.snapshot.pods.iter().zip(&input.pod_names).filter(|(pod, _)| pod.node.is_none());
+        let waiting_since = waiting.filter_map(|(_, key)| self.cluster.pods().get(key)?.meta.created_at).min();
         let (withheld, withheld_room) = self.withhold(&mut input);
         self.protect_tied_replicas(&mut input);
         self.amend(&mut input);
@@ -110,6 +120,7 @@ impl PlanRequest {
             policy,
             input,
             outcome,
+            waiting_since,
             likenesses,
             targets,
             withheld,

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use bayplan_contract::Timestamp;
-use bayplan_objects::{Kind, Node, Object};
+use bayplan_contract::{Duration, Timestamp};
+use bayplan_objects::{Kind, Node, Object, Pod};
 
 use super::{State, turn};
 use crate::calls::Purpose;
@@ -11,7 +11,7 @@ use crate::cluster::{Changed, Freshness};
 use crate::launch::machine_removed;
 use crate::provisioning::Actors;
 use crate::turn::Turn;
-use crate::{CallId, Eviction, Failure, Input, Reply, Source, Update};
+use crate::{CallId, Count, Eviction, Failure, Input, Reply, Source, Update};
 
 impl State {
     pub(super) fn take_in(&mut self, input: Input, now: Timestamp) {
@@ -109,6 +109,9 @@ impl State {
                 if before.as_ref().is_some_and(|before| after.is_none_or(|after| after.meta.uid != before.meta().uid)) {
                     nominations.follow_pod(&changed.key, None, launches, cx);
                 }
+                if let (Some(Object::Pod(before)), Some(after)) = (before, after) {
+                    waited(before, after, now).into_iter().for_each(|wait| cx.count(Count::Waited(wait)));
+                }
                 after.into_iter().for_each(|after| nominations.follow_pod(&changed.key, Some(after), launches, cx));
                 was_waited_on || after.is_some_and(|pod| pod.handover().is_some())
             }
@@ -172,6 +175,14 @@ impl State {
             }
         }
     }
+}
+
+/// How long a pod that this update binds had been unschedulable.
+fn waited(before: &Pod, after: &Pod, now: Timestamp) -> Option<Duration> {
+    let is_bound = before.node.is_empty() && !after.node.is_empty() && !after.is_daemon();
+    let conditions = is_bound.then(|| before.status.conditions())?;
+    let since = conditions.iter().find(|it| it.kind == "PodScheduled" && it.reason == "Unschedulable")?.since;
+    Some((now - since.or(before.meta.created_at)?).max(0))
 }
 
 /// Whether an update of a Node is more than a heartbeat.

@@ -128,7 +128,7 @@ impl Machines {
                 let replacements =
                     view.api.launches.values().filter(|other| other.spec.replaces.as_ref() == Some(&removal.id));
                 // What a commitment covers depends on all other nodes, so `settles` has to catch a swap that saves nothing.
-                let is_listed = view.api.objects.count(Kind::Commitment) == 0;
+                let is_listed = view.api.objects.count(Kind::Commitment) == 0 && !view.ruled.reprices();
                 let spent = replacements.map(|other| price(other, view)).sum::<Option<f64>>().filter(|_| is_listed);
                 if let Some((saved, spent)) =
                     saved.zip(spent).filter(|(saved, spent)| *spent > 0.0 && spent + NOISE > *saved)

@@ -8,6 +8,7 @@ mod machines;
 mod market;
 mod pools;
 mod rest;
+mod ruled;
 
 use std::collections::BTreeMap;
 
@@ -15,6 +16,7 @@ use bayplan_contract::{Duration, Timestamp};
 use bayplan_objects::Object;
 use bayplan_reconcile::Settings;
 
+pub(crate) use self::ruled::Ruled;
 use crate::agenda::Agenda;
 use crate::api::{Api, Change};
 use crate::cloud::Cloud;
@@ -40,6 +42,7 @@ pub(crate) struct View<'a> {
     pub(crate) kubelets: &'a Kubelets,
     pub(crate) layout: &'a Layout,
     pub(crate) workloads: &'a Workloads,
+    pub(crate) ruled: &'a Ruled,
     /// Since when each waiting pod has.
     pub(crate) waiting: &'a BTreeMap<String, Timestamp>,
 }

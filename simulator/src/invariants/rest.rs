@@ -89,7 +89,7 @@ impl Rest {
         let overdue: Vec<_> = view.waiting.iter().filter(|(_, since)| is_overdue(**since, calm, view)).collect();
         overdue.first()?;
         let (market, mut tried) = (self.market(Invariant::PodsRun, view)?, BTreeSet::new());
-        overdue.into_iter().find_map(|(key, since)| {
+        overdue.into_iter().filter(|(key, _)| !view.ruled.denied.contains(*key)).find_map(|(key, since)| {
             let pod = view.api.pod(key).filter(|pod| {
                 view.settings.scope.admits(pod) && pod.priority() >= EXPENDABLE_BELOW && tried.insert(pod.likeness())
             })?;
@@ -132,6 +132,7 @@ impl Rest {
                     terms.may_block(all, leaving + if is_down { 0 } else { down }) || is_down && !may_repair;
                 let due =
                     self.due(node, machine, &terms, view).filter(|(_, since)| !is_blocked && now - since > patience);
+                let due = due.filter(|(state, _)| is_down || !view.ruled.holds(node, name, *state == "empty"));
                 overdue.extend(due.map(|(state, _)| (node, state)));
             }
         }

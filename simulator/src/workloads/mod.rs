@@ -7,6 +7,7 @@ mod workload;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use bayplan_contract::details::Progress;
 use bayplan_objects::{Blueprint, Cluster, Kind, Object, Pod};
 
 use crate::agenda::{Agenda, Event};
@@ -41,6 +42,14 @@ fn owner_id(pod: &Pod) -> Option<String> {
 impl Workloads {
     pub(crate) fn ids(&self) -> impl Iterator<Item = &String> {
         self.all.keys()
+    }
+
+    pub(crate) fn progress(&self) -> bayplan_objects::Workloads {
+        let of = |&Blueprint { replicas, completions, succeeded, .. }: &Blueprint| match completions {
+            Some(left) => Progress { replicas, completions: left + succeeded, succeeded },
+            None => Progress { replicas, ..Progress::default() },
+        };
+        self.all.iter().map(|(id, workload)| (id.clone(), of(&workload.blueprint))).collect()
     }
 
     /// The id of the pod's workload, whether or not that is still there. A pod without one is its own.

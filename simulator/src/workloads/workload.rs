@@ -109,6 +109,7 @@ impl Workload {
         self.pods.remove(&pod.key());
         let is_current = !self.outdated.remove(&pod.key());
         if pod.is_done() {
+            self.blueprint.succeeded += 1;
             self.blueprint.completions = self.blueprint.completions.map(|left| left.saturating_sub(1));
         } else if is_current && self.kind != DEPLOYMENT {
             self.lost.insert(pod.meta.name.clone(), Arc::clone(pod));

@@ -7,7 +7,7 @@ use std::process::Command;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::{component, installed, json_of, launch_of, objects, plan, stderr_of_failure, stdout_of};
+use super::{component, installed, json_of, launch_of, objects, plan, stderr_of_failure, stdout_of, wrapped};
 use crate::support::in_checkout;
 
 /// A copy of the Node example and of the test beside this file, as if after `npm install`.
@@ -50,26 +50,28 @@ fn assert_matches_the_command(embedded: &Value, policy: &str) {
 
 #[test]
 fn node_gets_the_decisions_of_bayplan_plan() {
-    let plan = json_of(&mut node(&node_project(), "plan.js", &component("gateway")));
+    let plan = json_of(&mut node(&node_project(), "plan.js", &wrapped("default").path().join("gateway.wasm")));
     assert_eq!(launch_of(&plan, "shop/ledger")["capacityType"], "spot");
     assert_matches_the_command(&plan, "default");
 }
 
 #[test]
 fn python_gets_the_decisions_of_bayplan_plan() {
-    assert_matches_the_command(&json_of(&mut python(&component("gateway"))), "default");
-    let error = stderr_of_failure(python(&component("gateway")).arg(r#"{"planer": {}}"#));
+    let folder = wrapped("default");
+    let gateway = folder.path().join("gateway.wasm");
+    assert_matches_the_command(&json_of(&mut python(&gateway)), "default");
+    let error = stderr_of_failure(python(&gateway).arg(r#"{"planer": {}}"#));
     assert!(error.starts_with("error: settings: unknown setting `planer`"), "{error}");
 }
 
 #[test]
 fn a_gateway_composed_with_a_custom_policy_follows_it() {
-    let plan = json_of(&mut node(&node_project(), "plan.js", &component("spot-first-gateway/gateway")));
+    let plan = json_of(&mut node(&node_project(), "plan.js", &wrapped("spot-first").path().join("gateway.wasm")));
     assert_eq!(launch_of(&plan, "shop/ledger")["capacityType"], "on-demand");
     assert_matches_the_command(&plan, "spot-first");
 }
 
 #[test]
 fn the_gateway_answers_its_other_calls_and_names_bad_input() {
-    stdout_of(&mut node(&node_project(), "calls.test.js", &component("gateway")));
+    stdout_of(&mut node(&node_project(), "calls.test.js", &wrapped("default").path().join("gateway.wasm")));
 }

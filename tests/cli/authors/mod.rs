@@ -23,6 +23,13 @@ fn component(name: &str) -> PathBuf {
     path
 }
 
+/// A folder with the gateway and the webhook around one of those.
+fn wrapped(name: &str) -> tempfile::TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    stdout_of(bayplan().args(["policy", "wrap"]).arg(component(name)).current_dir(folder.path()));
+    folder
+}
+
 /// Something that `scripts/install-tools` installs.
 fn installed(path: &str) -> PathBuf {
     let cache = std::env::var_os("XDG_CACHE_HOME").filter(|folder| !folder.is_empty()).map(PathBuf::from);

@@ -15,18 +15,47 @@ fn new(folder: &Path, arguments: &[&str]) -> Command {
     command
 }
 
-#[test]
-fn a_new_project_passes_its_test_builds_with_plain_cargo_and_decides() {
-    let folder = tempfile::tempdir().unwrap();
-    stdout_of(&mut new(folder.path(), &["my-rules"]));
-    let project = folder.path().join("my-rules");
-    // The same versions and one build folder make later runs quick.
+/// Runs cargo in a new project. The same versions and one build folder make later runs quick.
+fn cargo_in(project: &Path) -> impl Fn(&[&str]) -> String {
     fs::copy(in_checkout("Cargo.lock"), project.join("Cargo.lock")).unwrap();
-    let cargo = |arguments: &[&str]| {
+    move |arguments| {
         let mut command = Command::new(in_checkout("scripts/with-wasm-rust"));
-        command.arg("cargo").args(arguments).current_dir(&project).env_remove("CARGO_TARGET_DIR");
+        command.arg("cargo").args(arguments).current_dir(project).env_remove("CARGO_TARGET_DIR");
         stdout_of(command.env("CARGO_BUILD_BUILD_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("new-project")))
-    };
+    }
+}
+
+#[test]
+fn a_new_rule_passes_its_test_is_small_and_serves_in_a_list_or_in_place_of_a_policy() {
+    let folder = tempfile::tempdir().unwrap();
+    stdout_of(&mut new(folder.path(), &["my-rule"]));
+    let project = folder.path().join("my-rule");
+    let cargo = cargo_in(&project);
+    assert!(cargo(&["test"]).contains("an_avoided_type_is_not_bought ... ok"));
+    cargo(&["build", "--release"]);
+    let module = project.join("target/wasm32-unknown-unknown/release/my_rule.wasm");
+    assert!(fs::metadata(&module).unwrap().len() < 300_000);
+
+    let bought = |command: &mut Command| launch_of(&json_of(command), "shop/ledger")["instanceType"].clone();
+    let (usual, list) = (bought(&mut plan("builtin".as_ref())), project.join("rules.yaml"));
+    assert_eq!(bought(plan("builtin".as_ref()).arg("--rules").arg(&list)), usual);
+    fs::write(&list, fs::read_to_string(&list).unwrap().replace("[]", &format!("[{usual}]"))).unwrap();
+    let other = bought(plan("builtin".as_ref()).arg("--rules").arg(&list));
+    assert_ne!(other, usual);
+
+    let settings = project.join("settings.json");
+    fs::write(&settings, json!({"avoidTypes": [usual], "planner": {"effort": 2}}).to_string()).unwrap();
+    assert_eq!(bought(plan(&module).arg("--settings").arg(&settings)), other);
+    fs::write(&settings, "avoidType: []").unwrap();
+    assert!(stderr_of_failure(plan(&module).arg("--settings").arg(&settings)).contains("unknown setting `avoidType`"));
+}
+
+#[test]
+fn a_new_whole_policy_passes_its_test_builds_with_plain_cargo_and_decides() {
+    let folder = tempfile::tempdir().unwrap();
+    stdout_of(&mut new(folder.path(), &["my-rules", "--whole"]));
+    let project = folder.path().join("my-rules");
+    let cargo = cargo_in(&project);
     assert!(cargo(&["test"]).contains("an_avoided_type_is_not_bought ... ok"));
 
     let source = fs::read_to_string(project.join("src/lib.rs")).unwrap();
@@ -66,11 +95,11 @@ fn the_dependency_comes_from_git_or_from_a_path() {
         fs::read_to_string(folder.path().join(arguments[0]).join("Cargo.toml")).unwrap()
     };
     let from_git = manifest(&["deep/a", "--sdk-git", "https://git.example/bayplan", "--sdk-rev", "v1"]);
-    assert!(from_git.contains(r#"bayplan-policy = { git = "https://git.example/bayplan", rev = "v1" }"#), "{from_git}");
+    assert!(from_git.contains(r#"bayplan-rule = { git = "https://git.example/bayplan", rev = "v1" }"#), "{from_git}");
     assert!(from_git.contains("name = \"a\""));
 
-    let sdk = in_checkout("guest/policy").canonicalize().unwrap();
-    for (name, given) in [("b", in_checkout("")), ("c", sdk.clone())] {
+    let sdk = in_checkout("guest/rule").canonicalize().unwrap();
+    for (name, given) in [("b", in_checkout("")), ("c", sdk.clone()), ("d", in_checkout("guest/policy"))] {
         assert!(manifest(&[name, "--sdk-path", given.to_str().unwrap()]).contains(&format!("path = {sdk:?}")));
     }
 }

@@ -13,7 +13,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{component, installed, objects};
+use super::{installed, objects, wrapped};
 
 struct Server {
     jco: Child,
@@ -24,12 +24,12 @@ struct Server {
 impl Server {
     fn start() -> Self {
         let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
-        let scratch = tempfile::tempdir().unwrap();
+        let scratch = wrapped("default");
         let jco = Command::new(installed("node/node_modules/.bin/jco"))
             .arg("serve")
-            .arg(component("webhook"))
+            .arg(scratch.path().join("webhook.wasm"))
             .args(["--host", "127.0.0.1", "--port", &address.port().to_string(), "--jco-dir"])
-            .arg(scratch.path())
+            .arg(scratch.path().join("jco"))
             .env("BAYPLAN_OBJECTS", fs::read_to_string(objects()).unwrap())
             .env("BAYPLAN_SETTINGS", r#"{"tolerations": {"unreachableSeconds": 60}}"#)
             .process_group(0)
@@ -45,10 +45,10 @@ impl Server {
     }
 
     /// The status and the body. HTTP/1.0 keeps the body unchunked.
-    fn send(&self, method: &str, body: &str) -> (u16, String) {
+    fn send(&self, line: &str, body: &str) -> (u16, String) {
         let mut stream = TcpStream::connect(self.address).unwrap();
         stream.set_read_timeout(Some(Duration::from_secs(120))).unwrap();
-        write!(stream, "{method} / HTTP/1.0\r\nHost: webhook\r\nContent-Length: {}\r\n\r\n{body}", body.len()).unwrap();
+        write!(stream, "{line} HTTP/1.0\r\nHost: webhook\r\nContent-Length: {}\r\n\r\n{body}", body.len()).unwrap();
         let mut response = String::new();
         stream.read_to_string(&mut response).unwrap();
         let (head, body) = response.split_once("\r\n\r\n").unwrap();
@@ -63,7 +63,7 @@ impl Server {
             "object": {"metadata": {"generateName": "web-"}, "spec": spec},
         });
         let review = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request});
-        let (status, body) = self.send("POST", &review.to_string());
+        let (status, body) = self.send("POST /", &review.to_string());
         assert_eq!(status, 200, "{body}");
         let response = &serde_json::from_str::<Value>(&body).unwrap()["response"];
         assert_eq!((&response["uid"], &response["allowed"]), (&json!("42"), &json!(true)));
@@ -123,7 +123,30 @@ fn a_stock_host_serves_default_tolerations_and_warnings() {
     let volumes = json!([{"name": "data", "persistentVolumeClaim": {"claimName": "later"}}]);
     assert_eq!(warning(with(spec("1"), "volumes", volumes)), "");
 
-    assert_eq!(server.send("GET", "").0, 405);
-    assert_eq!(server.send("POST", "{}"), (400, "review: request.uid is missing\n".to_owned()));
-    assert_eq!(server.send("POST", "not json").0, 400);
+    let of_workload = |kind: &str, spec: Value| {
+        let request = json!({"uid": "7", "operation": "UPDATE", "kind": {"kind": kind}, "object": {"spec": spec}});
+        let (_, body) = server.send("POST /", &json!({"request": request}).to_string());
+        serde_json::from_str::<Value>(&body).unwrap()["response"].take()
+    };
+    let (giant, quiet) = (json!({"template": {"spec": spec("512")}}), json!({"uid": "7", "allowed": true}));
+    for (kind, spec) in [("Deployment", giant.clone()), ("CronJob", json!({"jobTemplate": {"spec": giant}}))] {
+        let warning = of_workload(kind, spec)["warnings"][0].take();
+        assert!(warning.as_str().unwrap().starts_with("no Bayplan pool could ever hold its pods: needs 512 cpu"));
+    }
+    assert_eq!(
+        [of_workload("DaemonSet", giant), of_workload("Job", json!({"template": {"spec": spec("1")}}))],
+        [quiet.clone(), quiet]
+    );
+
+    let (status, plan) = server.send("POST /plan", &fs::read_to_string(objects()).unwrap());
+    assert_eq!(
+        (status, &serde_json::from_str::<Value>(&plan).unwrap()["unplaced"][0]["pod"]),
+        (200, &json!("shop/giant"))
+    );
+    assert_eq!(
+        ["POST /plan", "GET /healthz", "GET /readyz", "GET /"].map(|line| server.send(line, "").0),
+        [400, 200, 200, 405]
+    );
+    assert_eq!(server.send("POST /", "{}"), (400, "review: request.uid is missing\n".to_owned()));
+    assert_eq!(server.send("POST /", "not json").0, 400);
 }

@@ -23,6 +23,7 @@ fn inspect_shows_what_a_policy_is_and_what_the_builtin_one_fills_in() {
             "name": "frozen", "version": "1.0.0", "digest": whole.digest(), "bytes": whole.bytes().len(),
             "interfaces": ["manifest", "predicates", "significance", "tolerations", "planner"], "fromBuiltin": [],
             "imports": ["bayplan:policy/types@1.0.0", "bayplan:policy/log@1.0.0"], "settings": {},
+            "warning": "its planner is older than this host's, or is not Bayplan's; rebuild it, or write it as a rule",
         })
     );
     let table = scratch.run("policy inspect part.wasm").succeeds();
@@ -118,7 +119,9 @@ fn diff_shows_cost_and_decisions_side_by_side() {
 #[test]
 fn diff_tells_same_decisions_from_a_different_packing_and_names_the_policy_that_failed() {
     let scratch = Scratch::new();
-    scratch.write("pass.json", text("recording_v1.json")).write("frozen.wasm", frozen::guest().bytes());
+    // As its author, the guest has had the pods grouped by the label that it reads.
+    let recording = text("recording_v1.json").replace(&format!("sha256:{:064}", 0), &frozen::guest().digest());
+    scratch.write("pass.json", recording).write("frozen.wasm", frozen::guest().bytes());
     let same = scratch.run("policy diff builtin builtin -f pass.json --exit-code").succeeds();
     assert!(same.ends_with("The decisions are the same.\n"), "{same}");
     let repacked = scratch.run("policy diff frozen.wasm builtin -f pass.json -o json").json();

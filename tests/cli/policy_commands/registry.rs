@@ -108,3 +108,44 @@ fn a_registry_on_loopback_is_reached_directly_whatever_proxy_is_set() {
         .env_remove("no_proxy");
     Ran::from(&mut command).succeeds();
 }
+
+/// The real cosign, kept from Sigstore's public services.
+fn cosign(scratch: &Scratch, line: &str) {
+    let mut command = std::process::Command::new("cosign");
+    command.args(line.split_whitespace()).current_dir(scratch.path()).env("COSIGN_PASSWORD", "");
+    command.env("HOME", scratch.path()).env("TUF_MIRROR", format!("file://{}", scratch.path().display()));
+    Ran::from(&mut command).succeeds();
+}
+
+#[test]
+fn with_a_key_only_what_cosign_has_signed_with_it_is_taken_from_a_registry() {
+    let (scratch, registry) = (Scratch::new(), Registry::start());
+    for name in ["ours", "theirs"] {
+        cosign(&scratch, &format!("generate-key-pair --output-key-prefix {name}"));
+    }
+    let offline = "--yes --use-signing-config=false --tlog-upload=false";
+    for (format, flags) in [("bundle", ""), ("tag", "--new-bundle-format=false")] {
+        let name = format!("team/{format}:v1");
+        let (tag, pinned) = (registry.reference(&name), registry.push(&Guest::rule("", 0), &name));
+        let sign =
+            |key| cosign(&scratch, &format!("sign {offline} {flags} --key {key}.key {}", &pinned["oci://".len()..]));
+        scratch.write("rules.yaml", format!("- {{name: signed, source: '{tag}'}}"));
+        let plan = || scratch.run("plan -f catalog.yaml -f web.yaml --rules rules.yaml --policy-key ours.pub");
+        plan().fails(2, "the registry gave no signature for it");
+        sign("theirs");
+        plan().fails(2, "none of its signatures is by a key of --policy-key");
+        scratch.write("scan.json", "{}");
+        cosign(
+            &scratch,
+            &format!("attest {offline} {flags} --key ours.key --predicate scan.json {}", &pinned["oci://".len()..]),
+        );
+        plan().fails(2, "none of its signatures is by a key of --policy-key");
+        sign("ours");
+        plan().succeeds();
+        scratch.run(&format!("policy inspect {pinned} --policy-key ours.pub")).succeeds();
+
+        registry.push(&Guest::rule("", 0).noted("the tag has moved"), &name);
+        plan().fails(2, "the registry gave no signature for it");
+    }
+    scratch.run("policy inspect --policy-key ours.key").fails(2, "expected a public key in PEM");
+}

@@ -77,6 +77,17 @@ impl Guest {
         Self::deciding(&Decisions { moves, ..Decisions::default() })
     }
 
+    /// A rule that runs the instructions of `deed` once the cluster has `nodes` nodes of ours.
+    pub(crate) fn rule(deed: &str, nodes: u32) -> Self {
+        let fields = text("rule.wat").replace("{deed}", deed).replace("{nodes}", &nodes.to_string());
+        let mut module = Self::from_text(&format!("(module {fields}\n{})", text("allocator.wat")));
+        let mut resolve = Resolve::default();
+        let (package, _) = resolve.push_path(in_checkout("wit/rule")).unwrap();
+        let world = resolve.select_world(&[package], None).unwrap();
+        wit_component::embed_component_metadata(&mut module.0, &resolve, world, StringEncoding::UTF8, false).unwrap();
+        module.into_component()
+    }
+
     /// A whole component or module in the text format.
     pub(crate) fn from_text(text: &str) -> Self {
         Self(wat::parse_str(text).unwrap())

@@ -50,7 +50,7 @@ fn deployments_get_the_planned_nodes_and_keep_them_when_their_records_are_delete
     wait_until("two recordings are kept", || std::fs::read_dir(&recordings).unwrap().count() == 2);
 
     let nodes = names(&cluster, "nodes");
-    cluster.kubectl(&["delete", "launches", "--all", "--wait=false"]);
+    cluster.kubectl(&["delete", "launches", "--all", "--timeout=2m"]);
     wait_until("every node is adopted again", || {
         launches_in(&cluster, "Ready").iter().filter(|launch| launch["spec"]["adopted"] == true).count() == nodes.len()
     });

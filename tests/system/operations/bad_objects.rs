@@ -65,10 +65,16 @@ fn the_crds_refuse_what_the_parser_refuses_and_take_what_it_takes() {
         (json!({"disruption": {"budgets": [{"schedule": "@daily"}]}}), Some("or neither")),
         (json!({"disruption": {"budgets": [{"duration": "1h"}]}}), Some("or neither")),
     ];
-    let slips = ["daily", "@reboot", "0 9 * *", "60 9 * * *", "0 24 * * *", "0 9 0 * *", "0 9 * 13 *", "0/15 * * * *"];
+    let slips = ["daily", "@reboot", "0 9 * *", "60 9 * * *", "0 24 * * *", "0 9 0 * *", "0 9 * 13 *"];
     pools.extend(slips.map(|slip| (scheduled(slip), Some("not a cron schedule"))));
     pools.extend(["0 22-6 * * *", "0 9 * * FRI-MON", "0 0 1 nov-feb *"].map(|it| (scheduled(it), Some("backwards"))));
-    let sound = ["@midnight", "0 9 * * mon-fri", "*/15 08-17/2,22 ? JAN,7 sat-sun", "30 0 9 L,15W * 5#2,friL 2030"];
+    let sound = [
+        "@midnight",
+        "0/15 * * * *",
+        "0 9 * * mon-fri",
+        "*/15 08-17/2,22 ? JAN,7 sat-sun",
+        "30 0 9 L,15W * 5#2,friL 2030",
+    ];
     pools.extend(sound.map(|schedule| (scheduled(schedule), None)));
     let many = Vec::from_iter((0..256).map(|zone| json!({"zone": format!("australia-southeast{zone}-a")})));
     let types = [

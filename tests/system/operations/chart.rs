@@ -27,7 +27,8 @@ fn the_chart_installs_a_restricted_deployment_whose_arguments_work_and_uninstall
     let labels = json!({"pod-security.kubernetes.io/enforce": "restricted"});
     cluster.create("namespaces", &json!({"metadata": {"name": "bayplan", "labels": labels}}));
     let values = "provider=simulated,breakers.maxHourlyCost=12.5,breakers.unpricedCost=0,\
-                  policy.fallback=builtin,policy.settings.planner.effort=3";
+                  policy.fallback=builtin,policy.settings.planner.effort=3,\
+                  policy.rules[0].name=small,policy.rules[0].admit=offer.cpu<64";
     helm(&["install", "bayplan", "deploy/chart", "--set", values]);
 
     let deployment = cluster.get("deployments", "bayplan/bayplan").unwrap();
@@ -36,8 +37,9 @@ fn the_chart_installs_a_restricted_deployment_whose_arguments_work_and_uninstall
     assert_eq!(spec["containers"][0]["securityContext"]["readOnlyRootFilesystem"], true);
     cluster.create("pods", &json!({"metadata": {"name": "admitted", "namespace": "bayplan"}, "spec": spec}));
 
-    let settings = cluster.get("configmaps", "bayplan/bayplan-settings").unwrap()["data"]["settings.json"].take();
-    fs::write(cluster.path("settings.json"), settings.as_str().unwrap()).unwrap();
+    for (name, text) in cluster.get("configmaps", "bayplan/bayplan-settings").unwrap()["data"].as_object().unwrap() {
+        fs::write(cluster.path(name), text.as_str().unwrap()).unwrap();
+    }
     let args: Vec<String> = (spec["containers"][0]["args"].as_array().unwrap().iter().filter_map(Value::as_str))
         .filter(|arg| *arg != "run" && !arg.starts_with("--listen"))
         .map(|arg| arg.replace("/etc/bayplan/settings/", cluster.path("").to_str().unwrap()))
@@ -49,7 +51,7 @@ fn the_chart_installs_a_restricted_deployment_whose_arguments_work_and_uninstall
     }
     let mut running = cluster.run(&Vec::from_iter(args.iter().map(String::as_str)));
     running.wait_until_ready();
-    running.wait_for_log("is serving");
+    running.wait_for_log("is serving, with the rules small");
     running.kill();
     for line in running.log().lines() {
         assert_eq!(serde_json::from_str::<Value>(line).unwrap()["level"], "INFO", "{line}");
@@ -78,4 +80,32 @@ fn under_cluster_api_the_controller_gets_a_node_even_if_every_worker_is_its_own(
     wait_until("both replicas are bound", || {
         cluster.list("pods").iter().filter(|pod| pod["spec"]["nodeName"] == "worker").count() == 2
     });
+}
+
+#[test]
+fn the_chart_refuses_a_misspelt_value_and_renders_what_is_optional() {
+    let template = |values: &str| {
+        let mut helm = Command::new("helm");
+        helm.current_dir(in_checkout("")).args(["template", "deploy/chart", "--set=provider=gke", "--set", values]);
+        helm
+    };
+    let misspelt = template("breakers.maxHourlyCosts=50").output().unwrap();
+    assert!(!misspelt.status.success() && String::from_utf8_lossy(&misspelt.stderr).contains("maxHourlyCosts"));
+    let all = succeed(
+        &mut template("podLabels.team=a,serviceMonitor.enabled=true,alerts.enabled=true,dashboard.enabled=true"),
+        "",
+    );
+    for part in ["kind: PodDisruptionBudget", "kind: ServiceMonitor", "alert: BayplanChurn", "bayplan.json", "team: a"]
+    {
+        assert!(all.contains(part), "{part}");
+    }
+}
+
+#[test]
+#[ignore = "needs promtool, which conda-forge lacks"]
+fn the_alerts_fire_on_an_outage_and_on_churn_and_not_on_a_busy_cluster() {
+    succeed(
+        Command::new("promtool").args(["test", "rules"]).arg(in_checkout("tests/system/operations/alerts.yaml")),
+        "",
+    );
 }

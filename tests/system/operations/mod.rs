@@ -7,6 +7,8 @@ mod breakers;
 mod chart;
 mod leaders;
 mod policy_objects;
+mod rules;
+mod steering;
 mod swaps;
 
 use std::time::Duration;

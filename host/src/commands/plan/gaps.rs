@@ -20,6 +20,8 @@ done";
 #[derive(Default)]
 pub(in crate::commands) struct Gaps {
     warnings: Vec<String>,
+    /// Whether pods may be missing, or a pool can launch nothing.
+    pub(in crate::commands) fails_strict: bool,
     /// Whether a fuller dump would help.
     is_partial: bool,
     /// Whether the cluster may have budgets that the input lacks.
@@ -58,7 +60,9 @@ impl Gaps {
             warnings.push(format!("these credentials may not list {}, so the plan does without", forbidden.join(", ")));
         }
         warnings.extend(from_converter.iter().map(Warning::to_string));
-        Self { warnings, is_partial, budgets_unknown: lacks(Kind::PodDisruptionBudget) }
+        warnings.extend(input.unexpanded());
+        let fails_strict = input.unexpanded().next().is_some() || from_converter.iter().any(Warning::voids_a_pool);
+        Self { warnings, fails_strict, is_partial, budgets_unknown: lacks(Kind::PodDisruptionBudget) }
     }
 
     /// The warnings, and how to make a better dump if one would help.

@@ -1,6 +1,5 @@
 //! `bayplan plan`.
 
-mod explain;
 mod gaps;
 mod saving;
 mod stages;
@@ -13,11 +12,11 @@ use bayplan_objects::{History, Options};
 use bayplan_pass::{Outcome, Plan, PlanInput};
 use jiff::Timestamp;
 
-use self::explain::Questions;
 pub(super) use self::gaps::Gaps;
 pub(super) use self::stages::Stages;
 use super::catalog::BuiltinArgs;
 use crate::blocking::block_on;
+use crate::explain::Questions;
 use crate::input::{Extra, Input};
 use crate::karmada::Federation;
 use crate::kube::connect::ClusterArgs;
@@ -33,7 +32,7 @@ const EXAMPLES: &str = "Examples:
   bayplan plan -f dump/ --explain shop/web-0      Why that type, or why no node at all
   bayplan plan -f dump/ -o html > plan.html       Draw the bay plan
 
-Exit codes: 0 a plan was made; 1 --strict and a pod is unplaced; 2 bad input or usage; 3 the policy failed.";
+Exit codes: 0 a plan was made; 1 it failed --strict; 2 bad input or usage; 3 the policy failed.";
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -53,7 +52,7 @@ pub(super) struct Args {
     /// Add to JSON or YAML what consolidation saves in the end, which takes further passes
     #[arg(long)]
     saving: bool,
-    /// Exit with 1 if a pod is unplaced
+    /// Exit with 1 if a pod is unplaced, an object may make pods that are not planned, or a pool matches no type
     #[arg(long)]
     strict: bool,
     /// The time to plan for, such as 2026-01-01T12:00:00Z [default: now]
@@ -117,8 +116,14 @@ pub(super) fn execute(args: Args) -> Result<ExitCode> {
         stages.end("consolidation");
     }
     let fleet = FleetTotals::new(&plan_input.snapshot, &plan, &prices, consolidated);
+    let fails_strict = gaps.fails_strict || !plan.unplaced.is_empty();
     let (mut warnings, advice) = gaps.warnings(!plan.removals.is_empty() || fleet.saving().is_some());
     warnings.extend_from_slice(&outcome.notices);
+    if args.from_cluster && !args.explain.is_empty() {
+        warnings.push(
+            "this plan lacks a running controller's policy, settings and history; `bayplan explain` asks it".into(),
+        );
+    }
     notes.extend(advice.filter(|_| !args.from_cluster));
     notes.push(stages.finish());
 
@@ -127,6 +132,7 @@ pub(super) fn execute(args: Args) -> Result<ExitCode> {
     let report = Report {
         plan: &plan,
         karmada,
+        rules: loaded.policy.rules().iter().map(Into::into).collect(),
         fleet,
         prices: &prices,
         warnings: &warnings,
@@ -136,7 +142,7 @@ pub(super) fn execute(args: Args) -> Result<ExitCode> {
     match args.print(&report) {
         // A reader that has seen enough must not turn a failed check into a passed one.
         Err(error) if !output::is_closed(&error) => Err(error),
-        _ if args.strict && !plan.unplaced.is_empty() => Ok(ExitCode::FAILURE),
+        _ if args.strict && fails_strict => Ok(ExitCode::FAILURE),
         _ => Ok(ExitCode::SUCCESS),
     }
 }
@@ -160,16 +166,15 @@ impl Args {
         drop((input, prepared.pods));
         stages.end("snapshot");
 
-        let questions = Questions::ask(&mut plan_input, &self.explain)?;
+        let questions = Questions::ask("--explain", &mut plan_input, &self.explain)?;
         let outcome = bayplan_pass::decide(&loaded.policy, &plan_input.context, &plan_input.snapshot)?;
         Ok(Pass { plan_input, outcome, prices, gaps, questions })
     }
 
     fn replay(&self, mut recording: Recording, loaded: &Loaded) -> Result<Pass> {
         ensure!(self.now.is_none(), "a recording carries its own time; leave --now out");
-        let questions = Questions::ask(&mut recording.plan_input, &self.explain)?;
-        let settings = self.policy.settings.is_some().then(|| loaded.settings.clone());
-        let (plan_input, outcome) = recording.replay(&loaded.policy, settings)?;
+        let questions = Questions::ask("--explain", &mut recording.plan_input, &self.explain)?;
+        let (plan_input, outcome) = recording.replay(loaded, self.policy.settings.is_some())?;
         Ok(Pass { plan_input, outcome, prices: PriceBasis::recorded(), gaps: Gaps::default(), questions })
     }
 

@@ -5,7 +5,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use bayplan_pass::{Plan, PlannedLaunch};
 use comfy_table::{CellAlignment, Table, presets};
 use jiff::Timestamp;
@@ -14,7 +14,7 @@ use serde::Serialize;
 use super::Format;
 use super::subject::Subject;
 use crate::output::{self, plain};
-use crate::policy::source::{Loaded, SandboxArgs, Source};
+use crate::policy::source::{SandboxArgs, Source};
 
 /// The most rows of one section of the table. JSON has them all.
 const MAX_ROWS: usize = 20;
@@ -23,7 +23,7 @@ const MAX_ROWS: usize = 20;
 pub(super) struct Args {
     /// The first policy: `builtin`, a .wasm file, or oci://REGISTRY/NAME:TAG
     a: Source,
-    /// The second policy, which may be the same one under other settings
+    /// The second policy, which may be the same one under other settings or rules
     b: Source,
     /// A YAML or JSON file, a folder of them, a recording, or - for stdin; repeats
     #[arg(short = 'f', long = "filename", value_name = "PATH", required = true)]
@@ -37,6 +37,15 @@ pub(super) struct Args {
     /// Settings for B alone
     #[arg(long, value_name = "FILE")]
     settings_b: Option<PathBuf>,
+    /// Rules for both policies
+    #[arg(long, value_name = "FILE")]
+    rules: Option<PathBuf>,
+    /// Rules for A alone
+    #[arg(long, value_name = "FILE")]
+    rules_a: Option<PathBuf>,
+    /// Rules for B alone
+    #[arg(long, value_name = "FILE")]
+    rules_b: Option<PathBuf>,
     /// The time to plan for [default: now, or a recording's own]
     #[arg(long, value_name = "RFC3339")]
     now: Option<Timestamp>,
@@ -91,13 +100,15 @@ pub(super) fn execute(args: Args) -> Result<ExitCode> {
     let (subject, sandbox) = (Subject::read(&args.paths, &[])?, args.sandbox.build()?);
     ensure!(args.now.is_none() || !subject.is_recording(), "a recording carries its own time; leave --now out");
     let now = args.now.unwrap_or_else(Timestamp::now);
-    let plan = |source: &Source, settings: &Option<PathBuf>| -> Result<Plan> {
-        let settings = settings.as_deref().or(args.settings.as_deref());
-        let loaded = Loaded::with_settings_file(args.sandbox.compile(&sandbox, source)?, settings)?;
+    let plan = |source: &Source, settings: &Option<PathBuf>, rules: &Option<PathBuf>| -> Result<Plan> {
+        let (settings, rules) =
+            (settings.as_deref().or(args.settings.as_deref()), rules.as_deref().or(args.rules.as_deref()));
+        let loaded = args.sandbox.load(&sandbox, source, settings, rules)?;
+        subject.blind_spot(&loaded).map_or(Ok(()), |why| Err(anyhow!("cannot be compared here: {why}")))?;
         Ok(subject.plan(&loaded, settings.is_some(), now)?)
     };
-    let (a, b) =
-        (plan(&args.a, &args.settings_a).context("policy A")?, plan(&args.b, &args.settings_b).context("policy B")?);
+    let a = plan(&args.a, &args.settings_a, &args.rules_a).context("policy A")?;
+    let b = plan(&args.b, &args.settings_b, &args.rules_b).context("policy B")?;
 
     let (removals, pods) = (differences(&a, &b, removals), differences(&a, &b, fates));
     let diff = Diff {

@@ -42,12 +42,15 @@ struct Inspection {
     imports: Vec<String>,
     /// Every setting with its default.
     settings: Value,
+    /// That it carries an older planner than this host's.
+    warning: Option<String>,
 }
 
 pub(super) fn execute(args: Args) -> Result<ExitCode> {
     let bytes = args.policy.fetch_blocking(&args.sandbox.pull())?;
-    let policy = args.sandbox.build()?.load(&bytes).with_context(|| format!("cannot load {}", args.policy))?;
-    let inspection = Inspection::new(&policy, bytes.len())?;
+    let sandbox = args.sandbox.build()?;
+    let policy = sandbox.load(&bytes).with_context(|| format!("cannot load {}", args.policy))?;
+    let inspection = Inspection { warning: sandbox.planner_lag(&policy), ..Inspection::new(&policy, bytes.len())? };
     if let Some(path) = &args.settings {
         Loaded::with_settings_file(policy, Some(path))?;
         output::note(format_args!("the policy accepts {}", path.display()));
@@ -70,16 +73,17 @@ impl Inspection {
             call: "describe",
             message: format!("its default settings are not JSON: {error}"),
         })?;
-        let has_manifest = own.contains(&Interface::Manifest);
+        let has_manifest = own.contains(&Interface::Manifest) || policy.is_rule();
         Ok(Self {
             name: has_manifest.then_some(description.name),
             version: has_manifest.then_some(description.version),
             digest: policy.digest().to_owned(),
             bytes,
-            interfaces: names(true),
+            interfaces: if policy.is_rule() { vec!["rule"] } else { names(true) },
             from_builtin: names(false),
             imports: policy.imports().to_vec(),
             settings,
+            warning: None,
         })
     }
 }
@@ -101,7 +105,7 @@ impl fmt::Display for Inspection {
             ("Imports", self.imports.clone()),
             ("Settings", settings),
         ];
-        for (label, lines) in rows {
+        for (label, lines) in rows.into_iter().chain(self.warning.iter().map(|it| ("Warning", vec![it.clone()]))) {
             writeln!(f, "{label:14}{}", plain(lines.first().map_or("none", String::as_str)))?;
             lines.iter().skip(1).try_for_each(|line| writeln!(f, "{:14}{}", "", plain(line)))?;
         }

@@ -7,11 +7,12 @@ mod new;
 mod push;
 mod subject;
 mod test;
+mod wrap;
 
 use std::process::ExitCode;
 
 const EXAMPLES: &str = "Examples:
-  bayplan policy new spot                                     Start from the built-in policy
+  bayplan policy new spot                                     Start a rule in Rust
   bayplan policy inspect spot.wasm                            Its digest, interfaces and settings
   bayplan policy test cases/ --policy spot.wasm               Check it against expected plans
   bayplan policy diff builtin spot.wasm -f dump/              What would change, and at what cost
@@ -26,7 +27,7 @@ pub(super) struct Args {
 
 #[derive(Debug, clap::Subcommand)]
 enum Command {
-    /// Make a Rust project for a policy of your own
+    /// Make a Rust project for a rule, or for a whole policy
     New(new::Args),
     /// Show a policy's name, digest, interfaces, imports and settings
     Inspect(inspect::Args),
@@ -36,6 +37,8 @@ enum Command {
     Diff(diff::Args),
     /// Upload a policy to an OCI registry, and print the reference that pins it
     Push(push::Args),
+    /// Wrap a policy as the JSON gateway and as the admission webhook
+    Wrap(wrap::Args),
 }
 
 /// How `inspect` and `diff` print.
@@ -53,5 +56,6 @@ pub(super) fn execute(args: Args) -> anyhow::Result<ExitCode> {
         Command::Test(args) => test::execute(args),
         Command::Diff(args) => diff::execute(args),
         Command::Push(args) => push::execute(args),
+        Command::Wrap(args) => wrap::execute(args),
     }
 }

@@ -8,16 +8,33 @@ use anyhow::{Context, Result, bail, ensure};
 
 use crate::output;
 
-const FILES: [(&str, &str); 5] = [
-    ("Cargo.toml", include_str!("../../../assets/template/manifest.toml")),
-    (".cargo/config.toml", include_str!("../../../assets/template/config.toml")),
-    (".gitignore", include_str!("../../../assets/template/gitignore")),
-    ("README.md", include_str!("../../../assets/template/README.md")),
-    ("src/lib.rs", include_str!("../../../assets/template/lib.rs")),
-];
+/// What sets a kind of project apart.
+struct Template {
+    /// The crate that it depends on, and where that is in a checkout.
+    sdk: (&'static str, &'static str),
+    files: &'static [(&'static str, &'static str)],
+    flag: &'static str,
+}
+
+macro_rules! files {
+    ($folder:literal $(, $more:literal)*) => {&[
+        ("Cargo.toml", include_str!(concat!("../../../assets/template/", $folder, "/manifest.toml"))),
+        (".cargo/config.toml", include_str!(concat!("../../../assets/template/", $folder, "/config.toml"))),
+        (".gitignore", include_str!("../../../assets/template/gitignore")),
+        ("README.md", include_str!(concat!("../../../assets/template/", $folder, "/README.md"))),
+        ("src/lib.rs", include_str!(concat!("../../../assets/template/", $folder, "/lib.rs"))),
+        $(($more, include_str!(concat!("../../../assets/template/", $folder, "/", $more))),)*
+    ]};
+}
+
+const RULE: Template =
+    Template { sdk: ("bayplan-rule", "guest/rule"), files: files!("rule", "rules.yaml"), flag: "--rules rules.yaml" };
+const WHOLE: Template =
+    Template { sdk: ("bayplan-policy", "guest/policy"), files: files!("whole"), flag: "--policy {artifact}" };
 
 /// Names that would clash with a crate that every policy uses.
-const TAKEN: [&str; 7] = ["alloc", "bayplan_contract", "bayplan_policy", "core", "serde", "std", "test"];
+const TAKEN: [&str; 8] =
+    ["alloc", "bayplan_contract", "bayplan_policy", "bayplan_rule", "core", "serde", "std", "test"];
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Args {
@@ -25,11 +42,15 @@ pub(super) struct Args {
     #[arg(value_name = "NAME")]
     folder: PathBuf,
 
-    /// Take the bayplan-policy crate from this checkout [default: the one that built this program]
+    /// Make a whole policy, which carries a planner of its own, instead of a rule
+    #[arg(long)]
+    whole: bool,
+
+    /// Take Bayplan's crate from this checkout [default: the one that built this program]
     #[arg(long, value_name = "DIR", conflicts_with = "sdk_git")]
     sdk_path: Option<PathBuf>,
 
-    /// Take the bayplan-policy crate from this Git repository
+    /// Take Bayplan's crate from this Git repository
     #[arg(long, value_name = "URL", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     sdk_git: Option<String>,
 
@@ -39,22 +60,24 @@ pub(super) struct Args {
 }
 
 pub(super) fn execute(args: Args) -> Result<ExitCode> {
-    let (name, source, folder) = (crate_name(&args.folder)?, source(&args)?, args.folder.display());
+    let Template { sdk, files, flag } = if args.whole { WHOLE } else { RULE };
+    let (name, source, folder) = (crate_name(&args.folder)?, source(&args, sdk)?, args.folder.display());
     let is_free = !args.folder.exists() || args.folder.read_dir().is_ok_and(|mut entries| entries.next().is_none());
     ensure!(is_free, "{folder} already exists and is not an empty folder; choose another name");
 
     let artifact = format!("target/wasm32-unknown-unknown/release/{}.wasm", name.replace('-', "_"));
-    for (file, template) in FILES {
+    for (file, template) in files {
         let text = template.replace("{name}", name).replace("{artifact}", &artifact).replace("{source}", &source);
         let path = args.folder.join(file);
         let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&path, text));
         written.with_context(|| format!("cannot write {}", path.display()))?;
     }
     output::print(format_args!(
-        "Created {folder}. Its rules are in src/lib.rs. In that folder:\n  \
+        "Created {folder}. Its code is in src/lib.rs. In that folder:\n  \
          cargo test\n  \
          cargo component build --release    # or: cargo build --release\n  \
-         bayplan plan -f MANIFESTS --policy {artifact}\n"
+         bayplan plan -f MANIFESTS {}\n",
+        flag.replace("{artifact}", &artifact)
     ))?;
     Ok(ExitCode::SUCCESS)
 }
@@ -75,8 +98,8 @@ fn crate_name(folder: &Path) -> Result<&str> {
     Ok(name)
 }
 
-/// The keys of the dependency on `bayplan-policy`.
-fn source(args: &Args) -> Result<String> {
+/// The keys of the dependency on the crate `name`, which a checkout has at `place`.
+fn source(args: &Args, (name, place): (&str, &str)) -> Result<String> {
     // A JSON string is also a TOML string.
     let key = |key: &str, value: &str| format!("{key} = {}", serde_json::Value::from(value));
     if let Some(url) = &args.sdk_git {
@@ -87,13 +110,15 @@ fn source(args: &Args) -> Result<String> {
     let checkout = args.sdk_path.as_ref().unwrap_or(&built_from);
     let is_the_crate = |folder: &PathBuf| {
         fs::read_to_string(folder.join("Cargo.toml"))
-            .is_ok_and(|manifest| manifest.contains("name = \"bayplan-policy\""))
+            .is_ok_and(|manifest| manifest.contains(&format!("name = {name:?}")))
     };
-    match ([checkout.join("guest/policy"), checkout.clone()].into_iter().find(is_the_crate), &args.sdk_path) {
+    // The folder of either crate will do for both.
+    match (
+        [checkout.join(place), checkout.clone(), checkout.join("../..").join(place)].into_iter().find(is_the_crate),
+        &args.sdk_path,
+    ) {
         (Some(folder), _) => Ok(key("path", &folder.canonicalize()?.to_string_lossy())),
-        (None, Some(given)) => {
-            bail!("--sdk-path: {} is not a Bayplan checkout; it has no guest/policy", given.display())
-        }
-        (None, None) => bail!("say where the bayplan-policy crate is, with --sdk-git URL or --sdk-path DIR"),
+        (None, Some(given)) => bail!("--sdk-path: {} is not a Bayplan checkout; it has no {place}", given.display()),
+        (None, None) => bail!("say where the {name} crate is, with --sdk-git URL or --sdk-path DIR"),
     }
 }

@@ -28,7 +28,7 @@ impl Subject {
         if input.recording.is_none() {
             input.read_paths(shared, &mut |_| Ok(false))?;
         }
-        input.warnings().iter().for_each(output::warn);
+        input.warnings().iter().cloned().chain(input.unexpanded()).for_each(output::warn);
         if input.recording.is_some() {
             ensure!(input.objects() == 0, "a recording is replayed by itself; leave the other input out");
         } else {
@@ -42,12 +42,17 @@ impl Subject {
         self.input.recording.is_some()
     }
 
+    /// Why a plan would not show what the policy decides, if it would not.
+    pub(super) fn blind_spot(&self, loaded: &Loaded) -> Option<String> {
+        self.input.recording.as_ref()?.blind_spot(loaded)
+    }
+
     /// The plan that `bayplan plan` would make. A recording has its own time, and its own settings
     /// unless the user gave some.
     pub(super) fn plan(&self, loaded: &Loaded, settings_given: bool, now: Timestamp) -> Result<Plan, sandbox::Error> {
-        let Loaded { policy, settings, needs } = loaded;
+        let Loaded { policy, needs, .. } = loaded;
         let plan_input = match &self.input.recording {
-            Some(recording) => recording.scene_with(settings_given.then(|| settings.clone())),
+            Some(recording) => recording.scene_with(loaded, settings_given),
             None => {
                 let (now, group_by) = (now.as_millisecond(), needs.group_by.clone());
                 let options = Options { now, group_by, adopt_karpenter_nodes: true, ..Options::default() };

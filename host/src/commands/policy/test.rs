@@ -114,8 +114,9 @@ impl Verdict {
 
 pub(super) fn execute(args: Args) -> Result<ExitCode> {
     let cases = args.find_cases()?;
-    let (policy, settings) =
-        (args.policy.sandbox.compile(&args.policy.sandbox()?, &args.policy.policy)?, args.policy.settings()?);
+    let (flags, sandbox) = (&args.policy.sandbox, args.policy.sandbox()?);
+    let rules = flags.rules(&sandbox, args.policy.rules.as_deref())?;
+    let (policy, settings) = (flags.compile(&sandbox, &args.policy.policy)?.with_rules(rules), args.policy.settings()?);
     let mut report = Vec::new();
     let mut failed = 0;
     for (name, input) in &cases {
@@ -149,7 +150,7 @@ impl Args {
                 fs::read_dir(&self.cases).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
             entries.with_context(|| format!("cannot read the cases in {place}"))?
         };
-        let others = self.shared.iter().chain(&self.policy.settings);
+        let others = self.shared.iter().chain(&self.policy.settings).chain(&self.policy.rules);
         let others: Vec<_> = others.filter_map(|path| path.canonicalize().ok()).collect();
 
         let (mut cases, mut specs) = (BTreeMap::new(), Vec::new());
@@ -180,7 +181,8 @@ impl Args {
         let settings_given = spec.settings.is_some() || self.policy.settings.is_some();
         let settings = spec.settings.as_ref().map_or_else(|| settings.to_owned(), |own| json!(own).to_string());
         let now = spec.now.unwrap_or(self.now);
-        let load = || Ok(Loaded::new(policy.clone(), settings)?);
+        let load =
+            || Ok(Loaded { has_rule_list: self.policy.rules.is_some(), ..Loaded::new(policy.clone(), settings)? });
         let observed = if let Some(simulate) = &spec.simulate {
             let setup = self.set_up(input, simulate, now, spec_path)?;
             let expects_violations = spec.expect.as_ref().is_some_and(|expect| expect.contains_key("violations"));
@@ -232,6 +234,10 @@ impl Args {
 }
 
 fn observe_plan(subject: &Subject, loaded: &Loaded, settings_given: bool, now: Timestamp) -> Result<Observed> {
+    subject
+        .blind_spot(loaded)
+        .iter()
+        .for_each(|why| output::warn(format_args!("the case may not test the policy: {why}")));
     let (plan, again) = (subject.plan(loaded, settings_given, now)?, subject.plan(loaded, settings_given, now)?);
     let mut faults: Vec<_> =
         plan.refused.iter().map(|each| format!("the guard refused a move: {}", each.reason)).collect();

@@ -6,14 +6,15 @@ use std::time::Duration;
 use bayplan_objects::parse_duration;
 
 use crate::kube::state::StateArgs;
+use crate::telemetry::http::DEFAULT_ADDRESS;
 use crate::telemetry::logging::Format;
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Operations")]
 pub(super) struct ProcessArgs {
-    /// Where to serve /healthz, /readyz, /metrics and /debug/dump [default: 127.0.0.1:8080]
-    #[arg(long, value_name = "ADDR", value_parser = listen_address)]
-    pub(super) listen: Option<SocketAddr>,
+    /// Where to serve /healthz, /readyz, /metrics and /debug/dump
+    #[arg(long, value_name = "ADDR", default_value_t = DEFAULT_ADDRESS, value_parser = listen_address)]
+    pub(super) listen: SocketAddr,
     /// Answer /debug/dump from other hosts too. It names every pod and node, and has no authentication
     #[arg(long)]
     pub(super) expose_debug: bool,

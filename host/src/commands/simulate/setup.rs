@@ -70,7 +70,7 @@ impl Setup {
 
     /// Tells `progress` how much time has been simulated.
     pub(in crate::commands) fn run(&self, loaded: &Loaded, mut progress: impl FnMut(Duration)) -> Result<Run> {
-        let Loaded { policy, settings, needs } = loaded;
+        let Loaded { policy, settings, needs, .. } = loaded;
         let digest = policy.digest().to_owned();
         let serving =
             PolicyRef { id: 1, digest: digest.clone(), settings: settings.clone(), group_by: needs.group_by.clone() };

@@ -24,11 +24,17 @@ pub(super) struct VersusArgs {
     /// Also run with these settings for the policy
     #[arg(long, value_name = "FILE")]
     versus_settings: Option<PathBuf>,
+    /// Also run with these rules, in place of those of --rules
+    #[arg(long, value_name = "FILE")]
+    versus_rules: Option<PathBuf>,
 }
 
 impl VersusArgs {
     pub(super) fn is_given(&self) -> bool {
-        !self.versus.is_empty() || self.versus_policy.is_some() || self.versus_settings.is_some()
+        !self.versus.is_empty()
+            || self.versus_policy.is_some()
+            || self.versus_settings.is_some()
+            || self.versus_rules.is_some()
     }
 
     /// The files of `--versus`, if there are any.
@@ -42,12 +48,16 @@ impl VersusArgs {
     }
 
     pub(super) fn load(&self, args: &PolicyArgs, first: &Loaded) -> Result<Loaded> {
+        let (flags, sandbox) = (&args.sandbox, args.sandbox()?);
+        let rules = match &self.versus_rules {
+            Some(path) => flags.rules(&sandbox, Some(path))?,
+            None => first.policy.rules().to_vec(),
+        };
+        let policy =
+            self.versus_policy.as_ref().map_or_else(|| Ok(first.policy.clone()), |it| flags.compile(&sandbox, it))?;
         match (&self.versus_policy, self.versus_settings.as_deref()) {
-            (Some(source), settings) => {
-                Loaded::with_settings_file(args.sandbox.compile(&args.sandbox()?, source)?, settings)
-            }
-            (None, Some(settings)) => Loaded::with_settings_file(first.policy.clone(), Some(settings)),
-            (None, None) => Ok(Loaded::new(first.policy.clone(), first.settings.clone())?),
+            (None, None) => Ok(Loaded::new(policy.with_rules(rules), first.settings.clone())?),
+            (_, settings) => Loaded::with_settings_file(policy.with_rules(rules), settings),
         }
     }
 
@@ -63,6 +73,12 @@ impl VersusArgs {
         }
         if self.versus_settings.is_some() || (self.versus_policy.is_some() && args.settings.is_some()) {
             differences.push([args.settings.as_deref(), self.versus_settings.as_deref()].map(settings));
+        }
+        if self.versus_rules.is_some() {
+            let rules = |path: &Option<PathBuf>| {
+                path.as_ref().map_or("no rules".to_owned(), |it| format!("rules {}", it.display()))
+            };
+            differences.push([&args.rules, &self.versus_rules].map(rules));
         }
         if !self.versus.is_empty() {
             let paths: Vec<_> = self.versus.iter().map(|path| path.display().to_string()).collect();

@@ -16,7 +16,7 @@ pub(crate) struct Condition {
     /// `True`, `False` or `Unknown`.
     status: String,
     /// A word for why.
-    reason: String,
+    pub(crate) reason: String,
     /// A sentence for why.
     message: String,
     /// The generation of the spec that it is about.

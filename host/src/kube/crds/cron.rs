@@ -28,6 +28,6 @@ pub(super) fn backward_names() -> String {
 
 /// A list of wildcards, values and ranges. `more` follows the last two, and may add alternatives.
 fn field(wildcard: &str, value: &str, more: &str) -> String {
-    let item = format!("({wildcard}{STEP}|{value}(-{value}{STEP})?{more})");
+    let item = format!("({wildcard}{STEP}|{value}(-{value})?{STEP}{more})");
     format!("{item}(,{item})*")
 }

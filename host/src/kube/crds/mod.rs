@@ -6,6 +6,7 @@ mod condition;
 mod cron;
 mod launch;
 pub(crate) mod policy;
+pub(crate) mod rule_spec;
 mod rules;
 
 use anyhow::Result;
@@ -30,9 +31,13 @@ use self::policy::Policy;
     doc = "A set of nodes that Bayplan may launch.",
     validation = Rule::new("self.metadata.name.size() <= 63").message("the name becomes a label: at most 63 characters"),
     printcolumn(name = "Ready", type_ = "string", json_path = r#".status.conditions[?(@.type=="Ready")].status"#),
+    printcolumn(name = "Cause", type_ = "string", json_path = r#".status.conditions[?(@.type=="Ready")].reason"#),
     printcolumn(name = "Weight", type_ = "integer", json_path = ".spec.weight"),
+    printcolumn(name = "Nodes", type_ = "integer", json_path = ".status.nodes"),
     printcolumn(name = "Max-Nodes", type_ = "string", json_path = ".spec.limits.nodes"),
+    printcolumn(name = "CPU", type_ = "string", json_path = ".status.resources.cpu"),
     printcolumn(name = "Max-CPU", type_ = "string", json_path = ".spec.limits.cpu"),
+    printcolumn(name = "Hourly", type_ = "number", json_path = ".status.hourlyCost"),
     printcolumn(name = "Consolidation", type_ = "string", json_path = ".spec.disruption.consolidationPolicy"),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
     printcolumn(name = "Class", type_ = "string", json_path = ".spec.template.spec.nodeClassRef.name", priority = "1"),
@@ -43,12 +48,18 @@ pub(crate) struct PoolSchema {
     spec: PoolSpec,
 }
 
-/// Whether Bayplan can read the Pool.
+/// Whether the Pool can launch, and what it runs.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub(crate) struct PoolStatus {
-    /// `Ready` is false while it cannot, with the place and the cause.
+    /// `Ready` is false, with the cause, while the spec cannot be read or no instance type matches it.
     pub(crate) conditions: Vec<Condition>,
+    /// Its nodes, and launches in flight.
+    pub(crate) nodes: usize,
+    /// Their capacity in `cpu`, `memory`, and whatever else it has a limit on.
+    pub(crate) resources: std::collections::BTreeMap<String, String>,
+    /// The sum of their known prices, less what commitments cover.
+    pub(crate) hourly_cost: f64,
 }
 
 /// What the machine has, and the ways to buy it.

@@ -9,11 +9,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::Condition;
+use super::rule_spec::RuleSpec;
 
 /// The source that names the built-in policy.
 pub(crate) const BUILTIN: &str = "builtin";
+pub(crate) const OBJECT_NAME: &str = "^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$";
 
-/// A policy component and its settings.
+/// A policy component, its settings and its rules.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, CustomResource, KubeSchema)]
 #[kube(
     group = "bayplan.dev",
@@ -42,12 +44,15 @@ pub(crate) struct PolicySpec {
     pub(crate) source: String,
     /// A Secret of type `kubernetes.io/dockerconfigjson` in the controller's namespace.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(length(max = 253), regex(pattern = "^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"))]
+    #[schemars(length(max = 253), regex(pattern = OBJECT_NAME))]
     pub(crate) pull_secret: Option<String>,
     /// The policy's settings. The policy itself validates them.
     #[serde(default)]
     #[schemars(schema_with = "any_object")]
     pub(crate) settings: Map<String, Value>,
+    /// Rules that its planner applies, in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) rules: Vec<RuleSpec>,
     /// `active` decides; `shadow` plans on the same snapshots, and only reports how it differs.
     #[serde(default)]
     pub(crate) mode: Mode,
@@ -57,7 +62,7 @@ fn builtin() -> String {
     BUILTIN.to_owned()
 }
 
-fn any_object(_: &mut SchemaGenerator) -> Schema {
+pub(crate) fn any_object(_: &mut SchemaGenerator) -> Schema {
     json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
 }
 
@@ -79,6 +84,9 @@ pub(crate) struct PolicyStatus {
     /// The digest of the component that runs. After a refusal or a rollback it is the earlier one's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) digest: Option<String>,
+    /// The rules that run.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) rules: Vec<RuleStatus>,
     /// Why this spec does not run.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) last_error: Option<String>,
@@ -87,6 +95,19 @@ pub(crate) struct PolicyStatus {
     /// How a shadow has compared with the active policy since it was loaded.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) shadow: Option<ShadowStatus>,
+}
+
+/// One rule that runs.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct RuleStatus {
+    /// Its name.
+    pub(crate) name: String,
+    /// The digest of its component or, for CEL, of its expressions and settings.
+    pub(crate) digest: String,
+    /// Why it has kept older data than its source holds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) data_error: Option<String>,
 }
 
 /// How a shadow has compared with the active policy.

@@ -6,8 +6,9 @@ use std::time::Duration;
 use anyhow::{Context, anyhow};
 use bayplan_objects::{Quantity, parse_duration};
 
-use super::{Loaded, Pull, Source, read_settings};
-use crate::sandbox::{self, Limits, Policy, Sandbox};
+use super::{Loaded, PublicKey, Pull, Source, parse_data, read_rules, read_settings, read_small};
+use crate::kube::crds::rule_spec::RuleSpec;
+use crate::sandbox::{self, Limits, Policy, Rule, Sandbox};
 
 #[derive(Clone, Debug, clap::Args)]
 pub(crate) struct PolicyArgs {
@@ -17,11 +18,14 @@ pub(crate) struct PolicyArgs {
     /// A YAML or JSON file of settings for the policy
     #[arg(long, value_name = "FILE", help_heading = "Policy")]
     pub(crate) settings: Option<PathBuf>,
+    /// A YAML or JSON list of rules to stack on the policy, in CEL or as components
+    #[arg(long, value_name = "FILE", help_heading = "Policy")]
+    pub(crate) rules: Option<PathBuf>,
     #[command(flatten)]
     pub(crate) sandbox: SandboxArgs,
 }
 
-#[derive(Clone, Debug, clap::Args)]
+#[derive(Clone, Debug, Default, clap::Args)]
 pub(crate) struct SandboxArgs {
     /// How long one call of the policy may run [default: 30s]
     #[arg(long, value_name = "DURATION", value_parser = duration, help_heading = "Policy")]
@@ -38,6 +42,9 @@ pub(crate) struct SandboxArgs {
     /// Speak to the policy's registry without TLS, as is always done on loopback
     #[arg(long, help_heading = "Policy")]
     plain_http: bool,
+    /// Take from a registry only what `cosign sign` has signed for this public key; repeats
+    #[arg(long, value_name = "FILE", value_parser = PublicKey::read, help_heading = "Policy")]
+    policy_key: Vec<PublicKey>,
 }
 
 impl PolicyArgs {
@@ -50,10 +57,9 @@ impl PolicyArgs {
         read_settings(self.settings.as_deref())
     }
 
-    /// Fetches and compiles the policy, and has it check its settings. Blocks.
+    /// Fetches and compiles the policy and its rules, and has them check their settings. Blocks.
     pub(crate) fn load(&self) -> anyhow::Result<Loaded> {
-        let policy = self.sandbox.compile(&self.sandbox()?, &self.policy)?;
-        Loaded::with_settings_file(policy, self.settings.as_deref())
+        self.sandbox.load(&self.sandbox()?, &self.policy, self.settings.as_deref(), self.rules.as_deref())
     }
 }
 
@@ -63,12 +69,54 @@ impl SandboxArgs {
     }
 
     pub(crate) fn pull(&self) -> Pull {
-        Pull { max_bytes: self.limits().component_bytes, plain_http: self.plain_http, docker_config: None }
+        Pull {
+            max_bytes: self.limits().component_bytes,
+            plain_http: self.plain_http,
+            docker_config: None,
+            keys: self.policy_key.clone(),
+        }
     }
 
     /// Fetches and compiles a policy. Blocks.
     pub(crate) fn compile(&self, sandbox: &Sandbox, source: &Source) -> anyhow::Result<Policy> {
         sandbox.load(&source.fetch_blocking(&self.pull())?).with_context(|| format!("cannot load {source}"))
+    }
+
+    /// Fetches and compiles a policy and the rules in a file, and has them check their settings. Blocks.
+    pub(crate) fn load(
+        &self,
+        sandbox: &Sandbox,
+        source: &Source,
+        settings: Option<&Path>,
+        rules: Option<&Path>,
+    ) -> anyhow::Result<Loaded> {
+        let stack = self.rules(sandbox, rules)?;
+        let loaded = Loaded::with_settings_file(self.compile(sandbox, source)?.with_rules(stack), settings)?;
+        Ok(Loaded { has_rule_list: rules.is_some(), ..loaded })
+    }
+
+    /// Loads the rules in a file, with their data. Blocks.
+    pub(crate) fn rules(&self, sandbox: &Sandbox, path: Option<&Path>) -> anyhow::Result<Vec<Rule>> {
+        let Some(path) = path else { return Ok(Vec::new()) };
+        let load = |spec: &RuleSpec| {
+            let (name, source) = (&spec.name, spec.component()?);
+            let bytes = source
+                .map(|it| it.fetch_blocking(&self.pull()))
+                .transpose()
+                .with_context(|| format!("the rule {name}"))?;
+            let rule = spec.configure(sandbox.load_rule(bytes.as_deref()).map_err(|error| error.of_rule(name))?)?;
+            if let Some(data) = &spec.data {
+                let offline =
+                    || format!("the rule {name}: only `bayplan run` reads a ConfigMap; give `data: {{file: PATH}}`");
+                let file = data.file.as_ref().with_context(offline)?;
+                let json = read_small(file).and_then(|bytes| parse_data(&bytes));
+                rule.set_data(
+                    json.with_context(|| format!("the rule {name}: cannot read its data in {}", file.display()))?,
+                );
+            }
+            Ok(rule)
+        };
+        read_rules(path)?.iter().map(load).collect::<anyhow::Result<_>>().with_context(|| path.display().to_string())
     }
 
     fn limits(&self) -> Limits {

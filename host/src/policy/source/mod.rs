@@ -1,9 +1,11 @@
-//! Where a policy and its settings come from.
+//! Where a policy, its settings and its rules come from.
 
 mod args;
 mod credentials;
 mod oci;
+mod rules;
 mod settings;
+mod signature;
 
 use std::borrow::Cow;
 use std::fs::File;
@@ -17,7 +19,9 @@ pub(crate) use args::{PolicyArgs, SandboxArgs};
 use bayplan_contract::{Context, Needs, Timestamp};
 pub(crate) use oci::push;
 use oci_client::Reference;
-pub(crate) use settings::{parse_yaml, read_settings};
+pub(crate) use rules::{check_rules, parse_data, read_rules};
+pub(crate) use settings::{parse_yaml, read_settings, read_small};
+use signature::PublicKey;
 
 use crate::blocking::block_on;
 use crate::sandbox::{self, Policy};
@@ -39,6 +43,8 @@ pub(crate) struct Pull {
     pub(crate) plain_http: bool,
     /// A pull secret's `.dockerconfigjson`. With none, the user's Docker config is read.
     pub(crate) docker_config: Option<Vec<u8>>,
+    /// Unless empty, what comes from a registry must be signed with one of these.
+    pub(crate) keys: Vec<PublicKey>,
 }
 
 impl Source {
@@ -107,11 +113,13 @@ pub(crate) struct Loaded {
     /// A JSON object.
     pub(crate) settings: String,
     pub(crate) needs: Needs,
+    /// Whether the user gave a list of rules, if only an empty one.
+    pub(crate) has_rule_list: bool,
 }
 
 impl Loaded {
     pub(crate) fn new(policy: Policy, settings: String) -> Result<Self, sandbox::Error> {
-        Ok(Self { needs: policy.validate(&settings)?, policy, settings })
+        Ok(Self { needs: policy.validate(&settings)?, policy, settings, has_rule_list: false })
     }
 
     pub(crate) fn context(&self, now: Timestamp, offline: bool) -> Context {

@@ -6,11 +6,12 @@ use anyhow::{Context, anyhow, bail, ensure};
 use futures::TryStreamExt;
 use oci_client::client::{ClientConfig, ClientProtocol, Config, ImageLayer};
 use oci_client::errors::OciDistributionError;
-use oci_client::manifest::{OCI_IMAGE_MEDIA_TYPE, OciImageManifest};
+use oci_client::manifest::{OCI_IMAGE_MEDIA_TYPE, OciDescriptor, OciImageManifest};
+use oci_client::secrets::RegistryAuth;
 use oci_client::{Client, Reference, RegistryOperation};
 use serde_json::json;
 
-use super::{Pull, credentials};
+use super::{Pull, credentials, signature};
 use crate::loopback::is_loopback_host;
 use crate::sandbox::{self, Policy, digest};
 
@@ -26,25 +27,59 @@ pub(super) async fn pull(reference: &Reference, options: &Pull) -> anyhow::Resul
 
 async fn download(reference: &Reference, options: &Pull) -> anyhow::Result<Vec<u8>> {
     let (client, auth) = (client(reference, options)?, credentials::find(reference, options).await?);
-    // The client holds the manifest to the reference's digest, if it has one.
-    let (manifest, _) = client.pull_manifest_raw(reference, &auth, &[OCI_IMAGE_MEDIA_TYPE]).await.map_err(explain)?;
-    let manifest: OciImageManifest = serde_json::from_slice(&manifest).context("it is not a wasm artifact")?;
+    let repository = Repository { client, auth, reference };
+    let (manifest, digest) = repository.manifest(reference).await?;
     let layers: Vec<_> = manifest.layers.iter().filter(|layer| layer.media_type == LAYER_TYPE).collect();
     let [layer] = layers[..] else {
         bail!("it is not a wasm artifact: it has {} layers of {LAYER_TYPE}", layers.len())
     };
-
-    let limit = options.max_bytes;
-    ensure!(usize::try_from(layer.size).is_ok_and(|size| size <= limit), sandbox::Error::TooLarge { limit });
-    // By digest alone, so that the manifest's `urls` cannot send us elsewhere.
-    let mut chunks = client.pull_blob_stream(reference, layer.digest.as_str()).await.map_err(explain)?;
-    let mut bytes = Vec::new();
-    while let Some(chunk) = chunks.try_next().await.context("cannot read its layer")? {
-        ensure!(bytes.len() + chunk.len() <= limit, sandbox::Error::TooLarge { limit });
-        bytes.extend_from_slice(&chunk);
+    if !options.keys.is_empty() {
+        signature::verify(&repository, &digest, &options.keys).await?;
     }
-    ensure!(digest(&bytes) == layer.digest, "its layer does not have the digest that its manifest gives");
-    Ok(bytes)
+    repository.blob(layer, options.max_bytes).await
+}
+
+/// The repository of `reference`.
+pub(super) struct Repository<'a> {
+    client: Client,
+    auth: RegistryAuth,
+    reference: &'a Reference,
+}
+
+impl Repository<'_> {
+    /// With the digest of its bytes. The client holds those to the reference's digest, if it has one.
+    async fn manifest(&self, reference: &Reference) -> anyhow::Result<(OciImageManifest, String)> {
+        let pulled = self.client.pull_manifest_raw(reference, &self.auth, &[OCI_IMAGE_MEDIA_TYPE]).await;
+        let (bytes, _) = pulled.map_err(explain)?;
+        Ok((serde_json::from_slice(&bytes).context("it is not a wasm artifact")?, digest(&bytes)))
+    }
+
+    /// By a tag or a digest.
+    pub(super) async fn manifest_named(&self, name: &str) -> Option<OciImageManifest> {
+        let (registry, repository) = (self.reference.registry().to_owned(), self.reference.repository().to_owned());
+        let reference = if name.contains(':') { Reference::with_digest } else { Reference::with_tag };
+        Some(self.manifest(&reference(registry, repository, name.to_owned())).await.ok()?.0)
+    }
+
+    /// The digests of the manifests that refer to the one with this digest.
+    pub(super) async fn referrers(&self, digest: &str) -> Option<Vec<String>> {
+        let index =
+            self.client.pull_referrers(&self.reference.clone_with_digest(digest.to_owned()), None).await.ok()?;
+        Some(index.manifests.into_iter().map(|entry| entry.digest).collect())
+    }
+
+    pub(super) async fn blob(&self, layer: &OciDescriptor, limit: usize) -> anyhow::Result<Vec<u8>> {
+        ensure!(usize::try_from(layer.size).is_ok_and(|size| size <= limit), sandbox::Error::TooLarge { limit });
+        // By digest alone, so that the manifest's `urls` cannot send us elsewhere.
+        let mut chunks = self.client.pull_blob_stream(self.reference, layer.digest.as_str()).await.map_err(explain)?;
+        let mut bytes = Vec::new();
+        while let Some(chunk) = chunks.try_next().await.context("cannot read its layer")? {
+            ensure!(bytes.len() + chunk.len() <= limit, sandbox::Error::TooLarge { limit });
+            bytes.extend_from_slice(&chunk);
+        }
+        ensure!(digest(&bytes) == layer.digest, "its layer does not have the digest that its manifest gives");
+        Ok(bytes)
+    }
 }
 
 /// Uploads `bytes`, which `policy` was loaded from, and returns the reference that pins them.
@@ -59,7 +94,9 @@ pub(crate) async fn push(
     client.auth(reference, &auth, RegistryOperation::Push).await.map_err(explain)?;
 
     let version = bayplan_contract::WIT_VERSION;
-    let exports: Vec<_> = policy.interfaces().iter().map(|name| format!("bayplan:policy/{name}@{version}")).collect();
+    let mut exports: Vec<_> =
+        policy.interfaces().iter().map(|name| format!("bayplan:policy/{name}@{version}")).collect();
+    exports.extend(policy.is_rule().then(|| "bayplan:rule/hooks@1.0.0".to_owned()));
     let config = json!({
         // A fixed time, so that the same bytes always get the same digest.
         "created": "1970-01-01T00:00:00Z",

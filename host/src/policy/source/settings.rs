@@ -14,8 +14,12 @@ const MAX_BYTES: usize = 1 << 20;
 /// The YAML or JSON mapping in a file, as a JSON object. With no file, the empty one.
 pub(crate) fn read_settings(path: Option<&Path>) -> anyhow::Result<String> {
     let Some(path) = path else { return Ok("{}".into()) };
-    let read = || parse(&read_at_most(path, MAX_BYTES)?.context("the file is larger than 1 MiB")?);
-    read().with_context(|| format!("cannot read the settings in {}", path.display()))
+    let read = read_small(path).and_then(|bytes| parse(&bytes));
+    read.with_context(|| format!("cannot read the settings in {}", path.display()))
+}
+
+pub(crate) fn read_small(path: &Path) -> anyhow::Result<Vec<u8>> {
+    read_at_most(path, MAX_BYTES)?.context("the file is larger than 1 MiB")
 }
 
 /// Reads one YAML or JSON document that a person wrote.

@@ -1,8 +1,9 @@
-//! Works out what `--explain` names, and gets the answers that the planner cannot give.
+//! Works out what `explain` or `plan --explain` names, and gets the answers that the planner cannot give.
 
 use anyhow::{Result, bail};
-use bayplan_contract::{Launch, Move, Pod, Snapshot};
+use bayplan_contract::{Launch, Move, Pod, Snapshot, Timestamp};
 use bayplan_pass::{Explanation, Outcome, Plan, PlanInput, PlannedLaunch, decide};
+use serde::{Deserialize, Serialize};
 
 use crate::report::{count, workload_of};
 use crate::sandbox::Policy;
@@ -12,9 +13,41 @@ const MOST_PROTECTORS: usize = 5;
 /// A name is suggested for one that is within this many edits of it.
 const MOST_EDITS: usize = 3;
 
+/// With a [`question_id`], the keys of the state ConfigMap through which the leader is asked, and answers.
+pub(crate) const QUESTION: &str = "question.";
+pub(crate) const ANSWER: &str = "answer.";
+/// In milliseconds. It allows for an asker's clock that is minutes off.
+const ABANDONED_AFTER: u64 = 15 * 60_000;
+
+/// What the leader says of one pod or node.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Answer {
+    pub(crate) kind: String,
+    pub(crate) name: String,
+    pub(crate) lines: Vec<String>,
+    /// Of the policy.
+    pub(crate) digest: String,
+    /// The time of the pass.
+    pub(crate) as_of: jiff::Timestamp,
+}
+
+pub(crate) fn question_id(now: Timestamp) -> String {
+    format!("{:08x}.{now}", fastrand::u32(..))
+}
+
+/// Whether the key is a question or an answer whose asker must have gone.
+pub(crate) fn is_abandoned(key: &str, now: Timestamp) -> bool {
+    let asked_at = key.rsplit('.').next().and_then(|it| it.parse::<Timestamp>().ok());
+    (key.starts_with(QUESTION) || key.starts_with(ANSWER))
+        && asked_at.is_none_or(|at| at.abs_diff(now) > ABANDONED_AFTER)
+}
+
 /// The names that are not the planner's to explain.
 #[derive(Default)]
-pub(super) struct Questions {
+pub(crate) struct Questions {
+    /// The flag or the command that errors name.
+    asked_by: &'static str,
     set_aside: Vec<Explanation>,
     /// These can only be launches, which have no names until the plan is made.
     launches: Vec<String>,
@@ -22,8 +55,8 @@ pub(super) struct Questions {
 
 impl Questions {
     /// Puts the pods and nodes among `names` to the planner.
-    pub(super) fn ask(plan_input: &mut PlanInput, names: &[String]) -> Result<Self> {
-        let mut questions = Self::default();
+    pub(crate) fn ask(asked_by: &'static str, plan_input: &mut PlanInput, names: &[String]) -> Result<Self> {
+        let mut questions = Self { asked_by, ..Self::default() };
         for name in names {
             let bare = ["pod/", "node/"].iter().find_map(|prefix| name.strip_prefix(prefix));
             if !(questions.ask_one(plan_input, name)?
@@ -40,7 +73,7 @@ impl Questions {
             plan_input.snapshot.explain_nodes.push(name.to_owned());
             return Ok(true);
         }
-        let Some(pod) = find_pod(plan_input, name)? else { return Ok(false) };
+        let Some(pod) = find_pod(self.asked_by, plan_input, name)? else { return Ok(false) };
         let id = (0..).zip(&plan_input.pod_names).find_map(|(id, each)| (*each == pod).then_some(id));
         plan_input.snapshot.explain_pods.extend(id);
         let notes = plan_input.set_aside.iter().filter(|note| note.pod == pod);
@@ -49,7 +82,7 @@ impl Questions {
     }
 
     /// Adds the remaining answers to `plan`.
-    pub(super) fn answer(
+    pub(crate) fn answer(
         self,
         policy: &Policy,
         plan_input: &mut PlanInput,
@@ -75,7 +108,8 @@ impl Questions {
             let mut launches = outcome.accepted.iter().flat_map(|step| &step.launches).zip(&plan.launches);
             let Some((launch, planned)) = launches.find(|(_, planned)| planned.name == *name) else {
                 bail!(
-                    "--explain {name}: the input has no live pod, workload or node of that name{}",
+                    "{} {name}: the input has no live pod, workload or node of that name{}",
+                    self.asked_by,
                     nearest(plan_input, name)
                 );
             };
@@ -156,7 +190,7 @@ fn all_pods(plan_input: &PlanInput) -> impl Iterator<Item = &str> {
 }
 
 /// The pod that `name` means: itself or else its workload's first, with or without a namespace.
-fn find_pod(plan_input: &PlanInput, name: &str) -> Result<Option<String>> {
+fn find_pod(asked_by: &str, plan_input: &PlanInput, name: &str) -> Result<Option<String>> {
     let is_meant = |full: &str| full == name || full.split_once('/').is_some_and(|(_, bare)| bare == name);
     let mut pods: Vec<_> = all_pods(plan_input).filter(|pod| is_meant(pod)).collect();
     if pods.is_empty() {
@@ -165,7 +199,7 @@ fn find_pod(plan_input: &PlanInput, name: &str) -> Result<Option<String>> {
     pods.sort_unstable();
     pods.dedup_by_key(|pod| workload_of(pod));
     if let [one, other, ..] = pods[..] {
-        bail!("--explain {name} could be {one} or {other}; give NAMESPACE/NAME");
+        bail!("{asked_by} {name} could be {one} or {other}; give NAMESPACE/NAME");
     }
     Ok(pods.first().map(|pod| pod.to_string()))
 }
