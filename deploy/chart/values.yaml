@@ -21,6 +21,10 @@ policy:
   # A ConfigMap with the component under the key policy.wasm. Editing it swaps the policy.
   configMap: ""
   settings: {}
+  # As in the file of --rules, such as [{name: no-metal, admit: "!offer.instanceType.endsWith('metal')"}].
+  rules: []
+  # A public key in PEM. With one, whatever comes from a registry must have been signed for it with cosign.
+  publicKey: ""
   # The most that one call may use. The active policy, a trial and a shadow can all run at once, so
   # keep resources.limits.memory above three times this.
   memory: 512Mi
@@ -36,6 +40,21 @@ breakers:
   maxHourlyCost: null
   # What a node of unknown price counts as under maxHourlyCost. With null, none is launched.
   unpricedCost: null
+
+# Lets one replica at a time be evicted.
+podDisruptionBudget:
+  enabled: true
+
+# Each needs the Prometheus operator, or Grafana's sidecar, and `labels` by which that finds it.
+serviceMonitor:
+  enabled: false
+  labels: {}
+alerts:
+  enabled: false
+  labels: {}
+dashboard:
+  enabled: false
+  labels: {grafana_dashboard: "1"}
 
 # More flags for `bayplan run`, such as the provider's own.
 extraArgs: []
@@ -55,6 +74,7 @@ resources:
 
 priorityClassName: system-cluster-critical
 podAnnotations: {}
+podLabels: {}
 nodeSelector: {}
 tolerations:
   - key: CriticalAddonsOnly

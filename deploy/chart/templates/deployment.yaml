@@ -10,7 +10,7 @@ spec:
     matchLabels: {{- include "bayplan.selector" . | nindent 6 }}
   template:
     metadata:
-      labels: {{- include "bayplan.labels" . | nindent 8 }}
+      labels: {{- merge (include "bayplan.labels" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
       {{- with .Values.podAnnotations }}
       annotations: {{- toYaml . | nindent 8 }}
       {{- end }}
@@ -59,6 +59,10 @@ spec:
             - --policy={{ ternary .Values.policy.source "/etc/bayplan/policy/policy.wasm" (empty .Values.policy.configMap) }}
             - --policy-memory={{ .Values.policy.memory }}
             - --settings=/etc/bayplan/settings/settings.json
+            - --rules=/etc/bayplan/settings/rules.json
+            {{- if .Values.policy.publicKey }}
+            - --policy-key=/etc/bayplan/settings/cosign.pub
+            {{- end }}
             - --max-nodes={{ int64 .Values.breakers.maxNodes }}
             - --max-launches-per-minute={{ int64 .Values.breakers.maxLaunchesPerMinute }}
             {{- if not (kindIs "invalid" .Values.breakers.maxHourlyCost) }}

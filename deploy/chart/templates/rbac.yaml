@@ -18,6 +18,9 @@ rules:
   # What a snapshot is made of.
   - {apiGroups: [""], resources: [pods, nodes, namespaces, persistentvolumes, persistentvolumeclaims], verbs: [get, list, watch]}
   - {apiGroups: [apps], resources: [daemonsets], verbs: [list, watch]}
+  # Only watched once a rule reads pods' owners.
+  - {apiGroups: [apps], resources: [deployments, statefulsets], verbs: [list, watch]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [list, watch]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
   - {apiGroups: [storage.k8s.io], resources: [storageclasses, csinodes], verbs: [list, watch]}
   - {apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [list, watch]}
