@@ -25,7 +25,12 @@ const PLANNER: Asset = Asset {
 
 const ASSETS: [Asset; 5] = [
     PLANNER,
-    small("cel", "bayplan-cel", &["wit/rule", "guest/rule", "guest/cel"]),
+    Asset {
+        name: "cel",
+        package: "bayplan-cel",
+        profile: "component",
+        sources: &["wit/rule", "guest/rule", "guest/cel"],
+    },
     small("front", "bayplan-front", &["guest/contract", "guest/objects", "guest/pass", "gateway/front"]),
     small("webhook", "bayplan-webhook", &["gateway/front/wit", "gateway/webhook"]),
     small("stderr-log", "bayplan-stderr-log", &["gateway/stderr-log"]),

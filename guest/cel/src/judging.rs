@@ -10,6 +10,7 @@ use cel::objects::Key;
 use cel::{Context, ExecutionError, Value};
 use rustc_hash::FxHashMap;
 
+use crate::flat::bind;
 use crate::program::{Expression, Hook, MOST_ITERATIONS, Program, number};
 use crate::variables::{Cell, View, from_json};
 
@@ -97,11 +98,11 @@ pub(crate) fn headroom(value: &Value) -> Option<Headroom> {
 }
 
 /// The distinct cells in the order in which they come, each with the indexes of its subjects.
-fn distinct<'a>(cells: impl Iterator<Item = Option<Cell<'a>>>) -> Vec<(Value, Vec<u32>)> {
+fn distinct<'a>(cells: impl Iterator<Item = Option<Cell<'a>>>) -> Vec<(Cell<'a>, Vec<u32>)> {
     let (mut known, mut found) = (FxHashMap::default(), Vec::new());
     for (index, cell) in (0..).zip(cells).filter_map(|(index, cell)| Some((index, cell?))) {
         let at = *known.entry(cell).or_insert_with_key(|cell| {
-            found.push((Value::from(cell), Vec::new()));
+            found.push((cell.clone(), Vec::new()));
             found.len() - 1
         });
         found[at].1.push(index);
@@ -113,8 +114,8 @@ impl<'a> Judge<'a> {
     fn start(&self, expression: &'a Expression) -> Result<(View<'a>, Context<'a, 'static>), String> {
         let (view, mut scope) =
             (View { question: self.question, reads: &expression.reads }, self.program.context.new_inner_scope());
-        scope.add_variable_from_value("time", &view.time());
-        scope.add_variable_from_value("fleet", &view.fleet());
+        bind(&mut scope, "time", &view.time(), expression.is_flat);
+        bind(&mut scope, "fleet", &view.fleet(), expression.is_flat);
         if expression.reads_data {
             let json = serde_json::from_str(&self.question.data).map_err(|it| format!("the data is not JSON: {it}"))?;
             scope.add_variable_from_value("data", from_json(&json));
@@ -123,10 +124,10 @@ impl<'a> Judge<'a> {
     }
 
     /// Evaluates with the hook's last subject set to `subject`. Only an expression that runs away is an error.
-    fn evaluate(&mut self, hook: Hook, scope: &Context<'_, 'static>, subject: &Value) -> Result<Answer, String> {
-        let mut scope = scope.new_inner_scope();
-        scope.add_variable_from_value(hook.subjects()[hook.subjects().len() - 1].0, subject);
-        let cause = match scope.resolve(&self.program.expressions[&hook].tree) {
+    fn evaluate(&mut self, hook: Hook, scope: &Context<'_, 'static>, subject: &Cell<'_>) -> Result<Answer, String> {
+        let (mut scope, expression) = (scope.new_inner_scope(), &self.program.expressions[&hook]);
+        bind(&mut scope, hook.subjects()[hook.subjects().len() - 1].0, subject, expression.is_flat);
+        let cause = match scope.resolve(&expression.tree) {
             Err(ExecutionError::IterationBudgetExceeded { .. }) => {
                 return Err(format!("{} takes more than the limit of {MOST_ITERATIONS} steps", hook.name()));
             }
@@ -166,7 +167,7 @@ impl<'a> Judge<'a> {
         let refused = reason(self.program, Hook::Admit, &Value::Bool(false), false).unwrap_or_default();
         for (pod, pods) in distinct(self.question.pods.iter().map(|pods| Some(view.pods(pods)))) {
             let (mut scope, mut by_reason) = (scope.new_inner_scope(), BTreeMap::<_, Vec<u32>>::new());
-            scope.add_variable_from_value("pod", pod);
+            bind(&mut scope, "pod", &pod, expression.is_flat);
             for (offer, indexes) in &offers {
                 match self.evaluate(Hook::Admit, &scope, offer)? {
                     Ok(Value::Bool(true)) => {}

@@ -1,6 +1,7 @@
 //! The rule whose settings are CEL expressions. The host has it built in, and runs it in the sandbox as any other.
 
 mod checking;
+mod flat;
 mod judging;
 mod program;
 #[cfg(test)]

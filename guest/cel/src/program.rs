@@ -8,6 +8,7 @@ use cel::{Context, Env, IdedExpr, RuntimeOptions, Value, extensions};
 use serde::Deserialize;
 
 use crate::checking::Checker;
+use crate::flat::flattened;
 use crate::variables::{Reads, Record, from_json};
 
 const LONGEST: usize = 4096;
@@ -77,6 +78,8 @@ struct Written {
 pub(crate) struct Expression {
     pub(crate) text: String,
     pub(crate) tree: IdedExpr,
+    /// Whether it has been [`flattened`].
+    pub(crate) is_flat: bool,
     pub(crate) reads: Reads,
     pub(crate) reads_data: bool,
 }
@@ -113,7 +116,9 @@ impl Program {
                     .map_err(|(id, why)| {
                     format!("{}: {why}", place(&text, places.offset_for(id).map_or(0, |it| it.0)))
                 })?;
-                Ok(Expression { text: Vec::from_iter(text.split_whitespace()).join(" "), tree, reads, reads_data })
+                let flat = flattened(&tree, &["pod", "offer", "node", "pool", "fleet", "time"]);
+                let text = Vec::from_iter(text.split_whitespace()).join(" ");
+                Ok(Expression { text, is_flat: flat.is_some(), tree: flat.unwrap_or(tree), reads, reads_data })
             };
             expressions.insert(hook, compile().map_err(|why| format!("{}: {why}", hook.name()))?);
         }
