@@ -106,7 +106,7 @@ bench: components
 	$(if $(HAS_GO),go build -C tests/peer -o $(CURDIR)/target/peer .,@echo "Go is missing, so Karpenter is not measured" >&2)
 	cargo bench --package bayplan --bench planner -- $(if $(HAS_GO),--peer target/peer) $(BENCH)
 	cargo bench --package bayplan --bench planner -- --day
-	cargo bench --package bayplan --bench planner -- --rules tests/bench/rules.yaml --repeats 15
+	for rules in tests/bench/rules/*.yaml; do cargo bench --package bayplan --bench planner -- --rules $$rules --repeats 15 || exit; done
 	cargo bench --package bayplan-reconcile --bench scale
 	scripts/install-tools tools
 	PATH="$(BIN):$$PATH" cargo test --release --test system controller::services -- --ignored --nocapture

@@ -1,0 +1,7 @@
+# The rules of by-zone.yaml, with a feed that leaves every price as it is: what asking them costs.
+- {name: spot-first, source: ../../../target/components/spot-first-rule.wasm}
+- name: hourly-feed
+  data: {file: even.json}
+  price: "offer.price * (offer.zone in data ? double(data[offer.zone]) : 1.0)"
+- name: no-giant-nodes
+  admit: offer.cpu <= math.greatest(fleet.requestedCpu / 10.0, 4.0, pod.cpu * 2.0) || pod.gpus > 0
