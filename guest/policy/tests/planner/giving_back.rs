@@ -97,6 +97,21 @@ fn consolidate_after_sets_the_next_call() {
 }
 
 #[test]
+fn no_pod_is_moved_to_an_empty_node_that_is_about_to_go() {
+    let mut cluster = lone_pod(1500, 2);
+    cluster.nodes.extend(catalog().node(node("emptied", &machine(2))).build().nodes);
+    (cluster.pools[0].consolidate_after, cluster.nodes[1].pods_changed_at) = (Some(60_000), Some(NOW - 1000));
+    assert_eq!(plan(&cluster).moves, []);
+    cluster.nodes[1].pods_changed_at = Some(NOW - 60_000);
+    assert_eq!(removed(&plan(&cluster)), ["emptied Empty"]);
+
+    // A pod that must move anyway needs no new node.
+    (cluster.nodes[0].drift, cluster.nodes[1].pods_changed_at) = (Some("its image is old".into()), Some(NOW - 1000));
+    let decisions = plan(&cluster);
+    assert_eq!((removed(&decisions), types(&decisions).len()), (vec!["old Drifted".to_owned()], 0));
+}
+
+#[test]
 fn a_budget_caps_the_empty_nodes_that_go() {
     let mut cluster =
         ["n1", "n2", "n3"].iter().fold(catalog(), |cluster, name| cluster.node(node(name, &machine(2)))).build();

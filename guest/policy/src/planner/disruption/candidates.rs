@@ -100,6 +100,16 @@ pub(super) fn assess(
     Ok(Candidate { node: index, pool, pods, cause, compulsion, overrides_pods, cost, priced, hurdle: 0.0, takes_pods })
 }
 
+/// Whether a node with these resident `pods` is empty, and waits out its pool's `consolidateAfter`.
+pub(super) fn is_about_to_go(world: &World<'_>, index: usize, pods: &[u32]) -> bool {
+    let node = &world.snapshot.nodes[index];
+    let is_gone =
+        |&pod: &u32| world.snapshot.pods[pod as usize].terminating || world.group(world.group_of(pod)).node_bound;
+    let pool = || world.snapshot.pools.iter().find(|pool| node.pool.as_ref() == Some(&pool.name));
+    let due = || Some(node.pods_changed_at?.saturating_add(pool()?.consolidate_after?));
+    pods.iter().all(is_gone) && node.protected.is_none() && !node.is_prepaid() && due().is_some_and(|at| at > world.now)
+}
+
 /// Of each pool of a fixed size, compels as many nodes as it has too many, the emptiest first, and drops the others.
 pub(super) fn keep_to_sizes(world: &World<'_>, candidates: &mut Vec<Candidate>, outcome: &mut Outcome) {
     let nodes = &world.snapshot.nodes;

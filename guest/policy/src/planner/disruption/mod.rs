@@ -42,10 +42,11 @@ struct Shrinker<'f, 'w, 'a> {
 /// `busy` says, by node, whether this pass has other plans for it.
 pub(super) fn plan(fleet: &mut Fleet<'_, '_>, busy: &[bool], outcome: &mut Outcome) {
     let (world, nodes) = (fleet.world, &fleet.world.snapshot.nodes);
-    let mut found = Vec::new();
+    let (mut found, mut about_to_go) = (Vec::new(), Vec::new());
     for (index, pods) in
         candidates::residents(world).into_iter().enumerate().filter(|(index, _)| nodes[*index].slice.is_none())
     {
+        about_to_go.extend(candidates::is_about_to_go(world, index, &pods).then_some(index));
         match candidates::assess(world, index, pods, outcome) {
             Ok(candidate) if !busy[index] || candidate.cause == cause::UNHEALTHY && candidate.pods.is_empty() => {
                 found.push(candidate)
@@ -76,6 +77,11 @@ pub(super) fn plan(fleet: &mut Fleet<'_, '_>, busy: &[bool], outcome: &mut Outco
     let limit = fleet.steps + STEPS_PER_EFFORT * u64::from(world.settings.effort.max(1));
     let mut shrinker = Shrinker { fleet, outcome, budgets: Budgets::new(world), limit, covered: 0.0 };
     shrinker.replace_compelled(compelled);
+    // Waiting for it to go saves as much as emptying another node into it, and evicts nothing.
+    for index in about_to_go.into_iter().filter(|index| !busy[*index]) {
+        let host = &mut shrinker.fleet.hosts[index];
+        host.open &= !host.arrivals.is_empty();
+    }
     let left = shrinker.delete(optional);
     shrinker.replace_for_less(left);
     for candidate in shrinker.delete(prepaid) {
