@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use bayplan_contract::details::OWNERS;
 use bayplan_contract::{Duration, Timestamp};
 use bayplan_pass::Decider;
 use bayplan_reconcile::launch::Launch;
@@ -229,7 +228,7 @@ impl Controller {
                 agenda.at(time, agenda::Event::Controller(Event::Call(self.term, id, call)));
             }
             Effect::Plan(request) => {
-                let reads_owners = serving.reference.group_by.iter().any(|key| key == OWNERS);
+                let reads_owners = serving.reference.reads_owners();
                 let request =
                     request.with_workloads(if reads_owners { workloads.progress().into() } else { Arc::default() });
                 let planned = Input::Planned(Some(Arc::new(request.run(serving.policy)?)));

@@ -116,9 +116,7 @@ impl Active {
 
     pub(crate) fn passed(&self, pass: Pass) {
         if let Err(unsound) = trial::check_sound(&pass.planned.outcome) {
-            let request = pass.request.clone();
-            let replay = move |other: &Serving| trial::check_sound(&other.plan(&request)?.outcome);
-            self.failed(&pass.serving, FailedCall::new(Task::Plan, &unsound, replay));
+            self.failed(&pass.serving, FailedCall::of_plan(&unsound, pass.request.clone()));
         } else {
             self.succeeded(&pass.serving, Task::Plan);
             if !pass.serving.proved.swap(true, Ordering::Relaxed) {

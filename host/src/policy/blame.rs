@@ -5,9 +5,11 @@ use std::fmt::Display;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
+use bayplan_reconcile::PlanRequest;
 
 use super::Serving;
 use super::status::LONGEST_ERROR;
+use super::trial::check_sound;
 use crate::blocking::unblock;
 use crate::output::clip;
 
@@ -35,6 +37,11 @@ impl FailedCall {
         replay: impl Fn(&Serving) -> Result<()> + Send + Sync + 'static,
     ) -> Self {
         Self { task, cause: clip(&format!("{cause:#}"), LONGEST_ERROR), replay: Arc::new(replay) }
+    }
+
+    /// Another policy succeeds on the request only with a plan that is sound.
+    pub(crate) fn of_plan(cause: &dyn Display, request: Arc<PlanRequest>) -> Self {
+        Self::new(Task::Plan, cause, move |other| check_sound(&other.plan(&request)?.outcome))
     }
 
     pub(super) async fn succeeds_with(&self, other: &Arc<Serving>) -> bool {

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use bayplan_contract::details::OWNERS;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::{Api, Client};
 use tokio::sync::watch;
@@ -162,7 +161,7 @@ impl Loader {
 
     /// Gets what the rules read beside the snapshot: their data, and workloads. It gets all that it can.
     pub(super) async fn supply(&self, serving: &Serving) -> Result<(), Fault> {
-        let reads_owners = serving.reference.group_by.iter().any(|key| key == OWNERS);
+        let reads_owners = serving.reference.reads_owners();
         let mut outcome = if reads_owners { self.workloads.start().await } else { Ok(()) };
         for (rule, source) in
             serving.policy.rules().iter().zip(&serving.rules).filter_map(|it| Some((it.0, it.1.data.as_ref()?)))

@@ -34,7 +34,6 @@ pub(crate) use self::loader::Loader;
 use self::rollout::Rollout;
 use self::shadows::Shadows;
 use self::status::StatusWriter;
-pub(crate) use self::trial::check_sound;
 use crate::kube::events::Events;
 use crate::kube::state::StateMap;
 use crate::telemetry::metrics::Metrics;

@@ -37,7 +37,7 @@ pub(super) fn run(candidate: &Serving, pass: &Pass) -> Result<()> {
 }
 
 /// Fails for a pass that asks for what cannot be right, and makes no sound launch.
-pub(crate) fn check_sound(outcome: &Outcome) -> Result<()> {
+pub(super) fn check_sound(outcome: &Outcome) -> Result<()> {
     if outcome.accepted.iter().any(|step| !step.launches.is_empty()) { Ok(()) } else { check_refusals(outcome) }
 }
 

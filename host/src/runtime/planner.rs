@@ -10,7 +10,7 @@ use tokio::sync::watch;
 
 use crate::blocking::unblock;
 use crate::output;
-use crate::policy::{Active, FailedCall, Pass, Serving, Task, check_sound};
+use crate::policy::{Active, FailedCall, Pass, Serving, Task};
 use crate::recording::Recorder;
 
 pub(super) struct Planner {
@@ -94,8 +94,7 @@ impl Asker {
     fn plan(self, request: Arc<PlanRequest>) -> Option<Planned> {
         let serving = self.serving?;
         let answer = serving.plan(&request);
-        let replay = move |other: &Serving| check_sound(&other.plan(&request)?.outcome);
-        answer.map_err(|error| self.active.failed(&serving, FailedCall::new(Task::Plan, &error, replay))).ok()
+        answer.map_err(|error| self.active.failed(&serving, FailedCall::of_plan(&error, request))).ok()
     }
 
     fn judge(self, request: JudgeRequest) -> Option<Judged> {

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use bayplan_contract::details::OWNERS;
 use bayplan_contract::words::topology;
 use bayplan_contract::{Context, PodGroup, Snapshot, Timestamp, keys};
 use bayplan_objects::{Cluster, History, Lessons, Node, Options, Pod, Workloads};
@@ -30,6 +31,11 @@ pub struct PolicyRef {
 }
 
 impl PolicyRef {
+    /// Whether its passes need [`PlanRequest::with_workloads`].
+    pub fn reads_owners(&self) -> bool {
+        self.group_by.iter().any(|key| key == OWNERS)
+    }
+
     /// What each call to it is told.
     pub fn context(&self, now: Timestamp) -> Context {
         Context { now, settings: self.settings.clone(), offline: false, extensions: Vec::new() }
