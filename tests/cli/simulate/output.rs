@@ -27,7 +27,7 @@ fn the_page_plots_both_runs_and_keeps_the_users_text_as_text() {
     scratch.write("<b>.yaml", timeline(&[GROW, "{at: 20m, rewriteLabel: {key: team, value: <script>}}"]));
     let page = scratch.run(&format!("{SIMULATE} --versus <b>.yaml -o html")).succeeds();
     assert_eq!(["line first", "line second"].map(|class| page.matches(&format!("\"{class}\"")).count()), [4, 4]);
-    assert!(page.contains("Scale shop/web to 6, only in B") && page.contains("team=&#60;script&#62;"), "{page}");
+    assert!(page.contains("Scale shop/web to 6, only in B") && page.contains("team=&lt;script&gt;"), "{page}");
     assert!(!page.contains("<script") && !page.contains("<b>.yaml") && !page.contains("://"), "{page}");
 }
 

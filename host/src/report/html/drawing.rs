@@ -1,8 +1,8 @@
 //! Draws nodes as boxes: a lane for each resource, filled by the pods that request it.
 
 use bayplan_contract::{amount, format_amount, keys};
+use maud::{Markup, html};
 
-use super::markup::Markup;
 use super::shares::Palette;
 use crate::report::nodes::{Fate, NodeView, PodSet};
 use crate::report::summary::NodeSet;
@@ -22,116 +22,96 @@ pub(super) struct Drawing<'a> {
 }
 
 impl Drawing<'_> {
-    pub(super) fn draw(&self, page: &mut Markup, title: &str, views: Vec<&NodeView<'_>>) {
+    pub(super) fn draw(&self, title: &str, views: Vec<&NodeView<'_>>) -> Markup {
         if views.is_empty() {
-            return;
+            return Markup::default();
         }
         let node_sets = NodeSet::by_type(views.iter().copied());
-        page.nest("h2", "", |page| {
-            page.text(title);
-            page.leaf("small", "", &totals(&NodeSet::new(views.clone())));
-        });
-        if views.len() <= MOST_LARGE_BOXES {
-            return self.boxes(
-                page,
-                &node_sets.into_iter().flat_map(|node_set| node_set.views).collect::<Vec<_>>(),
-                true,
-            );
+        let all = NodeSet::new(views);
+        html! {
+            h2 { (title) small { (totals(&all)) } }
+            @if all.views.len() <= MOST_LARGE_BOXES {
+                .nodes.large { @for view in node_sets.iter().flat_map(|set| &set.views) { (self.node(view, true)) } }
+            } @else {
+                (fold(&node_sets, MOST_TYPES, "more type", |sets| html! { @for set in sets { (self.node_set(set)) } }))
+            }
         }
-        fold(page, &node_sets, MOST_TYPES, "more type", |page, node_sets| {
-            node_sets.iter().for_each(|node_set| self.node_set(page, node_set));
-        });
     }
 
-    fn node_set(&self, page: &mut Markup, node_set: &NodeSet<'_>) {
-        page.nest("h3", "", |page| {
-            page.text(node_set.views.first().map_or("", |view| instance_type(view)));
-            let pool = node_set.pool().map_or("not managed".to_owned(), |pool| format!("pool {pool}"));
-            page.leaf("small", "", &dotted([&pool, node_set.capacity_type(), &totals(node_set)]));
-        });
-        fold(page, &node_set.views, MOST_UNFOLDED, "more node", |page, views| self.boxes(page, views, false));
+    fn node_set(&self, node_set: &NodeSet<'_>) -> Markup {
+        let pool = node_set.pool().map_or("not managed".to_owned(), |pool| format!("pool {pool}"));
+        let boxes = |views: &[&NodeView<'_>]| html! { .nodes { @for view in views { (self.node(view, false)) } } };
+        html! {
+            h3 {
+                (node_set.views.first().map_or("", |view| instance_type(view)))
+                small { (dotted([&pool, node_set.capacity_type(), &totals(node_set)])) }
+            }
+            (fold(&node_set.views, MOST_UNFOLDED, "more node", boxes))
+        }
     }
 
-    fn boxes(&self, page: &mut Markup, views: &[&NodeView<'_>], large: bool) {
-        page.nest("div", if large { "nodes large" } else { "nodes" }, |page| {
-            views.iter().for_each(|view| self.node(page, view, large));
-        });
-    }
-
-    fn node(&self, page: &mut Markup, view: &NodeView<'_>, large: bool) {
-        let class = if view.fate == Fate::Removed { "node removed" } else { "node" };
+    fn node(&self, view: &NodeView<'_>, large: bool) -> Markup {
         let pool = if view.node.pool.is_none() { "not managed" } else { "" };
         let place = dotted([view.label(keys::ZONE), view.capacity_type(), &count(view.pods(), "pod"), pool]);
         let tip = if large { view.reason.clone() } else { format!("{}\n{place}\n{}", view.node.name, view.reason) };
-        page.element("article", &[("class", class), ("title", tip.trim_end())], |page| {
-            page.nest("header", "", |page| {
-                page.leaf("b", "", if large { instance_type(view) } else { &view.node.name });
-                if large {
-                    page.leaf("span", "", &view.cost.an_hour());
+        let is_removed = view.fate == Fate::Removed;
+        html! {
+            article.node.removed[is_removed] title=(tip.trim_end()) {
+                @if large {
+                    header { b { (instance_type(view)) } span { (view.cost.an_hour()) } }
+                    p { (dotted([&view.node.name, &place])) }
+                } @else {
+                    header { b { (view.node.name) } }
                 }
-            });
-            if large {
-                page.leaf("p", "", &dotted([&view.node.name, &place]));
+                @for resource in view.main_resources() { (self.lane(view, resource, large)) }
+                @if large && is_removed { footer { (view.reason) } }
             }
-            view.main_resources().for_each(|resource| self.lane(page, view, resource, large));
-            if large && view.fate == Fate::Removed {
-                page.leaf("footer", "", &view.reason);
-            }
-        });
-    }
-
-    fn lane(&self, page: &mut Markup, view: &NodeView<'_>, resource: &str, large: bool) {
-        if large {
-            page.nest("div", "gauge", |page| {
-                let [requested, offered] = [&view.requested, &view.node.allocatable]
-                    .map(|list| format_amount(resource, amount(list, resource)));
-                page.leaf("span", "", resource);
-                page.leaf(
-                    "span",
-                    "",
-                    &format!("{requested} of {offered} · {}", percent(view.share(&view.requested, resource))),
-                );
-            });
         }
-        page.nest("div", "lane", |page| {
-            for pod_set in &view.pod_sets {
-                let share = view.share(pod_set.requests, resource) * pod_set.pods.len() as f64;
-                if share > 0.0 {
-                    self.pod_set(page, view, pod_set, share, large);
-                }
-            }
-        });
     }
 
-    fn pod_set(&self, page: &mut Markup, view: &NodeView<'_>, pod_set: &PodSet<'_>, share: f64, large: bool) {
-        let mark = match (pod_set.node_bound, pod_set.arriving && view.fate == Fate::Kept) {
-            (true, _) => " daemon",
-            (false, true) => " arriving",
-            (false, false) => "",
-        };
-        let class = format!("{}{mark}", self.palette.colour_of_workload(pod_set.workload));
+    fn lane(&self, view: &NodeView<'_>, resource: &str, large: bool) -> Markup {
+        let [requested, offered] =
+            [&view.requested, &view.node.allocatable].map(|list| format_amount(resource, amount(list, resource)));
+        html! {
+            @if large {
+                .gauge {
+                    span { (resource) }
+                    span { (requested) " of " (offered) " · " (percent(view.share(&view.requested, resource))) }
+                }
+            }
+            .lane {
+                @for pod_set in &view.pod_sets {
+                    @let share = view.share(pod_set.requests, resource) * pod_set.pods.len() as f64;
+                    @if share > 0.0 { (self.pod_set(view, pod_set, share, large)) }
+                }
+            }
+        }
+    }
+
+    fn pod_set(&self, view: &NodeView<'_>, pod_set: &PodSet<'_>, share: f64, large: bool) -> Markup {
+        let colour = self.palette.colour_of_workload(pod_set.workload);
+        let is_arriving = !pod_set.node_bound && pod_set.arriving && view.fate == Fate::Kept;
         let style = format!("width:{:.2}%;--pods:{}", share * 100.0, pod_set.pods.len());
         let asks =
             view.main_resources().map(|name| format!("{} {name}", format_amount(name, amount(pod_set.requests, name))));
         let each = if pod_set.pods.len() > 1 { " each" } else { "" };
         let tip = format!("{}\n{}{each}", some_of(&pod_set.pods, 4), asks.collect::<Vec<_>>().join(", "));
-        page.element("i", &[("class", &class), ("style", &style), ("title", &tip)], |page| {
-            if large && share >= LEAST_NAMED {
-                page.text(pod_set.workload.split_once('/').map_or(pod_set.workload, |(_, name)| name));
+        html! {
+            i.(colour).daemon[pod_set.node_bound].arriving[is_arriving] style=(style) title=(tip) {
+                @if large && share >= LEAST_NAMED {
+                    (pod_set.workload.split_once('/').map_or(pod_set.workload, |(_, name)| name))
+                }
             }
-        });
+        }
     }
 }
 
 /// Draws the first of `items`, and the rest behind a disclosure.
-fn fold<T>(page: &mut Markup, items: &[T], most: usize, noun: &str, draw: impl Fn(&mut Markup, &[T])) {
+fn fold<T>(items: &[T], most: usize, noun: &str, draw: impl Fn(&[T]) -> Markup) -> Markup {
     let (shown, rest) = items.split_at(items.len().min(most));
-    draw(page, shown);
-    if !rest.is_empty() {
-        page.nest("details", "", |page| {
-            page.leaf("summary", "", &count(rest.len(), noun));
-            draw(page, rest);
-        });
+    html! {
+        (draw(shown))
+        @if !rest.is_empty() { details { summary { (count(rest.len(), noun)) } (draw(rest)) } }
     }
 }
 

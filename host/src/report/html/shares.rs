@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::markup::Markup;
+use maud::{Markup, html};
+
 use crate::report::Cost;
 use crate::report::nodes::{NodeView, PodSet};
 use crate::report::words::{count, monthly, percent};
@@ -39,9 +40,9 @@ impl<'a> Shares<'a> {
         Self { owners, unrequested, total: views.iter().map(|view| view.cost).sum() }
     }
 
-    pub(super) fn draw(&self, page: &mut Markup, noun: &'static str, colour: impl Fn(&str) -> &'static str) {
+    pub(super) fn draw(&self, noun: &str, colour: impl Fn(&str) -> &'static str) -> Markup {
         if self.total.hourly_cost <= 0.0 {
-            return;
+            return Markup::default();
         }
         let (shown, rest) =
             self.owners.split_at(if self.owners.len() > MOST_ROWS { COLOURS.len() } else { self.owners.len() });
@@ -51,24 +52,21 @@ impl<'a> Shares<'a> {
         rows.push(("Not requested", self.unrequested, "idle"));
         let largest = rows.iter().map(|(_, cost, _)| *cost).fold(f64::MIN_POSITIVE, f64::max);
 
-        page.nest("section", "", |page| {
-            page.leaf("h2", "", &format!("Cost a month by {noun}"));
-            page.nest("table", "shares", |page| {
-                for (name, cost, colour) in rows {
-                    page.nest("tr", "", |page| {
-                        page.leaf("th", "", name);
-                        let width = format!("width:{:.1}%", cost / largest * 100.0);
-                        page.nest("td", "", |page| page.element("i", &[("class", colour), ("style", &width)], |_| {}));
-                        page.leaf(
-                            "td",
-                            "",
-                            &format!("{}{}", if self.total.is_exact() { "" } else { "~" }, monthly(cost)),
-                        );
-                        page.leaf("td", "muted", &percent(cost / self.total.hourly_cost));
-                    });
+        html! {
+            section {
+                h2 { "Cost a month by " (noun) }
+                table.shares {
+                    @for (name, cost, colour) in rows {
+                        tr {
+                            th { (name) }
+                            td { i class=(colour) style=(format!("width:{:.1}%", cost / largest * 100.0)) {} }
+                            td { @if !self.total.is_exact() { "~" } (monthly(cost)) }
+                            td.muted { (percent(cost / self.total.hourly_cost)) }
+                        }
+                    }
                 }
-            });
-        });
+            }
+        }
     }
 }
 

@@ -3,12 +3,12 @@
 use std::fmt::Write;
 
 use bayplan_contract::Duration;
+use maud::{Markup, html};
 
 use super::SimulationReport;
 use super::figures::Unit;
 use super::run::Sample;
 use super::steps::Mark;
-use crate::report::html::Markup;
 use crate::report::words::{grouped, span};
 
 /// The SVG's width and height in its own units.
@@ -72,32 +72,29 @@ impl Frame {
 }
 
 impl Chart {
-    pub(super) fn draw(&self, page: &mut Markup, report: &SimulationReport, marks: &[Mark]) {
+    pub(super) fn draw(&self, report: &SimulationReport, marks: &[Mark]) -> Markup {
         let values = report.runs().flat_map(|(_, run)| &run.samples).map(self.value);
         let frame = Frame::new(report.first.duration, values.fold(0.0, f64::max), self.unit);
-        page.nest("figure", "chart", |page| {
-            page.leaf("figcaption", "", self.title);
-            page.nest("div", "plot", |page| {
-                let view = format!("0 0 {EXTENT} {EXTENT}");
-                let svg =
-                    [("viewBox", &*view), ("preserveAspectRatio", "none"), ("role", "img"), ("aria-label", self.title)];
-                page.element("svg", &svg, |page| {
-                    backdrop(page, &frame, marks);
-                    for (colour, (_, run)) in COLOURS.into_iter().zip(report.runs()) {
-                        let line = self.line(&frame, &run.samples);
-                        if colour == COLOURS[0] {
-                            path(page, &format!("area {colour}"), &format!("{line}V{EXTENT}H0Z"));
+        html! {
+            figure.chart {
+                figcaption { (self.title) }
+                .plot {
+                    svg viewBox={ "0 0 " (EXTENT) " " (EXTENT) } preserveAspectRatio="none" role="img" aria-label=(self.title) {
+                        (backdrop(&frame, marks))
+                        @for (colour, (_, run)) in COLOURS.into_iter().zip(report.runs()) {
+                            @let line = self.line(&frame, &run.samples);
+                            @if colour == COLOURS[0] { path.area.(colour) d={ (line) "V" (EXTENT) "H0Z" } {} }
+                            path.line.(colour) d=(line) {}
                         }
-                        path(page, &format!("line {colour}"), &line);
+                        @for (outline, text) in self.probes(&frame, report) { path.probe d=(outline) { title { (text) } } }
                     }
-                    self.probes(page, &frame, report);
-                });
-                for level in frame.levels() {
-                    label(page, "level", &format!("top:{:.1}%", frame.y(level) / 10.0), &self.level(level, frame.step));
+                    @for level in frame.levels() {
+                        span.level style=(format!("top:{:.1}%", frame.y(level) / 10.0)) { (self.level(level, frame.step)) }
+                    }
+                    @for at in frame.ticks() { span.tick style=(left(at, frame.end)) { (span(at)) } }
                 }
-                frame.ticks().for_each(|at| label(page, "tick", &left(at, frame.end), &span(at)));
-            });
-        });
+            }
+        }
     }
 
     fn level(&self, value: f64, step: f64) -> String {
@@ -121,57 +118,44 @@ impl Chart {
         format!("{line}H{EXTENT}")
     }
 
-    /// Each strip gives the highest value within it, so that no spike is without one.
-    fn probes(&self, page: &mut Markup, frame: &Frame, report: &SimulationReport) {
+    /// The outline and text of each strip. It gives the highest value within it, so that no spike is without one.
+    fn probes(&self, frame: &Frame, report: &SimulationReport) -> impl Iterator<Item = (String, String)> {
         let samples = &report.first.samples;
         let width = samples.len().div_ceil(PROBES).max(1);
-        for first in (0..samples.len()).step_by(width) {
+        (0..samples.len()).step_by(width).map(move |first| {
             let (from, to) = (samples[first].at, samples.get(first + width).map_or(frame.end, |next| next.at));
             let values = report.runs().map(|(name, run)| {
                 let highest = run.samples.iter().skip(first).take(width).map(self.value).fold(0.0, f64::max);
                 let value = self.unit.show(highest);
                 if report.versus.is_some() { format!("{name} {value}") } else { value }
             });
-            let text = format!("{}: {}", span(from), values.collect::<Vec<_>>().join(", "));
-            let outline = strip(frame, from, to);
-            page.element("path", &[("class", "probe"), ("d", &outline)], |page| page.leaf("title", "", &text));
-        }
+            (strip(frame, from, to), format!("{}: {}", span(from), values.collect::<Vec<_>>().join(", ")))
+        })
     }
 }
 
 /// The numbered marks, to go above the charts.
-pub(super) fn draw_marks(page: &mut Markup, marks: &[Mark], end: Duration) {
-    page.nest("div", "marks", |page| {
-        for mark in marks {
-            let class = if mark.is_fault { "badge fault" } else { "badge" };
-            let attributes = [("class", class), ("style", &left(mark.at, end)), ("title", &mark.tooltip())];
-            page.element("span", &attributes, |page| page.text(&mark.label()));
+pub(super) fn draw_marks(marks: &[Mark], end: Duration) -> Markup {
+    html! {
+        .marks {
+            @for mark in marks {
+                span.badge.fault[mark.is_fault] style=(left(mark.at, end)) title=(mark.tooltip()) { (mark.label()) }
+            }
         }
-    });
+    }
 }
 
-fn backdrop(page: &mut Markup, frame: &Frame, marks: &[Mark]) {
+fn backdrop(frame: &Frame, marks: &[Mark]) -> Markup {
     let spells = marks.iter().flat_map(|mark| &mark.spells);
-    path(page, "spell", &spells.map(|spell| strip(frame, spell.start, spell.end)).collect::<String>());
-    path(page, "grid", &frame.levels().map(|level| format!("M0 {:.1}H{EXTENT}", frame.y(level))).collect::<String>());
-    for (class, is_fault) in [("mark", false), ("mark fault", true)] {
-        let rules = marks.iter().filter(|mark| mark.is_fault == is_fault);
-        path(page, class, &rules.map(|mark| format!("M{:.1} 0V{EXTENT}", frame.x(mark.at))).collect::<String>());
+    html! {
+        path.spell d=(spells.map(|spell| strip(frame, spell.start, spell.end)).collect::<String>()) {}
+        @for level in frame.levels() { path.grid d=(format!("M0 {:.1}H{EXTENT}", frame.y(level))) {} }
+        @for mark in marks { path.mark.fault[mark.is_fault] d=(format!("M{:.1} 0V{EXTENT}", frame.x(mark.at))) {} }
     }
 }
 
 fn strip(frame: &Frame, from: Duration, to: Duration) -> String {
     format!("M{:.1} 0V{EXTENT}H{:.1}V0Z", frame.x(from), frame.x(to))
-}
-
-fn path(page: &mut Markup, class: &str, outline: &str) {
-    if !outline.is_empty() {
-        page.element("path", &[("class", class), ("d", outline)], |_| ());
-    }
-}
-
-fn label(page: &mut Markup, class: &str, style: &str, text: &str) {
-    page.element("span", &[("class", class), ("style", style)], |page| page.text(text));
 }
 
 fn left(at: Duration, end: Duration) -> String {

@@ -1,10 +1,12 @@
 //! The runs as one page, with no script and nothing to fetch.
 
+use maud::{Markup, html};
+
 use super::SimulationReport;
 use super::chart::{CHARTS, COLOURS, draw_marks};
 use super::figures::FIGURES;
 use super::steps::{Listed, marks};
-use crate::report::html::{Markup, document, list, pod_reasons};
+use crate::report::html::{document, list, pod_reasons};
 use crate::report::words::{count, grouped};
 
 const MOST_ROWS: usize = 12;
@@ -15,140 +17,132 @@ const LEGEND: &str = "Point at a chart for its values, and at a number for the s
 
 impl SimulationReport {
     pub(crate) fn html(&self) -> String {
-        document("Bayplan simulation", include_str!("page.css"), |page| {
-            page.leaf("h1", "", &self.headline());
-            self.key(page);
-            self.figures(page);
-            self.trouble_panels(page);
-            let steps = self.listed_steps();
-            self.charts(page, &steps);
-            page.nest("div", "columns", |page| {
-                timeline(page, &steps);
-                page.nest("div", "", |page| self.tally_tables(page));
-            });
-            list(page, "panel warn", "Warnings", self.warnings());
-            page.nest("footer", "muted", |page| {
-                page.leaf("p", "", &self.notes().join(" "));
-                for (name, run) in self.runs() {
-                    let passes = grouped(run.passes);
-                    page.leaf(
-                        "p",
-                        "",
-                        &self.about(name, "Passes", &format!("{passes}, by policy {}.", run.policy.digest)),
-                    );
+        let steps = self.listed_steps();
+        let body = html! {
+            h1 { (self.headline()) }
+            (self.key())
+            (self.figures())
+            (self.trouble_panels())
+            (self.charts(&steps))
+            .columns {
+                @if !steps.is_empty() { (timeline(&steps)) }
+                div { (self.tally_tables()) }
+            }
+            (list("panel warn", "Warnings", self.warnings()))
+            footer.muted {
+                p { (self.notes().join(" ")) }
+                @for (name, run) in self.runs() {
+                    p { (self.about(name, "Passes", &grouped(run.passes))) ", by policy " (run.policy.digest) "." }
                 }
-            });
-        })
-    }
-
-    fn key(&self, page: &mut Markup) {
-        if self.versus.is_none() {
-            return;
-        }
-        page.nest("p", "key", |page| {
-            for (colour, (name, run)) in COLOURS.into_iter().zip(self.runs()) {
-                page.nest("span", "", |page| {
-                    page.leaf("i", colour, name);
-                    page.text(&run.label);
-                });
             }
-        });
+        };
+        document("Bayplan simulation", include_str!("page.css"), &body)
     }
 
-    fn figures(&self, page: &mut Markup) {
-        page.nest("div", "figures totals", |page| {
-            for figure in &FIGURES {
-                page.nest("div", "", |page| {
-                    page.leaf("span", "", figure.name);
-                    let Some(second) = &self.versus else { return page.leaf("b", "", &figure.of(&self.first)) };
-                    for (colour, (name, run)) in COLOURS.into_iter().zip(self.runs()) {
-                        page.nest("b", "compared", |page| {
-                            page.leaf("i", colour, name);
-                            page.text(&figure.of(run));
-                        });
+    fn key(&self) -> Markup {
+        html! {
+            @if self.versus.is_some() {
+                p.key {
+                    @for (colour, (name, run)) in COLOURS.into_iter().zip(self.runs()) {
+                        span { i class=(colour) { (name) } (run.label) }
                     }
-                    match figure.change(&self.first, second).as_str() {
-                        "" => page.leaf("span", "", "the same"),
-                        change => page.leaf("span", "change", change),
-                    }
-                });
-            }
-        });
-    }
-
-    fn trouble_panels(&self, page: &mut Markup) {
-        for (name, run) in self.runs() {
-            let title =
-                if self.versus.is_some() { format!("Still waiting in {name}") } else { "Still waiting".to_owned() };
-            pod_reasons(page, "panel bad", &title, &run.end.pending);
-            if run.violations.is_empty() {
-                continue;
-            }
-            page.nest("section", "panel bad", |page| {
-                page.leaf("h2", "", &self.about(name, "Broken", &count(run.violations.len(), "invariant")));
-                for violation in &run.violations {
-                    page.nest("details", "", |page| {
-                        page.leaf("summary", "", &format!("{}: {}", violation.title(), violation.detail));
-                        page.leaf("p", "", violation.promise);
-                        page.leaf("pre", "", &violation.trace.join("\n"));
-                    });
                 }
-            });
+            }
         }
     }
 
-    fn charts(&self, page: &mut Markup, steps: &[Listed<'_>]) {
+    fn figures(&self) -> Markup {
+        html! {
+            .figures.totals {
+                @for figure in &FIGURES {
+                    div {
+                        span { (figure.name) }
+                        @if let Some(second) = &self.versus {
+                            @for (colour, (name, run)) in COLOURS.into_iter().zip(self.runs()) {
+                                b.compared { i class=(colour) { (name) } (figure.of(run)) }
+                            }
+                            @let change = figure.change(&self.first, second);
+                            @if change.is_empty() { span { "the same" } } @else { span.change { (change) } }
+                        } @else {
+                            b { (figure.of(&self.first)) }
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    fn trouble_panels(&self) -> Markup {
+        html! {
+            @for (name, run) in self.runs() {
+                (pod_reasons("panel bad", &self.titled(name, "Still waiting"), &run.end.pending))
+                @if !run.violations.is_empty() {
+                    section.panel.bad {
+                        h2 { (self.about(name, "Broken", &count(run.violations.len(), "invariant"))) }
+                        @for violation in &run.violations {
+                            details {
+                                summary { (violation.title()) ": " (violation.detail) }
+                                p { (violation.promise) }
+                                pre { (violation.trace.join("\n")) }
+                            }
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    fn charts(&self, steps: &[Listed<'_>]) -> Markup {
         let marks = marks(steps, self.first.duration);
-        page.nest("section", "charts", |page| {
-            self.key(page);
-            if !marks.is_empty() {
-                draw_marks(page, &marks, self.first.duration);
+        html! {
+            section.charts {
+                (self.key())
+                @if !marks.is_empty() { (draw_marks(&marks, self.first.duration)) }
+                @for chart in &CHARTS { (chart.draw(self, &marks)) }
             }
-            CHARTS.iter().for_each(|chart| chart.draw(page, self, &marks));
-        });
-        page.leaf("p", "muted legend", LEGEND);
+            p.muted.legend { (LEGEND) }
+        }
     }
 
-    fn tally_tables(&self, page: &mut Markup) {
-        for tally in self.tallies() {
-            page.leaf("h2", "", tally.title);
-            page.nest("table", "rows tally", |page| {
-                for (index, row) in self.tally_rows(&tally, MOST_ROWS).iter().enumerate() {
-                    let tag = if index == 0 { "th" } else { "td" };
-                    page.nest("tr", "", |page| row.iter().for_each(|cell| page.leaf(tag, "", cell)));
+    fn tally_tables(&self) -> Markup {
+        html! {
+            @for tally in self.tallies() {
+                h2 { (tally.title) }
+                table.rows.tally {
+                    @for (index, row) in self.tally_rows(&tally, MOST_ROWS).iter().enumerate() {
+                        tr { @for cell in row { @if index == 0 { th { (cell) } } @else { td { (cell) } } } }
+                    }
                 }
-            });
+            }
         }
     }
 }
 
-fn timeline(page: &mut Markup, steps: &[Listed<'_>]) {
-    let table = |page: &mut Markup, from: usize, to: usize| {
-        page.nest("table", "rows steps", |page| {
-            for (index, step) in steps.iter().enumerate().take(to).skip(from) {
-                page.nest("tr", "", |page| {
-                    let class = if step.is_fault() { "badge fault" } else { "badge" };
-                    page.nest("td", "", |page| page.leaf("span", class, &(index + 1).to_string()));
-                    page.leaf("td", "muted", &step.when);
-                    page.leaf("td", "", &step.what);
-                });
-            }
-        });
-    };
-    if steps.is_empty() {
-        return;
-    }
-    page.nest("div", "", |page| {
-        page.leaf("h2", "", "Timeline");
-        table(page, 0, MOST_OPEN_STEPS);
-        if steps.len() > MOST_OPEN_STEPS {
-            page.nest("details", "", |page| {
-                page.leaf("summary", "", &count(steps.len() - MOST_OPEN_STEPS, "more step"));
-                table(page, MOST_OPEN_STEPS, MOST_STEPS);
-                if steps.len() > MOST_STEPS {
-                    page.leaf("p", "muted", &format!("Only the first {} are listed.", grouped(MOST_STEPS)));
+fn timeline(steps: &[Listed<'_>]) -> Markup {
+    let table = |from: usize, to: usize| {
+        html! {
+            table.rows.steps {
+                @for (index, step) in steps.iter().enumerate().take(to).skip(from) {
+                    tr {
+                        td { span.badge.fault[step.is_fault()] { (index + 1) } }
+                        td.muted { (step.when) }
+                        td { (step.what) }
+                    }
                 }
-            });
+            }
         }
-    });
+    };
+    html! {
+        div {
+            h2 { "Timeline" }
+            (table(0, MOST_OPEN_STEPS))
+            @if steps.len() > MOST_OPEN_STEPS {
+                details {
+                    summary { (count(steps.len() - MOST_OPEN_STEPS, "more step")) }
+                    (table(MOST_OPEN_STEPS, MOST_STEPS))
+                    @if steps.len() > MOST_STEPS { p.muted { "Only the first " (grouped(MOST_STEPS)) " are listed." } }
+                }
+            }
+        }
+    }
 }

@@ -64,8 +64,12 @@ impl SimulationReport {
     }
 
     /// A heading about one run, which names the run if there are two.
+    fn titled(&self, name: &str, title: &str) -> String {
+        if self.versus.is_some() { format!("{title} in {name}") } else { title.to_owned() }
+    }
+
     fn about(&self, name: &str, title: &str, amount: &str) -> String {
-        if self.versus.is_some() { format!("{title} in {name}: {amount}") } else { format!("{title}: {amount}") }
+        format!("{}: {amount}", self.titled(name, title))
     }
 
     /// The answer in a line.

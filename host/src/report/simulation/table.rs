@@ -3,8 +3,7 @@
 use super::figures::FIGURES;
 use super::{NAMES, SimulationReport};
 use crate::report::screen::{BAD, BOLD, DIM, PLAIN, Screen};
-use crate::report::summary::by_reason;
-use crate::report::words::{count, some_of};
+use crate::report::words::count;
 
 const MOST_ROWS: usize = 6;
 
@@ -44,11 +43,7 @@ impl SimulationReport {
 
     fn troubles(&self, screen: &mut Screen) {
         for (name, run) in self.runs() {
-            if !run.end.pending.is_empty() {
-                screen.heading(BAD, &self.about(name, "Still waiting", &count(run.end.pending_pods, "pod")));
-                let reasons = by_reason(&run.end.pending).into_iter();
-                screen.entries(reasons.map(|(reason, pods)| (some_of(&pods, 2), reason.to_owned())), "reason");
-            }
+            screen.pod_reasons(BAD, &self.titled(name, "Still waiting"), &run.end.pending);
             if !run.violations.is_empty() {
                 screen.heading(BAD, &self.about(name, "Broken", &count(run.violations.len(), "invariant")));
                 screen.entries(run.violations.iter().map(|each| (each.title(), each.detail.clone())), "invariant");
