@@ -2,6 +2,7 @@
 //!
 //! A leader must stop when it cannot renew, and not only when it learns of a successor, so it acts until a
 //! deadline that each renewal pushes on. Only local monotonic time is compared; clocks may differ freely.
+//! `kube-lease-manager` does neither: cut off from the API server, its leader goes on leading.
 
 use std::future::poll_fn;
 use std::pin::pin;

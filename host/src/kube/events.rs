@@ -6,12 +6,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use k8s_openapi::api::core::v1::ObjectReference;
-use k8s_openapi::api::events::v1::Event;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta};
-use k8s_openapi::jiff::Timestamp;
-use kube::api::PostParams;
-use kube::runtime::events::EventType;
-use kube::{Api, Client};
+use kube::Client;
+use kube::runtime::events::{Event, EventType, Recorder, Reporter};
 use prometheus_client::metrics::counter::Counter;
 use tokio::sync::mpsc;
 
@@ -32,12 +28,11 @@ pub(crate) struct Events(Option<Arc<Queues>>);
 
 struct Queues {
     /// Pods have a queue of their own, so that a flood of them cannot crowd out a breaker.
-    about_pods: mpsc::Sender<Event>,
-    about_others: mpsc::Sender<Event>,
+    about_pods: mpsc::Sender<(Event, ObjectReference)>,
+    about_others: mpsc::Sender<(Event, ObjectReference)>,
     recent: Mutex<HashMap<u64, Instant>>,
     /// What Events about the controller as a whole are attached to.
     controller: ObjectReference,
-    identity: String,
     dropped: Counter,
 }
 
@@ -45,10 +40,12 @@ impl Events {
     pub(crate) fn start(client: Client, state: &StateMap, identity: String, dropped: Counter) -> Self {
         let (about_pods, pods) = mpsc::channel(QUEUE_LENGTH);
         let (about_others, others) = mpsc::channel(QUEUE_LENGTH);
-        tokio::spawn(write(client.clone(), pods, dropped.clone()));
-        tokio::spawn(write(client, others, dropped.clone()));
+        let reporter = Reporter { controller: "bayplan.dev/controller".to_owned(), instance: Some(identity) };
+        for queue in [pods, others] {
+            tokio::spawn(write(client.clone(), reporter.clone(), queue, dropped.clone()));
+        }
         let (recent, controller) = (Mutex::default(), state.reference());
-        Self(Some(Arc::new(Queues { about_pods, about_others, recent, controller, identity, dropped })))
+        Self(Some(Arc::new(Queues { about_pods, about_others, recent, controller, dropped })))
     }
 
     /// Queues an Event about `regarding`, or else about the controller. It never blocks, and a repeat is dropped.
@@ -87,36 +84,21 @@ impl Queues {
             recent.clear();
         }
         recent.insert(key, Instant::now());
-        slot.send(self.event(regarding, kind, reason, note));
-    }
-
-    fn event(&self, regarding: ObjectReference, kind: EventType, reason: &str, note: &str) -> Event {
-        let name = regarding.name.as_deref().unwrap_or("bayplan");
-        let stem = name[..name.floor_char_boundary(200)].trim_end_matches(['.', '-']);
-        Event {
-            metadata: ObjectMeta {
-                name: Some(format!("{stem}.{:016x}", fastrand::u64(..))),
-                namespace: Some(regarding.namespace.clone().unwrap_or_else(|| "default".to_owned())),
-                ..ObjectMeta::default()
-            },
-            event_time: Some(MicroTime(Timestamp::now())),
-            type_: Some(if kind == EventType::Warning { "Warning" } else { "Normal" }.to_owned()),
-            reason: Some(reason.to_owned()),
-            action: Some("Autoscale".to_owned()),
-            note: Some(clip(note, LONGEST_NOTE)),
-            regarding: Some(regarding),
-            reporting_controller: Some("bayplan.dev/controller".to_owned()),
-            reporting_instance: Some(self.identity.clone()),
-            ..Event::default()
-        }
+        let (reason, note) = (reason.to_owned(), Some(clip(note, LONGEST_NOTE)));
+        slot.send((Event { type_: kind, reason, note, action: "Autoscale".to_owned(), secondary: None }, regarding));
     }
 }
 
-async fn write(client: Client, mut queue: mpsc::Receiver<Event>, dropped: Counter) {
+async fn write(
+    client: Client,
+    reporter: Reporter,
+    mut queue: mpsc::Receiver<(Event, ObjectReference)>,
+    dropped: Counter,
+) {
     let mut failing = false;
-    while let Some(event) = queue.recv().await {
-        let events = Api::namespaced(client.clone(), event.metadata.namespace.as_deref().unwrap_or_default());
-        let written = events.create(&PostParams::default(), &event).await;
+    while let Some((event, regarding)) = queue.recv().await {
+        // A recorder that is kept counts a new note with an old reason as a repeat, and shows the old note.
+        let written = Recorder::new(client.clone(), reporter.clone()).publish(&event, &regarding).await;
         if let Err(error) = &written {
             dropped.inc();
             if !failing {

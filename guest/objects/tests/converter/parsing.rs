@@ -47,8 +47,11 @@ fn durations_are_read_as_go_reads_them() {
     for (text, milliseconds) in [("0", 0), ("30s", 30_000), ("1h30m", 5_400_000), ("1.5h", 5_400_000), ("1us", 1)] {
         assert_eq!(parse_duration(text), Ok(milliseconds), "{text}");
     }
-    assert_eq!(parse_duration(&format!("{}h", "9".repeat(60))), Ok(i64::MAX));
-    for text in ["", "5", "1d", "h", "-1s", "1h 30m", "1..5s", "1h30"] {
+    assert_eq!(parse_duration("30m1h30m"), Ok(7_200_000));
+    for forever in ["9999999h".to_owned(), format!("{}h", "9".repeat(60))] {
+        assert_eq!(parse_duration(&forever), Ok(i64::MAX));
+    }
+    for text in ["", "5", "1d", "h", "-1s", "1h 30m", "1..5s", "1h30", "5M", "1h.h", "١h"] {
         assert!(parse_duration(text).is_err(), "{text}");
     }
 }

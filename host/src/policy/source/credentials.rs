@@ -2,68 +2,41 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::process::Stdio;
 use std::{env, io};
 
-use anyhow::{Context, anyhow, bail};
-use base64::prelude::{BASE64_STANDARD, Engine};
+use anyhow::{Context, anyhow};
+use docker_credential::{CredentialRetrievalError, DockerCredential};
 use oci_client::Reference;
 use oci_client::secrets::RegistryAuth;
 use serde::Deserialize;
-use tokio::io::AsyncWriteExt;
-use tokio::process::Command;
+use serde_json::{Value, json};
 
 use super::Pull;
+use crate::blocking::unblock;
 
 /// The key under which Docker files Docker Hub.
 const DOCKER_HUB: &str = "https://index.docker.io/v1/";
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct DockerConfig {
-    auths: BTreeMap<String, Entry>,
-    cred_helpers: BTreeMap<String, String>,
-    creds_store: String,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Entry {
-    auth: String,
-    #[serde(alias = "Username")]
-    username: String,
-    #[serde(alias = "Secret")]
-    password: String,
-    registrytoken: String,
+/// It is data from the cluster, so the helper programs that it may name are not read.
+#[derive(Deserialize)]
+struct PullSecret {
+    #[serde(default)]
+    auths: BTreeMap<String, Value>,
 }
 
 pub(super) async fn find(reference: &Reference, options: &Pull) -> anyhow::Result<RegistryAuth> {
-    // A pull secret is data from the cluster, so the helper programs that it may name are never run.
     if let Some(secret) = &options.docker_config {
-        return parse_quietly::<DockerConfig>(secret)
-            .and_then(|config| config.listed(reference))
-            .context("bad pull secret");
+        return in_pull_secret(secret, reference).context("bad pull secret");
     }
     let Some(path) = docker_config_path() else { return Ok(RegistryAuth::Anonymous) };
-    let config = match tokio::fs::read(&path).await {
-        Ok(bytes) => parse_quietly::<DockerConfig>(&bytes),
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(DockerConfig::default()),
+    let server = reference.resolve_registry();
+    let server = if server == "index.docker.io" { DOCKER_HUB } else { server }.to_owned();
+    let found = match tokio::fs::read(&path).await {
+        Ok(config) => unblock(move || look_up(&config, &server)).await,
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(RegistryAuth::Anonymous),
         Err(error) => Err(error.into()),
     };
-    let unreadable = || format!("cannot read {}", path.display());
-    let config = config.with_context(unreadable)?;
-
-    let registry = reference.resolve_registry();
-    let helper = config.cred_helpers.get(registry).unwrap_or(&config.creds_store);
-    if !helper.is_empty() {
-        let program = format!("docker-credential-{helper}");
-        match ask_helper(&program, if registry == "index.docker.io" { DOCKER_HUB } else { registry }).await {
-            Ok(Some(entry)) => return entry.auth(),
-            Ok(None) => {}
-            Err(error) => tracing::warn!("going on without {program}: {error:#}"),
-        }
-    }
-    config.listed(reference).with_context(unreadable)
+    found.with_context(|| format!("cannot read {}", path.display()))
 }
 
 fn docker_config_path() -> Option<PathBuf> {
@@ -71,32 +44,37 @@ fn docker_config_path() -> Option<PathBuf> {
     Some(given.or_else(|| Some(dirs::home_dir()?.join(".docker")))?.join("config.json"))
 }
 
-/// None if the helper has nothing for the server.
-async fn ask_helper(program: &str, server: &str) -> anyhow::Result<Option<Entry>> {
-    let mut child =
-        Command::new(program).arg("get").stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true).spawn()?;
-    child.stdin.take().context("it has no stdin")?.write_all(server.as_bytes()).await?;
-    let output = child.wait_with_output().await?;
-    output.status.success().then(|| parse_quietly(&output.stdout)).transpose()
-}
-
-/// Serde's own messages quote the input, which here is secret.
-fn parse_quietly<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> anyhow::Result<T> {
-    serde_json::from_slice(bytes)
-        .map_err(|error| anyhow!("unexpected JSON at line {}, column {}", error.line(), error.column()))
-}
-
-impl DockerConfig {
-    /// The entry that names the registry and, of those, the longest part of the repository.
-    fn listed(&self, reference: &Reference) -> anyhow::Result<RegistryAuth> {
-        let wanted = format!("{}/{}/", reference.resolve_registry(), reference.repository());
-        let scopes = self.auths.iter().map(|(key, entry)| (scope(key), entry));
-        let best = scopes.filter(|(scope, _)| wanted.starts_with(scope)).max_by_key(|(scope, _)| scope.len());
-        best.map_or(Ok(RegistryAuth::Anonymous), |(_, entry)| entry.auth())
+fn look_up(config: &[u8], server: &str) -> anyhow::Result<RegistryAuth> {
+    use CredentialRetrievalError::{ConfigReadError, HelperCommunicationError, HelperFailure, NoCredentialConfigured};
+    match docker_credential::get_credential_from_reader(config, server) {
+        Ok(DockerCredential::UsernamePassword(user, password)) => Ok(RegistryAuth::Basic(user, password)),
+        // A helper also fails when it has nothing for the server, as for a public registry.
+        Ok(DockerCredential::IdentityToken(_)) | Err(NoCredentialConfigured | HelperFailure { .. }) => {
+            Ok(RegistryAuth::Anonymous)
+        }
+        Err(HelperCommunicationError) => {
+            tracing::warn!("going on without the Docker credential helper for {server}, which cannot be run");
+            Ok(RegistryAuth::Anonymous)
+        }
+        Err(ConfigReadError) => Err(anyhow!("it is not a Docker config in JSON")),
+        Err(error) => Err(error.into()),
     }
 }
 
-/// `HOST/` or `HOST/PATH/`, from any of the ways that configs write it.
+/// As for a kubelet, the entry counts that names the registry and the longest part of the repository.
+fn in_pull_secret(secret: &[u8], reference: &Reference) -> anyhow::Result<RegistryAuth> {
+    // Serde's own messages quote the input.
+    let PullSecret { auths } = serde_json::from_slice(secret)
+        .map_err(|error| anyhow!("unexpected JSON at line {}, column {}", error.line(), error.column()))?;
+    let wanted = format!("{}/{}/", reference.resolve_registry(), reference.repository());
+    let entries = auths.iter().filter(|(key, _)| wanted.starts_with(&scope(key)));
+    let Some((key, entry)) = entries.max_by_key(|(key, _)| scope(key).len()) else {
+        return Ok(RegistryAuth::Anonymous);
+    };
+    look_up(json!({"auths": {key: entry}}).to_string().as_bytes(), key)
+}
+
+/// `HOST/` or `HOST/PATH/`, from any of the ways that secrets write it.
 fn scope(key: &str) -> String {
     let key = key.split_once("://").map_or(key, |(_, rest)| rest).trim_end_matches('/');
     let (host, path) = key.split_once('/').unwrap_or((key, ""));
@@ -104,27 +82,9 @@ fn scope(key: &str) -> String {
     if ["", "v1", "v2"].contains(&path) { format!("{host}/") } else { format!("{host}/{path}/") }
 }
 
-impl Entry {
-    fn auth(&self) -> anyhow::Result<RegistryAuth> {
-        if !self.registrytoken.is_empty() {
-            Ok(RegistryAuth::Bearer(self.registrytoken.clone()))
-        } else if !self.auth.is_empty() {
-            let pair = BASE64_STANDARD.decode(&self.auth).ok().and_then(|bytes| String::from_utf8(bytes).ok());
-            let Some((user, password)) = pair.as_deref().and_then(|pair| pair.split_once(':')) else {
-                bail!("`auth` is not USER:PASSWORD in base64")
-            };
-            Ok(RegistryAuth::Basic(user.into(), password.into()))
-        } else if !self.username.is_empty() {
-            Ok(RegistryAuth::Basic(self.username.clone(), self.password.clone()))
-        } else {
-            Ok(RegistryAuth::Anonymous)
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use base64::prelude::{BASE64_STANDARD, Engine};
 
     use super::*;
 
@@ -138,13 +98,13 @@ mod tests {
         let secret = json!({"auths": {
             "https://registry.example/v2/": {"auth": BASE64_STANDARD.encode("all:a:b")},
             "registry.example/team": {"username": "team", "password": "c"},
-            DOCKER_HUB: {"registrytoken": "d"},
-        }});
+            DOCKER_HUB: {"username": "hub", "password": "d"},
+        }, "credsStore": "never-run", "credHelpers": {"registry.example/team": "never-run"}});
         for (reference, expected) in [
             ("registry.example/policy", RegistryAuth::Basic("all".into(), "a:b".into())),
             ("registry.example/team/policy", RegistryAuth::Basic("team".into(), "c".into())),
             ("registry.example/teammate/policy", RegistryAuth::Basic("all".into(), "a:b".into())),
-            ("team/policy", RegistryAuth::Bearer("d".into())),
+            ("team/policy", RegistryAuth::Basic("hub".into(), "d".into())),
             ("registry.example.test/policy", RegistryAuth::Anonymous),
             ("registry.example:5000/policy", RegistryAuth::Anonymous),
         ] {
