@@ -73,6 +73,8 @@ fn counts_options_and_constraints_decide_how_many_pods_fit() {
         (exactly(&x, "adminAccess: true"), &[X], i64::MAX),
         (either(""), &[X, Y], 2),
         (either("count: 2"), &[X, Y], 0),
+        (either("count: 2"), &[X, Y, Y], 1),
+        (either("count: 2"), &[X, X, X, Y, Y, Y], 2),
         (one_socket.clone(), &[X, Y], 0),
         (one_socket, &[X, X, X, Y], 1),
     ] {
@@ -141,4 +143,20 @@ fn the_built_in_catalog_knows_its_nvidia_gpus() {
         amount(&listed.allocatable, "devices/gpu.nvidia.com")
     };
     assert_eq!(["g6.xlarge", "g6.12xlarge", "g5.xlarge", "m5.large"].map(offered), [1, 4, 0, 0]);
+}
+
+#[test]
+fn a_claim_that_any_device_suits_counts_against_those_that_a_waiting_one_needs() {
+    let choosy = exactly("device.attributes['d.io'].model == 'Y2'", "count: 2");
+    let template = format!("ResourceClaimTemplate u: spec: {{spec: {{devices: {{{choosy}}}}}}}");
+    let pod = "Pod q: spec: {resourceClaims: [{name: c, resourceClaimTemplateName: u}]}";
+    for (devices, fit_together) in [(&[X, Y, Y][..], false), (&[X, Y, Y, Y], true), (&[Y, Y, Y], true)] {
+        let built = claiming(&exactly("true", ""), devices, &[&template, pod]);
+        let [lax, choosy] = ["p", "q"].map(|pod| &built.shape(pod).requests);
+        let offered = &built.node("one").allocatable;
+        let mut counts = choosy.iter().filter(|(name, _)| name != keys::PODS);
+        assert_eq!(counts.all(|(name, need)| need + amount(lax, name) <= amount(offered, name)), fit_together);
+        assert!(room(&built) > 0);
+    }
+    assert_eq!(room(&claiming(&exactly("true", "count: 3"), &[X, Y, Y], &[&template, pod])), 1);
 }

@@ -11,26 +11,13 @@ use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::inventory::{Inventory, Kinds};
+use super::measure::{Measure, SHARES, Set, count, has_a_choice};
 use super::uses::Wishes;
 use crate::devices::{Ask, Expression, Wish};
 use crate::model::claims::ClaimSpec;
-use crate::model::device::Attribute;
 
 /// Each count widens every pod's need in the planner.
 const MOST_LANES_A_DRIVER: usize = 24;
-/// A claim for all of a machine's devices takes this many shares, and any other one.
-const SHARES: i64 = 1024;
-
-/// Some kinds of device.
-type Set = BTreeSet<usize>;
-
-#[derive(PartialEq)]
-enum Measure {
-    Count(Set),
-    Shares(Set),
-    /// How often these counts can be had of devices with one value. The values are by kind.
-    Agreeing(Vec<(Set, i64)>, Vec<Option<Attribute>>),
-}
 
 /// What one claim comes to.
 #[derive(Default)]
@@ -55,10 +42,21 @@ struct Choice<'w> {
     /// What that option selects, and what it and the other options of its size do.
     first: Set,
     any: Set,
+    /// Those options, if some machine has devices of several and the request must be met from one.
+    apart: Vec<Set>,
 }
 
-fn count(kinds: &Kinds, set: &Set) -> i64 {
-    kinds.iter().filter(|(kind, _)| set.contains(kind)).map(|(_, count)| count).sum()
+impl Choice<'_> {
+    /// A request for all takes at least one.
+    fn size(&self) -> i64 {
+        self.ask.count.unwrap_or(1).into()
+    }
+}
+
+/// The claims of some pods that are alike.
+pub(super) struct Claimant<'a> {
+    pub(super) claims: Vec<&'a ClaimSpec>,
+    pub(super) is_waiting: bool,
 }
 
 struct Selections<'i, 'w> {
@@ -102,12 +100,24 @@ impl<'w> Selections<'_, 'w> {
         let has_one_option = |kinds: &Kinds| alike.iter().any(|set| count(kinds, set) == count(kinds, &any));
         let is_exact =
             alike.len() == 1 || ask.count == Some(1) || self.inventory.machines().into_iter().all(has_one_option);
-        Ok(Choice { ask, any: if is_exact { any } else { sets[chosen].clone() }, first: sets[chosen].clone() })
+        let first = sets[chosen].clone();
+        Ok(match ask.count {
+            _ if is_exact => Choice { ask, first, any, apart: Vec::new() },
+            Some(2..) if ask.matches.is_empty() => {
+                Choice { ask, first, any, apart: alike.into_iter().cloned().collect() }
+            }
+            _ => Choice { ask, any: first.clone(), first, apart: Vec::new() },
+        })
     }
 }
 
 impl<'a> Lanes<'a> {
-    pub(super) fn new(inventory: &Inventory, wishes: &Wishes<'a>, backed: &[(String, Ask<'_>)]) -> Self {
+    pub(super) fn new(
+        inventory: &Inventory,
+        wishes: &Wishes<'a>,
+        claimants: &[Claimant<'_>],
+        backed: &[(String, Ask<'_>)],
+    ) -> Self {
         let (mut lanes, mut selections) = (Self::default(), Selections { inventory, known: FxHashMap::default() });
         let backed = Vec::from_iter(backed.iter().filter_map(|(name, ask)| Some((name, selections.of(ask).ok()?))));
         let mut choices = Vec::new();
@@ -144,6 +154,10 @@ impl<'a> Lanes<'a> {
                 lanes.lanes.push((format!("device-shares/{driver}"), Measure::Shares(whole)));
             }
         }
+        let of_claim = |spec: &&ClaimSpec| wishes.get_index_of(spec).and_then(|index| choices[index].as_ref().ok());
+        let picks =
+            |each: &Claimant<'_>| (each.is_waiting, each.claims.iter().filter_map(of_claim).flatten().collect());
+        lanes.add_contests(inventory, &Vec::from_iter(claimants.iter().map(picks)));
         for (spec, choices) in wishes.keys().zip(choices) {
             let demand =
                 choices.and_then(|choices| match choices.iter().all(|choice| choice.any.is_disjoint(&tangled)) {
@@ -155,14 +169,33 @@ impl<'a> Lanes<'a> {
         lanes
     }
 
+    /// `picks` has each claimant's requests, after whether it waits. Those that run have their devices already.
+    fn add_contests(&mut self, inventory: &Inventory, picks: &[(bool, Vec<&Choice<'_>>)]) {
+        let waiting = picks.iter().filter(|(is_waiting, _)| *is_waiting).flat_map(|(_, choices)| choices);
+        let sets = BTreeSet::from_iter(waiting.filter(|choice| choice.size() > 0).map(|choice| &choice.any));
+        let machines = inventory.machines();
+        for &wanted in sets.iter().take(MOST_LANES_A_DRIVER) {
+            let is_rival = |set: &&Set| machines.iter().any(|kinds| has_a_choice(kinds, set, wanted));
+            let rivals = Vec::from_iter(sets.iter().copied().filter(is_rival).cloned());
+            let (Some(&kind), false) = (wanted.first(), rivals.is_empty()) else { continue };
+            let need = |choices: &[&Choice<'_>]| {
+                choices.iter().filter(|it| !it.any.is_disjoint(wanted)).map(|it| it.size()).sum()
+            };
+            let floor = picks.iter().map(|(_, choices)| need(choices)).max().unwrap_or(0);
+            let name = format!("{}{}#{}", keys::DEVICES, inventory.kinds[kind].driver, self.lanes.len());
+            self.lanes.push((name, Measure::Contested { wanted: wanted.clone(), rivals, floor }));
+        }
+    }
+
     fn demand(&mut self, choices: &[Choice<'_>], inventory: &Inventory) -> Demand {
         let (mut demand, mut agreeing) = (Demand::default(), BTreeMap::<_, Vec<_>>::new());
-        for Choice { ask, first, any } in choices {
+        for choice @ Choice { ask, first, any, apart } in choices {
             demand.labels.push(self.label(any, ask));
             demand.preferred.extend((first != any).then(|| self.label(first, ask)));
             for (name, measure) in self.lanes.iter().filter(|_| !any.is_empty()) {
                 let amount = match (measure, ask.count) {
-                    (Measure::Count(set), count) if any.is_subset(set) => count.unwrap_or(1).into(),
+                    (Measure::Count(set), _) if any.is_subset(set) => choice.size(),
+                    (Measure::Contested { wanted, .. }, _) if !any.is_disjoint(wanted) => choice.size(),
                     (Measure::Shares(set), count) if any.is_subset(set) => {
                         count.map_or(SHARES, |count| count.min(1).into())
                     }
@@ -170,8 +203,11 @@ impl<'a> Lanes<'a> {
                 };
                 add_resources(&mut demand.need, &[(name.clone(), amount)], 1);
             }
+            if !apart.is_empty() {
+                self.count_one(&mut demand, "option", Measure::OneOption(apart.clone(), choice.size()));
+            }
             for constraint in ask.matches.iter().filter(|_| ask.count != Some(0)) {
-                agreeing.entry(*constraint).or_default().push((any.clone(), i64::from(ask.count.unwrap_or(1))));
+                agreeing.entry(*constraint).or_default().push((any.clone(), choice.size()));
             }
         }
         for ((_, attribute), parts) in agreeing {
@@ -179,13 +215,18 @@ impl<'a> Lanes<'a> {
                 parts,
                 inventory.kinds.iter().map(|kind| kind.attribute(attribute).cloned()).collect(),
             );
-            let lane = self.lanes.iter().position(|(_, known)| *known == measure).unwrap_or_else(|| {
-                self.lanes.push((format!("sets-of-devices-with-one/{attribute}#{}", self.lanes.len()), measure));
-                self.lanes.len() - 1
-            });
-            add_resources(&mut demand.need, &[(self.lanes[lane].0.clone(), 1)], 1);
+            self.count_one(&mut demand, attribute, measure);
         }
         demand
+    }
+
+    /// Adds one set of devices that must have `shared` in common.
+    fn count_one(&mut self, demand: &mut Demand, shared: &str, measure: Measure) {
+        let lane = self.lanes.iter().position(|(_, known)| *known == measure).unwrap_or_else(|| {
+            self.lanes.push((format!("sets-of-devices-with-one/{shared}#{}", self.lanes.len()), measure));
+            self.lanes.len() - 1
+        });
+        add_resources(&mut demand.need, &[(self.lanes[lane].0.clone(), 1)], 1);
     }
 
     /// The label of the machines that have a device of the set. It reads well in a reason.
@@ -210,24 +251,7 @@ impl<'a> Lanes<'a> {
 
     /// What a machine has left of each count.
     pub(super) fn offered(&self, all: &Kinds, free: &Kinds) -> Resources {
-        let amount = |measure: &Measure| match measure {
-            Measure::Count(set) => count(free, set),
-            Measure::Shares(set) => SHARES * count(all, set).min(1) - i64::from(count(free, set) < count(all, set)),
-            Measure::Agreeing(parts, values) => {
-                let mut by_value = BTreeMap::<_, Kinds>::new();
-                for (kind, count) in free {
-                    values[*kind].iter().for_each(|value| _ = by_value.entry(value).or_default().insert(*kind, *count));
-                }
-                let needed = |set: &Set| {
-                    parts.iter().filter(|(other, _)| !other.is_disjoint(set)).map(|(_, it)| it).sum::<i64>().max(1)
-                };
-                by_value
-                    .values()
-                    .map(|kinds| parts.iter().map(|(set, _)| count(kinds, set) / needed(set)).min().unwrap_or(0))
-                    .sum()
-            }
-        };
-        self.lanes.iter().map(|(name, measure)| (name.clone(), amount(measure))).collect()
+        self.lanes.iter().map(|(name, measure)| (name.clone(), measure.amount(all, free))).collect()
     }
 }
 

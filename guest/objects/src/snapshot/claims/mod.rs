@@ -3,6 +3,7 @@
 
 mod inventory;
 mod lanes;
+mod measure;
 mod uses;
 
 use std::sync::Arc;
@@ -18,7 +19,7 @@ use super::node_rules::terms;
 use crate::warning::Absences;
 use crate::{Lessons, Pod};
 use inventory::{Inventory, Kinds};
-use lanes::Lanes;
+use lanes::{Claimant, Lanes};
 use uses::Part;
 pub(super) use uses::Uses;
 
@@ -44,7 +45,10 @@ impl<'a> Sources<'a> {
         let asks = wishes.values().flatten().flatten().flatten().chain(backed.iter().map(|(_, ask)| ask));
         let (taken, asks) = (self.cluster.taken(), Vec::from_iter(asks));
         let inventory = Inventory::new(self, &asks, &taken, lessons, snapshot);
-        let lanes = Lanes::new(&inventory, &wishes, &backed);
+        let mut claimants = Vec::from_iter(uses.claims().map(|claims| Claimant { claims, is_waiting: false }));
+        let waiting = snapshot.pods.iter().filter(|pod| pod.node.is_none());
+        waiting.filter_map(|pod| of_groups[pod.group as usize]).for_each(|used| claimants[used].is_waiting = true);
+        let lanes = Lanes::new(&inventory, &wishes, &claimants, &backed);
         let mut needs = vec![Resources::new(); snapshot.groups.len()];
         for ((group, used), need) in snapshot.groups.iter_mut().zip(of_groups).zip(&mut needs) {
             let backed = backed.iter().map(|(name, _)| (name.clone(), amount(&group.shape.requests, name)));

@@ -88,11 +88,16 @@ impl<'a> Uses<'a> {
         }
     }
 
+    /// For each use, the claims that are counted.
+    pub(super) fn claims(&self) -> impl Iterator<Item = Vec<&'a ClaimSpec>> {
+        let wanted = |(_, part): &(_, Part<'a>)| if let Part::Wanted { spec, .. } = part { Some(*spec) } else { None };
+        self.all.iter().map(move |parts| parts.iter().filter_map(wanted).collect())
+    }
+
     pub(super) fn wishes(&self, cluster: &'a Cluster, absences: &mut Absences) -> Wishes<'a> {
         let mut wishes = Wishes::default();
-        for (_, part) in self.all.iter().flatten() {
-            let Part::Wanted { spec, .. } = part else { continue };
-            wishes.entry(*spec).or_insert_with(|| {
+        for spec in self.claims().flatten() {
+            wishes.entry(spec).or_insert_with(|| {
                 cluster.wish(spec).map_err(|(why, missing)| {
                     missing.into_iter().for_each(|(kind, key)| absences.note(kind, &key));
                     why
