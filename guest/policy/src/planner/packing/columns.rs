@@ -2,6 +2,7 @@
 
 use wide::f32x8;
 
+use super::exact::Miss;
 use super::knapsack::{Knapsack, Market, Search};
 use super::scan::{BLOCK, Table, gather};
 use super::simplex::{Column, Simplex};
@@ -18,6 +19,8 @@ const LARGE_GAIN: f64 = 0.1;
 /// So loads are sought at prices that lean this far towards a running mean, which moves at `DRIFT`.
 const CALM: f64 = 0.97;
 const DRIFT: f32 = 0.015;
+/// Where machines hold many pieces, the exact search is cut short and finds nothing. A sweep ends after this many such in a row.
+const VAIN_SEARCHES: u32 = 8;
 
 /// Sweeps the machines, greedily and then exactly, until that saves less than `negligible` or `steps` are spent.
 pub(super) fn generate(
@@ -110,12 +113,20 @@ impl Generator<'_, '_> {
     fn sweep_exactly(&mut self) {
         let mut cost = f64::INFINITY;
         while std::mem::replace(&mut cost, self.simplex.cost()) - cost > self.negligible {
+            let mut in_vain = 0;
             for index in 0..self.knapsacks.len() {
                 if self.is_spent() {
                     return;
                 }
-                let column = self.knapsacks[index].fill_exactly(self.demands, &self.simplex.prices, self.search);
-                column.and_then(|column| self.simplex.offer(&column));
+                let found = self.knapsacks[index].fill_exactly(self.demands, &self.simplex.prices, self.search);
+                match found.map(|column| self.simplex.offer(&column)) {
+                    Ok(Some(_)) => in_vain = 0,
+                    Err(Miss::CutShort) => in_vain += 1,
+                    Ok(None) | Err(Miss::NoneExists) => {}
+                }
+                if in_vain == VAIN_SEARCHES {
+                    break;
+                }
             }
             self.simplex.optimise(self.simplex.steps + self.a_few_pivots);
         }

@@ -14,7 +14,7 @@ use super::stock::{Demand, Stock};
 use super::{Bin, columns};
 
 /// Each round buys at least this share of the remaining cost, so rounds are few.
-const SHARE_PER_ROUND: f64 = 0.35;
+const SHARE_PER_ROUND: f64 = 0.6;
 /// A machine that real pieces fill to less than this share of its planned worth is not bought.
 const FAITHFUL: f64 = 0.97;
 /// The loose dive is stricter, as the exact one is there to do better.

@@ -15,6 +15,13 @@ pub(super) struct Good {
     pub(super) per_machine: u32,
 }
 
+/// Why a search gave no load.
+#[derive(Debug, PartialEq)]
+pub(super) enum Miss {
+    NoneExists,
+    CutShort,
+}
+
 /// The most that any of some goods is worth for a unit of each lane, and for a unit of weighted room.
 #[derive(Clone, Copy, Default)]
 struct Rates {
@@ -43,7 +50,7 @@ pub(super) fn best_load(
     bar: f64,
     is_allowed: impl FnMut(&[(usize, u32)]) -> bool,
     steps: &mut u64,
-) -> Option<Vec<(usize, u32)>> {
+) -> Result<Vec<(usize, u32)>, Miss> {
     let value = |good: &Good| good.price / weigh(&good.need, weights);
     goods.sort_by(|a, b| value(b).total_cmp(&value(a)));
     let (mut rates, mut most) = (vec![Rates::default(); goods.len()], Rates::default());
@@ -55,7 +62,7 @@ pub(super) fn best_load(
     let mut tree = Tree { goods, rates, weights: *weights, is_allowed, load: Vec::new(), best: None, bar, nodes: 0 };
     tree.extend(0, room, 0.0);
     *steps += (u64::from(tree.nodes) + goods.len() as u64) * STEPS_PER_NODE;
-    tree.best
+    tree.best.ok_or(if tree.nodes < MOST_NODES { Miss::NoneExists } else { Miss::CutShort })
 }
 
 fn weigh(amounts: &Amounts, weights: &Amounts) -> f64 {
@@ -119,7 +126,7 @@ mod tests {
             let mut search = |bar: f64| best_load(&mut goods, (&room, &[1.0; LANES]), bar, |_| true, &mut 0);
 
             let worth: f64 = search(0.0).unwrap().iter().map(|&(row, copies)| prices[row] * f64::from(copies)).sum();
-            assert_eq!((worth, search(most)), (most, None), "seed {seed}");
+            assert_eq!((worth, search(most)), (most, Err(Miss::NoneExists)), "seed {seed}");
         }
     }
 }

@@ -5,7 +5,7 @@ use std::array;
 use wide::f32x8;
 
 use super::crowding::Crowding;
-use super::exact::{self, Good};
+use super::exact::{self, Good, Miss};
 use super::lanes::{Amounts, LANES, copies_in, take};
 use super::problem::Kind;
 use super::random::Sequence;
@@ -130,7 +130,12 @@ impl Knapsack {
     }
 
     /// The best load at `prices` that is worth more than the machine costs, as far as a short exact search shows.
-    pub(super) fn fill_exactly(&self, demands: &[Demand<'_>], prices: &[f64], search: &mut Search) -> Option<Column> {
+    pub(super) fn fill_exactly(
+        &self,
+        demands: &[Demand<'_>],
+        prices: &[f64],
+        search: &mut Search,
+    ) -> Result<Column, Miss> {
         let good = |row: usize| Good {
             row,
             need: self.need(&demands[row]),
@@ -144,7 +149,7 @@ impl Knapsack {
         };
         let weights = array::from_fn(|lane| self.scarcity[lane] / self.room[lane]);
         let load = exact::best_load(&mut goods, (&self.room, &weights), self.cost, is_allowed, &mut search.steps)?;
-        Some(Column { kind: self.kind, cost: self.cost, load })
+        Ok(Column { kind: self.kind, cost: self.cost, load })
     }
 
     /// Keeps taking the row that is worth most for the room that it uses, weighing room by how little is left.

@@ -10,6 +10,8 @@ use super::problem::Problem;
 
 /// A packing this close to the worth of its pieces is left alone.
 const CLOSE_ENOUGH: f64 = 1.002;
+/// One that costs this share more than that gets the whole budget, and a closer one less in proportion.
+const WIDE_GAP: f64 = 0.01;
 const MOST_MACHINES_AT_ONCE: usize = 6;
 
 /// Packs the whole problem. The bins that give most for their cost come first.
@@ -29,7 +31,8 @@ pub(super) fn solve(problem: &Problem<'_>, steps: u64) -> Vec<Bin> {
     let mut bins: Vec<(f64, Bin)> = bins.into_iter().map(rated).collect();
     bins.sort_by(|a, b| b.0.total_cmp(&a.0));
 
-    let (limit, mut failures) = (search.steps + steps / 3, 0);
+    let budget = (steps / 3) as f64 * ((cost / goal - 1.0) / WIDE_GAP).clamp(0.0, 1.0);
+    let (limit, mut failures) = (search.steps + budget as u64, 0);
     while cost > goal && search.steps < limit && bins.len() > 1 && failures < 8 + 2 * bins.len().min(24) {
         let mut taken = Vec::new();
         for _ in 0..(2 + search.sequence.below(MOST_MACHINES_AT_ONCE - 1)).min(bins.len()) {
