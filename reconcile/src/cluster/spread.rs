@@ -2,9 +2,10 @@
 //!
 //! A move is planned whole, but its pods go one by one, and the scheduler judges each as things then stand.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
-use bayplan_contract::words::topology;
+use bayplan_contract::words::{source, topology};
 use bayplan_contract::{TopologyRule, keys, lookup};
 use bayplan_objects::{Cluster, Demands, Node, Pod};
 
@@ -21,8 +22,13 @@ fn domain(node: &Node, key: &str) -> Option<String> {
 fn counts(rule: &TopologyRule, demands: &Demands, pod: &Pod, objects: &Cluster) -> BTreeMap<String, i64> {
     let (shape, mut domains, mut counts) = (&demands.shape, BTreeMap::new(), BTreeMap::new());
     for (name, node) in objects.nodes().iter() {
-        let label = |key: &str| if key == keys::NODE_NAME { Some(name) } else { node.meta.label(key) };
-        let mut own_rules = shape.node_rules.iter().filter(|it| it.weight == 0 && !it.source.starts_with("volume"));
+        let canonical = LazyCell::new(|| node.canonical_labels());
+        let label = |key: &str| match key {
+            keys::NODE_NAME => Some(name),
+            _ => node.meta.label(key).or_else(|| lookup(&canonical, key)),
+        };
+        let mut own_rules =
+            shape.node_rules.iter().filter(|it| it.weight == 0 && !it.source.starts_with(source::VOLUME));
         let taints: Vec<_> =
             node.taints.iter().filter(|taint| rule.honor_taints && taint.key != keys::STARTING).cloned().collect();
         let is_counted =
@@ -59,5 +65,33 @@ impl Spreads {
             let here = domain(node, &rule.key).map(|domain| counts.get(&domain).copied().unwrap_or(0));
             here.is_some_and(|here| here + i64::from(*counts_itself) - least.unwrap_or(&0) <= rule.max_skew.into())
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use bayplan_objects::{Kind, Object};
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_pod_that_selects_nodes_by_another_name_of_a_label_keeps_its_spread() {
+        let (mut objects, family) = (Cluster::default(), "eks.amazonaws.com/instance-family");
+        for zone in ["a", "b"] {
+            let node = json!({"metadata": {"name": zone, "labels": {keys::ZONE: zone, family: "m5"}}});
+            objects.insert(Object::from_value(Kind::Node, &node).unwrap());
+        }
+        let spread = json!({
+            "maxSkew": 1, "topologyKey": keys::ZONE, "whenUnsatisfiable": "DoNotSchedule",
+            "labelSelector": {"matchLabels": {"app": "web"}},
+        });
+        for (name, node) in [("stays", "a"), ("moves", "b")] {
+            let spec = json!({"nodeName": node, "nodeSelector": {family: "m5"}, "topologySpreadConstraints": [spread]});
+            let pod = json!({"metadata": {"name": name, "labels": {"app": "web"}}, "spec": spec});
+            objects.insert(Object::from_value(Kind::Pod, &pod).unwrap());
+        }
+        let spreads = Spreads::without(objects.pods().get("default/moves").unwrap(), &objects);
+        assert_eq!(["a", "b"].map(|node| spreads.allow(objects.nodes().get(node).unwrap())), [false, true]);
     }
 }
