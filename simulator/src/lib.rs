@@ -10,7 +10,7 @@
 //! ```
 //!
 //! Everything happens on one queue of timed events, and all chance comes from one seed, so a run can be
-//! replayed exactly. The invariants read only the modelled world, never the controller's state.
+//! replayed exactly. The invariants read the modelled world and what the rules have ruled, never the controller's state.
 #![doc(hidden)]
 
 mod agenda;

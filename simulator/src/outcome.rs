@@ -75,9 +75,6 @@ macro_rules! invariants {
         pub enum Invariant { $(#[doc = $promise] $variant,)+ }
 
         impl Invariant {
-            /// Every one.
-            pub const ALL: &[Self] = &[$(Self::$variant,)+];
-
             /// Its name in reports.
             pub fn name(self) -> &'static str {
                 match self { $(Self::$variant => $name,)+ }
@@ -94,7 +91,7 @@ macro_rules! invariants {
 invariants! {
     NoOrphans "no-orphans" "No machine lacks a Launch for long.",
     BoughtOnce "bought-once" "No pod is bought for twice.",
-    Limits "limits" "No disruption budget, pool budget, limit or cap is broken.",
+    Limits "limits" "No pool budget, pool limit or cap is passed.",
     Protection "protection" "No protected pod is evicted, no busy machine given back, and no foreign node touched.",
     DestinationReady "destination-ready" "No pod is evicted unless a node that can run it is ready.",
     Availability "availability" "No workload loses more than one replica or a quarter of them to evictions at once.",

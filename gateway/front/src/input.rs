@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use bayplan_objects::{Cluster, Kind, Node, Object, ParseError, Pod, Translation, translate, upgrade};
+use bayplan_objects::{Cluster, Kind, Node, Object, ParseError, Pod, Translation, translate};
 use serde_json::Value;
 
 /// Parses an argument and has `read` read it. Every error starts with the argument's name.
@@ -17,11 +17,8 @@ pub(crate) fn cluster(objects: &str, wanted: fn(Kind) -> bool) -> Result<Cluster
     let mut add = |api_version: &str, kind: &str, value: &Value| {
         let objects = match Kind::of(api_version, kind) {
             Some(kind) if !wanted(kind) => Vec::new(),
-            Some(kind) if api_version == kind.api_version() => vec![read(kind, value)?],
-            Some(kind) => {
-                let mut upgraded = value.clone();
-                upgrade(kind, api_version, &mut upgraded).map_err(|error| named(kind.name(), value, error))?;
-                vec![read(kind, &upgraded)?]
+            Some(known) => {
+                vec![Object::from_version(known, api_version, value).map_err(|error| named(kind, value, error))?]
             }
             None if !wanted(Kind::Deployment) => Vec::new(),
             None => match translate(api_version, kind, value).map_err(|error| named(kind, value, error))? {

@@ -167,12 +167,12 @@ impl InstanceType {
     /// How much speaks against a machine of this offering coming: others like it that were lately sold out or did not
     /// join, and a zone whose nodes have fallen silent. 0 if nothing does.
     pub fn doubt(&self, offering: &Offering) -> u32 {
-        self.rating(DOUBT, offering)
+        self.of_offering(DOUBT, offering).unwrap_or(0)
     }
 
     /// A doubt that has lapsed, and that nothing has disproved. The offering may be tried, but an equal one is better.
     pub fn suspicion(&self, offering: &Offering) -> u32 {
-        self.rating(SUSPICION, offering)
+        self.of_offering(SUSPICION, offering).unwrap_or(0)
     }
 
     #[doc(hidden)]
@@ -180,9 +180,9 @@ impl InstanceType {
         set_pair(&mut self.extensions, &[SUSPICION, zone, "/", capacity_type].concat(), &suspicion.to_string());
     }
 
-    fn rating(&self, prefix: &str, offering: &Offering) -> u32 {
+    pub(crate) fn of_offering(&self, prefix: &str, offering: &Offering) -> Option<u32> {
         let is_it = |(name, _): &(&str, &str)| name.rsplit_once('/') == Some((&offering.zone, &offering.capacity_type));
-        under(&self.extensions, prefix).find(is_it).and_then(|(_, doubt)| doubt.parse().ok()).unwrap_or(0)
+        under(&self.extensions, prefix).find(is_it)?.1.parse().ok()
     }
 
     #[doc(hidden)]

@@ -43,11 +43,7 @@ impl Node {
 impl InstanceType {
     /// How many nodes of the offering there can be at once, in all pools together. None for any number.
     pub fn count(&self, offering: &Offering) -> Option<u32> {
-        let is_it = |key: &str| {
-            key.strip_prefix(COUNT).and_then(|it| it.rsplit_once('/'))
-                == Some((&offering.zone, &offering.capacity_type))
-        };
-        self.extensions.iter().find(|(key, _)| is_it(key))?.1.parse().ok()
+        self.of_offering(COUNT, offering)
     }
 
     /// The commitment that its price counts against when it is bought in this way.

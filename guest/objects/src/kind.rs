@@ -89,7 +89,7 @@ for_each_kind!(declare_kind);
 impl Kind {
     /// The kind that an object's `apiVersion` and `kind` name, or none if such objects are to be skipped.
     ///
-    /// Other versions of a Kubernetes group count, and go through [`crate::upgrade`].
+    /// Other versions of a Kubernetes group count, and go through [`crate::Object::from_version`].
     pub fn of(api_version: &str, kind: &str) -> Option<Self> {
         let group = |api_version| str::rsplit_once(api_version, '/').map_or("", |(group, _)| group);
         let mut named = Self::ALL.iter().copied().filter(|each| each.name() == kind);

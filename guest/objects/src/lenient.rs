@@ -35,6 +35,7 @@ struct Coerce<V> {
 
 macro_rules! wanting {
     ($($wanted:expr => $($method:ident)+;)+) => {$($(
+        #[inline(never)]
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, D::Error> {
             self.inner.deserialize_any(Coerce { visitor, wanted: $wanted, strict: self.strict })
         }
@@ -61,6 +62,8 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for Lenient<D> {
         i8 i16 u8 u64 f32 char bytes byte_buf unit unit_struct newtype_struct tuple tuple_struct enum identifier
     }
 
+    // Inlined into one another, the models take far longer to compile.
+    #[inline(never)]
     fn deserialize_struct<V: Visitor<'de>>(
         self,
         _name: &'static str,

@@ -54,5 +54,5 @@ pub use options::Options;
 pub use quantity::{Quantities, Quantity};
 pub use selector::Selector;
 pub use snapshot::{Built, Demands, build, capacity_type_of, matches_no_type};
-pub use translation::{Floor, Translation, translate, upgrade};
+pub use translation::{Floor, Translation, translate};
 pub use warning::Warning;

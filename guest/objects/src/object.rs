@@ -26,12 +26,6 @@ impl ParseError {
     }
 }
 
-#[derive(Clone, Copy)]
-enum Source<'a> {
-    Text(&'a str),
-    Value(&'a Value),
-}
-
 macro_rules! declare_object {
     ($($kind:ident($type:ty) $table:ident $api_version:literal $plural:literal $namespaced:literal,)+) => {
         /// What a plan needs of one object. It never holds commands, environment values or Secrets.
@@ -56,8 +50,9 @@ macro_rules! declare_object {
                 match self { $(Self::$kind(object) => &mut Arc::make_mut(object).meta,)+ }
             }
 
-            fn parse(kind: Kind, source: Source<'_>) -> Result<Self, ParseError> {
-                match kind { $(Kind::$kind => view(kind, source).map(Self::$kind),)+ }
+            /// Parses JSON text as an object of `kind`. Its own `apiVersion` and `kind` are not read.
+            pub fn from_json(kind: Kind, text: &str) -> Result<Self, ParseError> {
+                match kind { $(Kind::$kind => view(kind, text).map(Self::$kind),)+ }
             }
         }
     };
@@ -65,14 +60,10 @@ macro_rules! declare_object {
 for_each_kind!(declare_object);
 
 impl Object {
-    /// Parses JSON text as an object of `kind`. Its own `apiVersion` and `kind` are not read.
-    pub fn from_json(kind: Kind, text: &str) -> Result<Self, ParseError> {
-        Self::parse(kind, Source::Text(text))
-    }
-
     /// Reads a JSON value as an object of `kind`. Its own `apiVersion` and `kind` are not read.
     pub fn from_value(kind: Kind, value: &Value) -> Result<Self, ParseError> {
-        Self::parse(kind, Source::Value(value))
+        // Every further deserializer would compile all the models once more.
+        Self::from_json(kind, &value.to_string())
     }
 
     /// `NAMESPACE/NAME`, or `NAME` for a kind without namespaces.
@@ -81,31 +72,22 @@ impl Object {
     }
 }
 
-fn view<T: View>(kind: Kind, source: Source<'_>) -> Result<Arc<T>, ParseError> {
-    let mut object: T = read(source, kind.is_ours())?;
+fn view<T: View>(kind: Kind, text: &str) -> Result<Arc<T>, ParseError> {
+    let mut object: T = read(text, kind.is_ours())?;
     object.meta_mut().settle(kind.namespaced())?;
     object.finish(kind)?;
     Ok(Arc::new(object))
 }
 
-fn read<T: DeserializeOwned>(source: Source<'_>, strict: bool) -> Result<T, ParseError> {
-    // Tracking the path slows parsing down, so text is read again with it only after a failure.
-    if let Source::Text(text) = source {
-        let mut json = serde_json::Deserializer::from_str(text);
-        if let Ok(object) = T::deserialize(Lenient { inner: &mut json, strict }) {
-            return json.end().map(|()| object).map_err(|error| ParseError::new("", error.to_string()));
-        }
+fn read<T: DeserializeOwned>(text: &str, strict: bool) -> Result<T, ParseError> {
+    let mut json = serde_json::Deserializer::from_str(text);
+    if let Ok(object) = T::deserialize(Lenient { inner: &mut json, strict }) {
+        return json.end().map(|()| object).map_err(|error| ParseError::new("", error.to_string()));
     }
-    let mut track = serde_path_to_error::Track::new();
-    let outcome = match source {
-        Source::Text(text) => {
-            let mut json = serde_json::Deserializer::from_str(text);
-            T::deserialize(Lenient { inner: serde_path_to_error::Deserializer::new(&mut json, &mut track), strict })
-        }
-        Source::Value(value) => {
-            T::deserialize(Lenient { inner: serde_path_to_error::Deserializer::new(value, &mut track), strict })
-        }
-    };
+    // Tracking the path slows parsing down, so the text is read again with it only after a failure.
+    let (mut json, mut track) = (serde_json::Deserializer::from_str(text), serde_path_to_error::Track::new());
+    let outcome =
+        T::deserialize(Lenient { inner: serde_path_to_error::Deserializer::new(&mut json, &mut track), strict });
     outcome.map_err(|error| {
         let (path, cause) = (track.path().to_string(), error.to_string());
         // The position is within this object's text, which would mislead a reader of the whole file.

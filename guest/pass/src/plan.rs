@@ -111,7 +111,7 @@ pub struct PlannedPlacement {
 pub struct PlannedRemoval {
     /// The node.
     pub node: String,
-    /// `Empty`, `Underutilized`, `Drifted`, `Expired` or `Released`.
+    /// `Empty`, `Underutilized`, `Drifted`, `Expired`, `Unhealthy` or `Released`.
     pub cause: String,
     /// Why, in the policy's words.
     pub reason: String,

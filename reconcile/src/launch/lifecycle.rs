@@ -10,7 +10,7 @@ use bayplan_objects::Node;
 use super::{GiveBack, Launch, Launches, Phase, PricedOffering, Transition, orphans, report};
 use crate::breakers::{Breakers, Setback, Workload};
 use crate::calls::{LaunchCall, Purpose, Subject};
-use crate::provider::{MachineState, ProviderError};
+use crate::provider::MachineState;
 use crate::turn::{Turn, datetime};
 use crate::{Call, Count, Failure, Reason, Reply};
 
@@ -185,9 +185,7 @@ impl Launches {
         breakers: &mut Breakers,
         cx: &mut Turn,
     ) -> Result<(), Failure> {
-        if !matches!(reply, Err(Failure::Provider(ProviderError::NotFound))) {
-            reply?;
-        }
+        super::orphans::gone(reply)?;
         cx.count(Count::Launch("never-joined"));
         if self.is_unchanged(launch) {
             self.try_next(launch, Setback::NeverJoined, why.to_string(), breakers, cx);

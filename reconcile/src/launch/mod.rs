@@ -80,7 +80,7 @@ impl Launches {
         active.filter(move |launch| launch.phase() == Phase::Removing && is_going(launch))
     }
 
-    /// Each removal that is under way, by its id, with the Launches that it drains.
+    /// The id of each removal that is under way.
     pub(crate) fn removals(&self) -> impl Iterator<Item = &String> {
         self.records.removals().keys()
     }

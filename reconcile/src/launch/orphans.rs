@@ -78,10 +78,16 @@ pub(super) fn remove_machine(id: String, cx: &mut Turn) -> bool {
     cx.call(Subject::Machine(id.clone()), Purpose::RemoveMachine(id.clone()), Call::RemoveMachine(id))
 }
 
-pub(crate) fn removed(id: String, reply: Result<Reply, Failure>, cx: &mut Turn) -> Result<(), Failure> {
-    if !matches!(reply, Err(Failure::Provider(ProviderError::NotFound))) {
-        reply?;
+/// A machine that is not found has been removed too.
+pub(super) fn gone(reply: Result<Reply, Failure>) -> Result<(), Failure> {
+    match reply {
+        Ok(_) | Err(Failure::Provider(ProviderError::NotFound)) => Ok(()),
+        Err(failure) => Err(failure),
     }
+}
+
+pub(crate) fn removed(id: String, reply: Result<Reply, Failure>, cx: &mut Turn) -> Result<(), Failure> {
+    gone(reply)?;
     cx.calls.rest(Subject::Machine(id), cx.now + LISTING_LAG);
     cx.out.relist = true;
     Ok(())

@@ -7,7 +7,6 @@ use bayplan_objects::{Booking, Object, Pod, ProvisioningRequest};
 use bayplan_reconcile::launch::{Launch, Phase};
 
 use super::calm::Calm;
-use super::evictions::has_long_been;
 use super::market::Market;
 use super::pools::Terms;
 use super::rest::{Rest, is_overdue};
@@ -93,9 +92,7 @@ fn room_for(pod: &Pod, most: u32, view: &View) -> u32 {
         host.taints.retain(|taint| {
             !(is_recent(taint.added_at) || taint.key == keys::LEAVING && is_recent(view.cloud.interrupted_at))
         });
-        let newcomers =
-            view.api.pods_on(name).filter(|other| !other.is_done() && !has_long_been(other, "PodScheduled", view));
-        newcomers.filter_map(|other| view.layout.class_of(&other.key())).for_each(|other| host.unseat(other.shape()));
+        super::evictions::unseat_newcomers(&mut host, name, view);
         while room < most && host.suits(class.shape()) && has_room(&class, &host, &[]) {
             host.seat(class.shape());
             room += 1;

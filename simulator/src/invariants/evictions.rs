@@ -135,9 +135,7 @@ fn lack_of_destination(pod: &Pod, view: &View) -> Option<&'static str> {
             && view.cloud.of_node(name).is_some_and(|machine| !machine.is_staying());
         opened.taints.retain(|taint| !(is_just_lost && taint.key == keys::LEAVING));
         let empty = Host { requested: Vec::new(), ports: Vec::new(), ..opened.clone() };
-        let newcomers =
-            view.api.pods_on(name).filter(|other| !other.is_done() && !has_long_been(other, "PodScheduled", view));
-        newcomers.filter_map(|other| view.layout.class_of(&other.key())).for_each(|other| opened.unseat(other.shape()));
+        unseat_newcomers(&mut opened, name, view);
         let has_devices =
             |stays: &dyn Fn(&str) -> bool| view.layout.devices.suffice(pod, name, &view.api.objects, stays);
         let is_settled = |key: &str| {
@@ -152,4 +150,10 @@ fn lack_of_destination(pod: &Pod, view: &View) -> Option<&'static str> {
         (true, false) => Some("no other node has room for it"),
         (true, true) => None,
     }
+}
+
+/// Takes the pods off `host` that were bound too lately for the controller to know.
+pub(super) fn unseat_newcomers(host: &mut Host, name: &str, view: &View) {
+    let newcomers = view.api.pods_on(name).filter(|pod| !pod.is_done() && !has_long_been(pod, "PodScheduled", view));
+    newcomers.filter_map(|pod| view.layout.class_of(&pod.key())).for_each(|class| host.unseat(class.shape()));
 }

@@ -16,7 +16,7 @@ use crate::api::{is_guest, is_live, is_tenant};
 use crate::cloud::Machine;
 
 const EXCLUDED_FROM_BALANCERS: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
-/// How long a machine may lack a Launch, or a pod have two.
+/// How long a machine may lack a Launch, and a lowered limit or budget take to be followed.
 const PATIENCE: i64 = 3 * MINUTE;
 /// A pool may have this many replacements an hour for each of its nodes, and for two more.
 const REPLACEMENTS_A_NODE: usize = 6;
@@ -37,12 +37,8 @@ pub(super) struct Machines {
     replacements: Hourly,
 }
 
-fn machine_id(launch: &Launch) -> String {
-    if launch.status.attempt == 0 { launch.name.clone() } else { format!("{}-{}", launch.name, launch.status.attempt) }
-}
-
 fn price(launch: &Launch, view: &View) -> Option<f64> {
-    let request = &view.cloud.machines.get(&machine_id(launch))?.request;
+    let request = &view.cloud.machines.get(&launch.machine_id())?.request;
     Some(request.offer.price? * f64::from(request.hosts()))
 }
 
@@ -143,7 +139,7 @@ impl Machines {
     }
 
     pub(super) fn inspect(&mut self, calm: &Calm, view: &View) -> Vec<Breach> {
-        let recorded: BTreeSet<String> = view.api.launches.values().map(|launch| machine_id(launch)).collect();
+        let recorded: BTreeSet<String> = view.api.launches.values().map(|launch| launch.machine_id()).collect();
         let orphans =
             view.cloud.machines.iter().filter(|(id, machine)| machine.is_staying() && !recorded.contains(*id));
         let mut complaints: Vec<_> =
@@ -200,7 +196,7 @@ pub(super) fn over_limit(id: &str, calm: &Calm, view: &View) -> Option<Breach> {
     let cost: f64 = staying().map(|it| it.request.offer.price.unwrap_or(0.0) * f64::from(it.request.hosts())).sum();
     // A replacement may stand beside the nodes that it replaces.
     let leaving = view.api.launches.values().filter(|launch| launch.status.phase > Phase::Ready);
-    let leaving: BTreeSet<String> = leaving.map(|launch| machine_id(launch)).collect();
+    let leaving: BTreeSet<String> = leaving.map(|launch| launch.machine_id()).collect();
     let kept = of_pool(pool, view).filter(|machine| machine.is_staying() && !leaving.contains(&machine.request.id));
     let terms = view.api.objects.pools().get(pool).map(|pool| Terms::of(pool));
     let limit =

@@ -1,4 +1,4 @@
-//! What our own kinds, Pool and InstanceType, have in common.
+//! What our own kinds, Pool, InstanceType and Commitment, have in common.
 
 use bayplan_contract::keys;
 use serde::Deserialize;

@@ -215,7 +215,7 @@ impl Pool {
     pub fn is_repacked(&self) -> bool {
         let disruption = &self.spec.disruption;
         disruption.consolidate_after.as_deref() != Some("Never")
-            && disruption.consolidation_policy.as_deref() != Some("WhenEmpty")
+            && disruption.consolidation_policy.as_deref() != Some(consolidation::WHEN_EMPTY)
     }
 
     /// The longest that pods may hold up the replacement of one of its nodes. None is for ever.

@@ -6,8 +6,6 @@ use crate::matcher::{Matcher, PodSelector};
 use crate::model::job_set::{JOB_KEY, JOB_NAME};
 use crate::{Cluster, Kind, Meta, Pod};
 
-pub(super) const TEMPLATE_HASH: &str = "pod-template-hash";
-
 /// Pods by the kind, namespace and name of their workload. Owners are matched by name, not UID,
 /// so that a manifest finds the pods of its live counterpart.
 ///
@@ -38,8 +36,7 @@ impl<'a> Owned<'a> {
                 return replica_set.meta.owner_named("Deployment").or_else(foreign);
             }
             // Without the ReplicaSet, its name or else the Deployment's selector has to tell.
-            let by_name = meta.label(TEMPLATE_HASH).and_then(|hash| replica_set.strip_suffix(hash)?.strip_suffix('-'));
-            by_name.or_else(|| by_selector(pod))
+            pod.deployment().map(|(name, _)| name).or_else(|| by_selector(pod))
         };
 
         let mut owned = FxHashMap::<_, Vec<&Pod>>::default();

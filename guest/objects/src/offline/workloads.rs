@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use sha1::{Digest, Sha1};
 
-use super::owners::{Owned, TEMPLATE_HASH};
+use super::owners::Owned;
 use super::{Expansion, PrepareError, set_all};
 use crate::model::pod_spec::{ClaimName, ClaimTemplate, Ephemeral, PodVolume};
 use crate::model::workload::Workload;
-use crate::{Kind, Pod, Table};
+use crate::{Kind, Pod, TEMPLATE_HASH, Table};
 
 fn live(workloads: &Table<Workload>) -> impl Iterator<Item = &Arc<Workload>> {
     workloads.values().filter(|workload| workload.meta.deleted_at.is_none())

@@ -69,8 +69,7 @@ impl Cluster {
         let (mut shapes, plain) = (Shapes::new(self), Shape::default());
         let may_be_unmodelled = !pod.spec.volumes.is_empty();
         let shape = may_be_unmodelled.then(|| shapes.of_pod(pod)).map_or(&plain, |index| &shapes.distinct[index]);
-        let selectors = self.budgets.in_namespace(&pod.meta.namespace).flat_map(|budget| &budget.spec.selector);
-        let budgets = selectors.filter(|selector| selector.matches(&pod.meta.labels)).count();
+        let budgets = self.budgets.in_namespace(&pod.meta.namespace).filter(|budget| budget.covers(pod)).count();
         let of_claim = |claim| {
             let (why, _) = self.claimed(pod, claim).and_then(|claimed| self.wish(claimed.spec)).err()?;
             Some(format!("has {} {}, {why}", source::RESOURCE_CLAIM, claim.name))

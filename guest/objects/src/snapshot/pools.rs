@@ -11,6 +11,7 @@ use bayplan_contract::{
 use jiff::tz::TimeZone;
 
 use super::{Sources, capacity_type_of};
+use crate::model::node_class::WINDOWS_BUILD;
 use crate::model::pool::{BudgetSpec, RequirementSpec, duration_or_never};
 use crate::selector::equals;
 use crate::{TaintSpec, Warning, aliases};
@@ -32,7 +33,7 @@ fn describes_machine(key: &str) -> bool {
     domain.starts_with("karpenter.")
         || domain.starts_with("topology.")
         || matches!(domain, "kubernetes.io" | "cloud.google.com" | "eks.amazonaws.com" | "kubernetes.azure.com")
-        || key == "node.kubernetes.io/windows-build"
+        || key == WINDOWS_BUILD
 }
 
 /// The labels that a pool tests and that nothing sets, each with whether the pool needs it present.

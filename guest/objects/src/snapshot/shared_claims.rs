@@ -24,7 +24,7 @@ pub(super) struct SharedClaims<'a>(IndexMap<(&'a str, &'a str), Shared<'a>, FxBu
 /// A shared claim's index, and whether the pod is tied to its other users.
 pub(super) type Use = (usize, bool);
 
-fn claims(pod: &Pod) -> impl Iterator<Item = (&str, &str)> {
+pub(super) fn claims(pod: &Pod) -> impl Iterator<Item = (&str, &str)> {
     let references = pod.spec.volumes.iter().flat_map(|volume| &volume.persistent_volume_claim);
     references.map(|reference| (pod.meta.namespace.as_str(), reference.claim_name.as_str()))
 }

@@ -180,11 +180,7 @@ impl<'a> Volumes<'a> {
     fn is_used(&self, claim: &Claim) -> bool {
         let in_use = self.in_use.get_or_init(|| {
             let bound = self.cluster.pods.values().filter(|pod| !pod.node.is_empty() && !pod.is_done());
-            let claims = bound.flat_map(|pod| {
-                let references = pod.spec.volumes.iter().flat_map(|volume| &volume.persistent_volume_claim);
-                references.map(|reference| (pod.meta.namespace.as_str(), reference.claim_name.as_str()))
-            });
-            claims.collect()
+            bound.flat_map(|pod| super::shared_claims::claims(pod)).collect()
         });
         in_use.contains(&(claim.meta.namespace.as_str(), claim.meta.name.as_str()))
     }

@@ -5,7 +5,6 @@ mod workloads;
 
 use serde_json::Value;
 
-pub use self::versions::upgrade;
 use crate::{Kind, Object, ParseError};
 
 /// What an object of an unknown kind means for a plan.

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{Kind, ParseError};
+use crate::{Kind, Object, ParseError};
 
 /// Those in which every field that is read has the place and the meaning that it has today, or is read in both.
 fn is_alike(kind: Kind, version: &str) -> bool {
@@ -18,8 +18,19 @@ fn is_alike(kind: Kind, version: &str) -> bool {
     }
 }
 
-/// Rewrites an object of `api_version`, which is not `kind`'s own, in today's form. It refuses what it would misread.
-pub fn upgrade(kind: Kind, api_version: &str, object: &mut Value) -> Result<(), ParseError> {
+impl Object {
+    /// Reads a JSON value as an object of `kind` in `api_version`. It refuses a version that it would misread.
+    pub fn from_version(kind: Kind, api_version: &str, value: &Value) -> Result<Self, ParseError> {
+        if api_version == kind.api_version() {
+            return Self::from_value(kind, value);
+        }
+        let mut value = value.clone();
+        upgrade(kind, api_version, &mut value)?;
+        Self::from_value(kind, &value)
+    }
+}
+
+fn upgrade(kind: Kind, api_version: &str, object: &mut Value) -> Result<(), ParseError> {
     let mut take = |path: &str| object.pointer_mut(path).map(Value::take).filter(|it| !it.is_null());
     match (kind, api_version.rsplit('/').next().unwrap_or_default()) {
         (Kind::NodePool, "v1beta1") => {

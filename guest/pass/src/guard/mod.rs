@@ -1,7 +1,7 @@
 //! The guard: what the host checks before it acts on a policy's word.
 //!
 //! Moves are taken in order. Each is entered into a usage as it is checked, and taken out again
-//! if any check fails. Tolerations, node rules and topology are the policy's business.
+//! if any check fails. Topology, and a waiting pod's tolerations and node rules, are the policy's business.
 
 mod gangs;
 mod journal;

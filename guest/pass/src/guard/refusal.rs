@@ -20,7 +20,7 @@ pub enum RefusalKind {
     Unknown,
     /// It buys an offering that is out of stock, or from a closed pool.
     Unavailable,
-    /// It breaks a pool's requirements, label choices or `minValues`.
+    /// It breaks a pool's requirements, label choices or `minValues`, or moves a running pod where it may not run.
     Requirements,
     /// Its pods do not fit.
     Capacity,

@@ -68,7 +68,7 @@ impl ReplacementCriteria {
     fn stand_ins(&self, fleet: &Fleet<'_, '_>) -> impl Iterator<Item = usize> {
         let (world, chosen) = (fleet.world, self.chosen);
         let same_cost = world.facts[..chosen].partition_point(|facts| facts.cost < world.facts[chosen].cost);
-        let holding = self.offers.iter_from(same_cost).filter(|&offer| fits(&self.load, &world.machines[offer].room));
+        let holding = self.offers.iter_from(same_cost).filter(|&offer| world.holds(offer, &self.load));
         holding.filter(move |&offer| {
             offer != chosen
                 && world.sites.offers[offer].extra == world.sites.offers[chosen].extra

@@ -8,7 +8,6 @@ use super::alternatives::{ReplacementCriteria, commitment, offers_for_arrivals};
 use super::fleet::Fleet;
 use super::influence::passed_over;
 use super::model::World;
-use super::packing::fits;
 use super::phrases::{counted, quantity};
 use super::rejections::{Rejections, describe_obstacle};
 use super::terms::Terms;
@@ -126,7 +125,7 @@ fn offer(world: &World<'_>, offer: usize) -> String {
 fn choice(fleet: &Fleet<'_, '_>, host: usize) -> Vec<String> {
     let (world, chosen) = (fleet.world, fleet.hosts[host].site);
     let (offers, load) = (offers_for_arrivals(fleet, host), fleet.load(host));
-    let holding = || offers.iter().filter(|&each| fits(&load, &world.machines[each].room));
+    let holding = || offers.iter().filter(|&each| world.holds(each, &load));
     let pods = counted(fleet.hosts[host].arrivals.len(), "pod");
     let mut lines = vec![format!("It goes to a new {}, with {pods} in all.", offer(world, chosen))];
     lines.extend(

@@ -43,8 +43,7 @@ pub(super) fn crowded_out(fleet: &mut Fleet<'_, '_>, start: Mark) -> Option<u32>
         fleet.unseat(planned, pod);
         let (group, least) =
             (world.group_of(pod), if fleet.is_planned(planned) { 0.0 } else { emptiness(fleet, planned) });
-        let terms =
-            Terms::over(fleet, group, world.profile(group).hard(), |_, sites| sites.intersects(&fleet.occupied));
+        let terms = Terms::among_occupied(fleet, group);
         let suits = |&host: &usize| {
             world.profile(group).hard().sites.has(fleet.hosts[host].site)
                 && fleet.has_room(host, group)

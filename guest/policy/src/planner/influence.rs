@@ -2,7 +2,6 @@
 
 use super::fleet::Fleet;
 use super::model::NO_POD;
-use super::packing::fits;
 
 /// A cheaper offer that would have done for a planned host but for a refusal or a ranking, in words.
 pub(super) fn passed_over(fleet: &Fleet<'_, '_>, host: usize) -> Option<String> {
@@ -21,7 +20,7 @@ pub(super) fn passed_over(fleet: &Fleet<'_, '_>, host: usize) -> Option<String> 
     }
     groups.extend(groups.is_empty().then_some(NO_POD));
     let (load, cost) = (fleet.load(host), |offer: usize| world.facts[offer].cost);
-    let holds = |offer: &usize| fits(&load, &world.machines[*offer].room);
+    let holds = |offer: &usize| world.holds(*offer, &load);
     let listed = |offer: usize| world.sites.offers[offer].offering.price;
 
     let refused = offers.iter().take_while(|&offer| cost(offer) < cost(chosen)).find(holds).and_then(|offer| {

@@ -45,8 +45,7 @@ pub(super) fn honour(fleet: &mut Fleet<'_, '_>, pods: &[u32]) -> Vec<u32> {
     seats.retain(|&(host, pod)| {
         let group = world.group_of(pod);
         fleet.unseat(host, pod);
-        let hard = world.profile(group).hard();
-        let belongs = Terms::over(fleet, group, hard, |_, sites| sites.intersects(&fleet.occupied)).admit(fleet, host);
+        let belongs = Terms::among_occupied(fleet, group).admit(fleet, host);
         if belongs {
             fleet.seat(host, pod)
         } else {

@@ -148,12 +148,7 @@ impl<'f, 'w, 'a> Rejections<'f, 'w, 'a> {
         let (world, group) = (self.fleet.world, self.group);
         for veto in world.vetoes(group, &self.offers) {
             let (by, why) = (veto.by, veto.reason);
-            let remedy = if by == "the policy" {
-                "change the policy or its settings"
-            } else {
-                "change the rule or its settings"
-            };
-            self.narrow(&veto.allowed, remedy, |_| {
+            self.narrow(&veto.allowed, veto.remedy, |_| {
                 (format!("{by} ({why})"), format!("{by} allows no node for it: {why}"))
             });
         }

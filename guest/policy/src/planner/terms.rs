@@ -45,13 +45,13 @@ impl<'w> Terms<'w> {
         Self { group, variant, partition, domains, ceilings, floors }
     }
 
+    /// The group's hard terms, with only the domains that have a node.
+    pub(super) fn among_occupied(fleet: &Fleet<'w, '_>, group: usize) -> Self {
+        Self::over(fleet, group, fleet.world.profile(group).hard(), |_, sites| sites.intersects(&fleet.occupied))
+    }
+
     /// With the domains of the regions that are `present`.
-    pub(super) fn over(
-        fleet: &Fleet<'w, '_>,
-        group: usize,
-        variant: &'w Variant,
-        present: impl Fn(usize, &Bits) -> bool,
-    ) -> Self {
+    fn over(fleet: &Fleet<'w, '_>, group: usize, variant: &'w Variant, present: impl Fn(usize, &Bits) -> bool) -> Self {
         let partition = &fleet.world.profile(group).partition;
         let domains_of = |rule: &Rule| {
             let counter = &fleet.world.counters[rule.counter];

@@ -17,6 +17,7 @@
 mod machines;
 mod pods;
 
+use bayplan_contract::internal::set_amount;
 use bayplan_contract::{Decisions, Launch, Pod, Removal, Snapshot, Timestamp};
 
 pub use machines::{InstanceTypeBuilder, NodeBuilder, PoolBuilder, instance_type, node, pool};
@@ -101,9 +102,4 @@ impl SnapshotBuilder {
         }
         snapshot
     }
-}
-
-fn set_amount(resources: &mut bayplan_contract::Resources, name: &str, amount: i64) {
-    resources.retain(|(listed, _)| listed != name);
-    bayplan_contract::add_resources(resources, &[(name.to_owned(), amount)], 1);
 }

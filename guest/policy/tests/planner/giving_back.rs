@@ -112,6 +112,15 @@ fn no_pod_is_moved_to_an_empty_node_that_is_about_to_go() {
 }
 
 #[test]
+fn nor_to_one_whose_only_pods_are_expendable() {
+    let mut cluster = catalog().node(node("old", &machine(2))).pod(pod("web").cpu(1500).on("old"));
+    cluster = cluster.node(node("emptied", &machine(2))).pod(pod("filler").cpu(10).priority(-100).on("emptied"));
+    let mut cluster = cluster.build();
+    (cluster.pools[0].consolidate_after, cluster.nodes[1].pods_changed_at) = (Some(60_000), Some(NOW - 1000));
+    assert_eq!(plan(&cluster).moves, []);
+}
+
+#[test]
 fn a_budget_caps_the_empty_nodes_that_go() {
     let mut cluster =
         ["n1", "n2", "n3"].iter().fold(catalog(), |cluster, name| cluster.node(node(name, &machine(2)))).build();

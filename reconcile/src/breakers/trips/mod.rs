@@ -106,7 +106,7 @@ impl fmt::Display for Workload {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Trips {
-    /// By name: `nodes`, `cost`, `rate`, or a workload's.
+    /// By name: `nodes`, `cost`, `rate`, a workload's, or `churn:` and a workload's or `pool/NAME`.
     pub tripped: BTreeMap<String, Trip>,
     /// Those of the last minute, oldest first.
     launches: Vec<Admitted>,

@@ -8,7 +8,7 @@ use super::causes::{self, Occupancy};
 use crate::planner::fleet::Fleet;
 use crate::planner::model::{World, resource_cost};
 use crate::planner::outcome::Outcome;
-use crate::planner::packing::{add_scaled, fits};
+use crate::planner::packing::fits;
 
 /// A rollout that has made no pod for this long is paused or stuck, and is not waited for.
 const ROLLOUT_PAUSE: Duration = 300_000;
@@ -66,9 +66,7 @@ pub(super) fn assess(
     let group = |pod: u32| world.group(world.group_of(pod));
     let protected = pods.iter().find_map(|&pod| group(pod).protected.as_ref());
     let protected = protected.map(|why| format!("runs a pod that {why}"));
-    pods.retain(|&pod| !group(pod).node_bound);
-    // A pod that would not have bought the node does not keep it, unless a budget speaks for it.
-    pods.retain(|&pod| !world.tenants[world.group_of(pod)].yields || !group(pod).disruption_budgets.is_empty());
+    pods.retain(|&pod| keeps_its_node(world, pod));
     let if_unneeded = if pods.is_empty() { Occupancy::Empty } else { Occupancy::Emptying };
     pods.retain(|&pod| !world.snapshot.pods[pod as usize].terminating);
     let occupancy = if pods.is_empty() { if_unneeded } else { Occupancy::Busy };
@@ -100,12 +98,18 @@ pub(super) fn assess(
     Ok(Candidate { node: index, pool, pods, cause, compulsion, overrides_pods, cost, priced, hurdle: 0.0, takes_pods })
 }
 
+/// A pod that would not have bought the node does not keep it, unless a budget speaks for it.
+fn keeps_its_node(world: &World<'_>, pod: u32) -> bool {
+    let index = world.group_of(pod);
+    let group = world.group(index);
+    !group.node_bound && (!world.tenants[index].yields || !group.disruption_budgets.is_empty())
+}
+
 /// Whether a node with these resident `pods` is empty, and waits out its pool's `consolidateAfter`.
 pub(super) fn is_about_to_go(world: &World<'_>, index: usize, pods: &[u32]) -> bool {
     let node = &world.snapshot.nodes[index];
-    let is_gone =
-        |&pod: &u32| world.snapshot.pods[pod as usize].terminating || world.group(world.group_of(pod)).node_bound;
-    let pool = || world.snapshot.pools.iter().find(|pool| node.pool.as_ref() == Some(&pool.name));
+    let is_gone = |&pod: &u32| world.snapshot.pods[pod as usize].terminating || !keeps_its_node(world, pod);
+    let pool = || world.pool_of(node);
     let due = || Some(node.pods_changed_at?.saturating_add(pool()?.consolidate_after?));
     pods.iter().all(is_gone) && node.protected.is_none() && !node.is_prepaid() && due().is_some_and(|at| at > world.now)
 }
@@ -201,8 +205,7 @@ impl Appraiser {
     /// The share of its cost that a node earns, near 1 for one that is well used.
     pub(super) fn efficiency(&self, fleet: &Fleet<'_, '_>, candidate: &Candidate) -> f64 {
         let world = fleet.world;
-        let mut load = vec![0; world.resources.len()];
-        candidate.pods.iter().for_each(|&pod| add_scaled(&mut load, world.need(world.group_of(pod)), 1));
+        let load = world.need_of(&candidate.pods);
         let fill = || {
             load.iter()
                 .zip(fleet.free(candidate.node))

@@ -67,7 +67,7 @@ pub(super) fn compulsion(
 
 /// Whether pods that were moved to the node would soon be moved again: within an hour, and a quarter of its life.
 pub(super) fn expires_soon(world: &World<'_>, node: &Node) -> bool {
-    let pool = world.snapshot.pools.iter().find(|pool| node.pool.as_ref() == Some(&pool.name));
+    let pool = world.pool_of(node);
     let age = node.created_at.map(|created| world.now.saturating_sub(created));
     age.zip(pool.and_then(|pool| pool.expire_after)).is_some_and(|(age, life)| age >= life - (life / 4).min(3_600_000))
 }
@@ -78,7 +78,7 @@ pub(super) fn due(
     node: &Node,
     outcome: &mut Outcome,
 ) -> Result<Option<(&'static str, String)>, String> {
-    let pool = world.snapshot.pools.iter().find(|pool| node.pool.as_ref() == Some(&pool.name));
+    let pool = world.pool_of(node);
     pool.map_or(Ok(None), |pool| compulsion(world, pool, node, Occupancy::Busy, outcome))
 }
 

@@ -18,13 +18,13 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use bayplan_contract::internal::is_expendable;
-use bayplan_contract::{Pairs, PodGroup, Shape, Snapshot, Timestamp, amount, keys, offered};
+use bayplan_contract::{Node, Pairs, PodGroup, Pool, Shape, Snapshot, Timestamp, amount, keys, offered};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::PlannerSettings;
 use super::bits::Bits;
 use super::hooks::Hooks;
-use super::packing::{Machine, fits};
+use super::packing::{Machine, add_scaled, fits};
 use super::rules::Rules;
 use crate::{Call, Offer};
 pub(super) use offers::{OfferFacts, PREPAID_SHARE, Tier, has_accelerator, label_variants, resource_cost};
@@ -181,6 +181,16 @@ impl<'a> World<'a> {
     pub(super) fn without_idle_tpus(&self, group: usize, sites: Rc<Bits>) -> Rc<Bits> {
         let wants_tpus = amount(&self.group(group).shape.requests, keys::TPU) > 0;
         if wants_tpus { sites } else { self.sites.sets.and(&sites, &self.no_tpu_offers) }
+    }
+
+    pub(super) fn pool_of(&self, node: &Node) -> Option<&Pool> {
+        self.snapshot.pools.iter().find(|pool| node.pool.as_ref() == Some(&pool.name))
+    }
+
+    pub(super) fn need_of(&self, pods: &[u32]) -> Vec<i64> {
+        let mut need = vec![0; self.resources.len()];
+        pods.iter().for_each(|&pod| add_scaled(&mut need, self.need(self.group_of(pod)), 1));
+        need
     }
 
     pub(super) fn holds(&self, offer: usize, need: &[i64]) -> bool {

@@ -13,6 +13,7 @@ pub(in crate::planner) struct Veto {
     /// `the policy`, or `the rule NAME`.
     pub(in crate::planner) by: String,
     pub(in crate::planner) reason: String,
+    pub(in crate::planner) remedy: &'static str,
     /// The sites that it leaves.
     pub(in crate::planner) allowed: Rc<Bits>,
 }
@@ -38,12 +39,13 @@ impl World<'_> {
         let of_policy = vetoes.iter().find(|(offer, _)| among.has(*offer)).map(|(_, reason)| {
             let mut allowed = Bits::full(self.facts.len());
             vetoes.iter().for_each(|(offer, _)| allowed.remove(*offer));
-            Veto { by: "the policy".to_owned(), reason: reason.clone(), allowed: Rc::new(allowed) }
+            let (by, remedy) = ("the policy".to_owned(), "change the policy or its settings");
+            Veto { by, reason: reason.clone(), remedy, allowed: Rc::new(allowed) }
         });
         let of_rules = self.rules.of_group(group).iter().map(|&index| {
             let (ruling, refusal) = self.rules.refusals[index];
-            let by = format!("the rule {}", ruling.rule);
-            Veto { by, reason: refusal.reason.clone(), allowed: self.allowed_by(index).clone() }
+            let (by, remedy) = (format!("the rule {}", ruling.rule), "change the rule or its settings");
+            Veto { by, reason: refusal.reason.clone(), remedy, allowed: self.allowed_by(index).clone() }
         });
         of_policy.into_iter().chain(of_rules).collect()
     }

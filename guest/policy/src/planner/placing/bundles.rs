@@ -10,7 +10,7 @@ use super::{Demand, seating};
 use crate::planner::bits::Bits;
 use crate::planner::fleet::Fleet;
 use crate::planner::model::{RuleKind, World, has_accelerator};
-use crate::planner::packing::{add_scaled, fits};
+use crate::planner::packing::fits;
 use crate::planner::terms::Terms;
 
 /// How far leaders of leaders are fetched.
@@ -143,12 +143,6 @@ fn most_on_a_node(world: &World<'_>, group: usize) -> usize {
     caps.min().unwrap_or(LARGEST)
 }
 
-fn need_of(world: &World<'_>, pods: &[u32]) -> Vec<i64> {
-    let mut need = vec![0; world.resources.len()];
-    pods.iter().for_each(|&pod| add_scaled(&mut need, world.need(world.group_of(pod)), 1));
-    need
-}
-
 fn hard_terms<'w>(fleet: &Fleet<'w, '_>, pod: u32) -> Terms<'w> {
     let group = fleet.world.group_of(pod);
     Terms::new(fleet, group, fleet.world.profile(group).hard())
@@ -156,7 +150,7 @@ fn hard_terms<'w>(fleet: &Fleet<'w, '_>, pod: u32) -> Terms<'w> {
 
 /// Seats them all on the first host that takes them all.
 fn seat(fleet: &mut Fleet<'_, '_>, pods: &[u32], anchors: &[&Bits], promises: &mut Vec<Promise>) -> bool {
-    let (world, need) = (fleet.world, need_of(fleet.world, pods));
+    let (world, need) = (fleet.world, fleet.world.need_of(pods));
     let suits = |&host: &usize| {
         let site = fleet.hosts[host].site;
         fleet.hosts[host].open
@@ -197,10 +191,10 @@ fn book<'w>(
     let allowed =
         |pods: &[u32]| pods.iter().fold(world.for_sale.clone(), |all, pod| sets.and(&all, &profile(pod).allowed));
     let can_be_held =
-        |&count: &usize| fleet.limits.cheapest_fit(&need_of(world, &pods[..count]), &allowed(&pods[..count])).is_some();
+        |&count: &usize| fleet.limits.cheapest_fit(&world.need_of(&pods[..count]), &allowed(&pods[..count])).is_some();
     let counts = Vec::from_iter(least..=pods.len());
     let pods = &pods[..*counts[..counts.partition_point(can_be_held)].last()?];
-    let (need, mut offers) = (need_of(world, pods), allowed(pods));
+    let (need, mut offers) = (world.need_of(pods), allowed(pods));
 
     let is_plain = !pods.iter().any(|&pod| has_accelerator(&world.group(world.group_of(pod)).shape.requests));
     let wishes = anchors.iter().map(|&sites| sets.intern(sites.clone())).chain(is_plain.then(|| world.plain.clone()));

@@ -59,8 +59,7 @@ fn withdraw_skewed(fleet: &mut Fleet<'_, '_>, start: Mark, promises: &[Promise],
         let hard = world.profile(promise.group).hard();
         let rule = hard.rules[promise.rule];
         let (counter, RuleKind::Spread { max_skew, .. }) = (&world.counters[rule.counter], rule.kind) else { continue };
-        let mut floor =
-            Terms::over(fleet, promise.group, hard, |_, sites| sites.intersects(&fleet.occupied)).floors[promise.rule];
+        let mut floor = Terms::among_occupied(fleet, promise.group).floors[promise.rule];
         if floor >= promise.floor {
             continue;
         }

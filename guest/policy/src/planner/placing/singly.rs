@@ -5,7 +5,7 @@ use super::{Demand, seating};
 use crate::planner::alternatives::{meets_min_values, offers_for_arrivals};
 use crate::planner::fleet::Fleet;
 use crate::planner::model::{Rule, RuleKind, Tier, Variant};
-use crate::planner::packing::{add_scaled, fits};
+use crate::planner::packing::add_scaled;
 use crate::planner::terms::Terms;
 
 /// For each unit of effort, how much work may go into growing planned nodes in one call.
@@ -116,7 +116,7 @@ fn grown_offer(fleet: &mut Fleet<'_, '_>, terms: &Terms<'_>, host: usize) -> Opt
     let mut steps = 50 * fleet.hosts[host].arrivals.len() as u64;
     let grown = offers.iter().inspect(|_| steps += 1).find(|&to| {
         world.facts[to].pool == world.facts[from].pool
-            && fits(&load, &world.machines[to].room)
+            && world.holds(to, &load)
             && fleet.limits.allow_swap(from, to)
             && terms.obstacle_in_region(fleet, to).is_none()
     });
