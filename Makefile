@@ -18,10 +18,10 @@ POLICY = builtin
 
 # Installs what is missing, then runs every check.
 test: lint test-components
-	cargo test --workspace --exclude bayplan --exclude bayplan-simulator
+	cargo test --workspace --exclude bayplan --exclude bayplan-sandbox --exclude bayplan-simulator
 	cargo test --package bayplan-simulator --profile simulation
 	cargo test --package bayplan --lib --test cli
-	cargo test --package bayplan --doc
+	cargo test --package bayplan --package bayplan-sandbox --doc
 	cargo test --package bayplan --test system -- --test-threads 2
 
 # Builds every component that the tests load.

@@ -2,7 +2,21 @@
 //!
 //! [`sandbox`] loads and calls policies, and can be used by itself. The rest is the `bayplan` command.
 //!
-//! Imports run one way: `commands`, `runtime`, then `karmada` and `providers`, `policy`, `telemetry`, `kube`.
+//! ```
+//! use bayplan::contract::{Context, Exposure, Taint, Verdict};
+//! use bayplan::sandbox::{Limits, Sandbox};
+//!
+//! let sandbox = Sandbox::new(Limits::default())?;
+//! let policy = sandbox.builtin()?; // or sandbox.load(&std::fs::read("policy.wasm")?)?
+//!
+//! let context = Context { settings: "{}".into(), ..Context::default() };
+//! let taint = Taint { key: "example.com/broken".into(), effect: "NoExecute".into(), ..Taint::default() };
+//! let exposure = Exposure { taints: vec![taint], tolerations: vec![] };
+//! assert_eq!(policy.judge(&context, &[exposure])?, [Verdict::EvictNow]);
+//! # Ok::<(), bayplan::sandbox::Error>(())
+//! ```
+//!
+//! Imports run one way: `commands`, `runtime`, then `aws`, `karmada` and `providers`, `policy`, `telemetry`, `kube`.
 
 mod aws;
 mod blocking;
@@ -20,10 +34,11 @@ mod providers;
 mod recording;
 mod report;
 mod runtime;
-pub mod sandbox;
 mod telemetry;
 
 pub use bayplan_contract as contract;
+#[doc(inline)]
+pub use bayplan_sandbox as sandbox;
 #[doc(hidden)]
 pub use commands::main;
 

@@ -86,7 +86,10 @@ impl Args {
                 known.refresh(&aws).await;
                 let catalog = known.catalog().map(Arc::new);
                 known.report.complete = catalog.is_some();
-                metrics.set_catalog(&known.report);
+                for (name, part) in &known.report.parts {
+                    let read_at = part.read_at.map_or(0, |at| at.as_second());
+                    metrics.catalog_read_at.get_or_create(&[("part", name.clone())]).set(read_at);
+                }
                 sender.send_replace(Some(Reading { catalog, report: known.report.clone() }));
                 tokio::time::sleep(period).await;
             }

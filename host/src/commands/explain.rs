@@ -9,6 +9,7 @@ use bayplan_reconcile::breakers::{Trips, in_force};
 use futures::StreamExt;
 use jiff::Timestamp;
 
+use super::status::Format;
 use crate::blocking::block_on;
 use crate::explain::{ANSWER, Answer, QUESTION, question_id};
 use crate::kube::connect::ClusterArgs;
@@ -33,12 +34,6 @@ pub(super) struct Args {
     state: StateArgs,
 }
 
-#[derive(Clone, Copy, Debug, clap::ValueEnum)]
-enum Format {
-    Text,
-    Json,
-}
-
 pub(super) fn execute(args: Args) -> Result<ExitCode> {
     ensure!(args.name.len() <= LONGEST_NAME, "no pod or node has a name of over {LONGEST_NAME} bytes");
     let answer = block_on(ask(&args))??;
@@ -57,7 +52,7 @@ pub(super) fn execute(args: Args) -> Result<ExitCode> {
 async fn ask(args: &Args) -> Result<Answer> {
     let state = args.state.locate(&args.cluster.client().await?).await?;
     state.read().await?.with_context(|| format!("no controller has run here: there is no {state}"))?;
-    let id = question_id(Timestamp::now().as_millisecond());
+    let id = question_id(crate::clock::now());
     let (question, answer) = (format!("{QUESTION}{id}"), format!("{ANSWER}{id}"));
     state.write(Changes::from([(question.clone(), Some(args.name.clone()))])).await?;
     let mut answered = std::pin::pin!(

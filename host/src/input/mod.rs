@@ -1,40 +1,31 @@
 //! Reads the files that people bring.
 //!
 //! ```text
-//! files -> text -> json | yaml -> lists -> Document -> copies -> Cluster
+//! files -> bayplan_manifests -> Document -> copies -> Cluster
 //! ```
 //!
 //! Every step streams, so memory follows what Bayplan keeps of the objects and not the files' size.
 
 mod copies;
-mod error;
 mod files;
-mod json;
-mod limits;
-mod lists;
 mod live;
-mod stream;
 #[cfg(test)]
 mod tests;
-mod text;
 mod timeline;
 mod typos;
-mod yaml;
 
 use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, ensure};
-use bayplan_objects::{Cluster, Kind, Object, ParseError, PrepareError, Translation, Warning, translate, upgrade};
+use bayplan_manifests::{Document, Fault, Found, MOST_OBJECTS};
+use bayplan_objects::{Cluster, Kind, Object, ParseError, PrepareError, Translation, Warning, translate};
 
 use self::copies::{Copies, Origin};
-use self::error::Fault;
 pub(crate) use self::files::is_input_extension;
-use self::lists::{Document, Found};
 use self::live::Listed;
 pub(crate) use self::timeline::{TimelineStep, Timelines, parse_span};
-use self::typos::Typo;
 use crate::recording::Recording;
 use crate::report::count;
 
@@ -42,6 +33,8 @@ use crate::report::count;
 const MOST_WARNINGS: usize = 10;
 /// How much of a file is looked at to tell a recording from manifests.
 const HEAD_BYTES: u64 = 4096;
+/// The most bytes of a recording, which is read whole.
+const RECORDING_BYTES: u64 = 1 << 30;
 
 /// Is offered each object of a kind that the converter does not know, and says whether it took it.
 pub(crate) type Extra<'a> = &'a mut dyn FnMut(&Document<'_>) -> Result<bool>;
@@ -163,7 +156,7 @@ impl Input {
 
         self.sources.push(name.clone());
         let (objects_before, mut not_an_object) = (self.objects, None);
-        let outcome = stream::read(&mut source, &mut |found| match found {
+        let outcome = bayplan_manifests::read(&mut source, &mut |found| match found {
             Found::Object(document) => self.take(&document, extra),
             Found::NotAnObject(fault) if in_folder => {
                 not_an_object.get_or_insert(fault);
@@ -189,15 +182,9 @@ impl Input {
     fn read_recording(&mut self, name: &str, source: &mut dyn Read) -> Result<()> {
         ensure!(self.recording.is_none(), "{name} is a second recording; replay one at a time");
         let mut bytes = Vec::new();
-        source
-            .take(limits::RECORDING_BYTES)
-            .read_to_end(&mut bytes)
-            .map_err(|error| anyhow!("cannot read {name}: {error}"))?;
-        let limit = limits::RECORDING_BYTES >> 30;
-        ensure!(
-            (bytes.len() as u64) < limits::RECORDING_BYTES,
-            "{name} is past the limit of {limit} GiB for a recording"
-        );
+        source.take(RECORDING_BYTES).read_to_end(&mut bytes).map_err(|error| anyhow!("cannot read {name}: {error}"))?;
+        let limit = RECORDING_BYTES >> 30;
+        ensure!((bytes.len() as u64) < RECORDING_BYTES, "{name} is past the limit of {limit} GiB for a recording");
         self.recording = Some(Recording::parse(&bytes).map_err(|error| error.context(name.to_owned()))?);
         Ok(())
     }
@@ -205,8 +192,8 @@ impl Input {
     fn take(&mut self, document: &Document<'_>, extra: Extra<'_>) -> Result<(), Fault> {
         let fault = |message: String| Fault::new(document.line, message);
         self.objects += 1;
-        if self.objects > limits::OBJECTS {
-            return Err(fault(format!("the input is past the limit of {}", count(limits::OBJECTS, "object"))));
+        if self.objects > MOST_OBJECTS {
+            return Err(fault(format!("the input is past the limit of {}", count(MOST_OBJECTS, "object"))));
         }
         if let Some(progress) = self.progress.as_ref().filter(|_| self.objects.is_multiple_of(1000)) {
             progress.set_message(format!("Reading: {}", count(self.objects, "object")));
@@ -221,8 +208,7 @@ impl Input {
         let object = if document.api_version == kind.api_version() {
             Object::from_json(kind, document.json)
         } else {
-            let mut value = parse(document)?;
-            upgrade(kind, document.api_version, &mut value).and_then(|()| Object::from_value(kind, &value))
+            Object::from_version(kind, document.api_version, &parse(document)?)
         };
         self.add(object.map_err(|error| misread(document, &error))?, document)
     }
@@ -247,14 +233,10 @@ impl Input {
         })
     }
 
-    /// Takes what an object of an unknown kind stands for, and speaks up if it looks like a typo for a known one.
+    /// Takes what an object of an unknown kind stands for, unless that is a typo for a known one.
     fn skip(&mut self, document: &Document<'_>) -> Result<(), Fault> {
-        match typos::in_kind(document) {
-            Some(Typo::Certain(field, typo)) => return Err(Fault::new(document.line_of(field), typo)),
-            Some(Typo::Likely(typo)) => {
-                self.warn(format!("{}: {typo}", self.place(self.origin(document.line_of("kind")))))
-            }
-            None => {}
+        if let Some((field, typo)) = typos::in_kind(document) {
+            return Err(Fault::new(document.line_of(field), typo));
         }
         if (document.api_version, document.kind) == (timeline::API_VERSION, timeline::KIND) {
             let source = self.place(self.origin(0));

@@ -7,14 +7,8 @@ use super::{Document, timeline};
 /// Our own kinds that play no part in a plan.
 const UNPLANNED_KINDS: [&str; 2] = ["Launch", "Policy"];
 
-pub(super) enum Typo {
-    /// In our own API group, where nothing is ever ignored. It has the field at fault.
-    Certain(&'static str, String),
-    Likely(String),
-}
-
-/// What is wrong with an object of a kind that nobody reads, if anything.
-pub(super) fn in_kind(document: &Document<'_>) -> Option<Typo> {
+/// The field at fault and why, if no cluster would take an object of this kind, which nobody reads.
+pub(super) fn in_kind(document: &Document<'_>) -> Option<(&'static str, String)> {
     let written = group(document.api_version);
     let is_ours = written == group(Kind::Pool.api_version());
     // Anybody's CRD may share a name with a kind that we read, but a CRD's group has a dot.
@@ -27,22 +21,16 @@ pub(super) fn in_kind(document: &Document<'_>) -> Option<Typo> {
         let advice = format!("{unknown}; did you mean {} {}?", timeline::API_VERSION, timeline::KIND);
         let is_right =
             [("kind", document.kind == timeline::KIND), ("apiVersion", document.api_version == timeline::API_VERSION)];
-        return is_right.iter().find(|(_, is_right)| !is_right).map(|(field, _)| Typo::Certain(field, advice));
+        return is_right.iter().find(|(_, is_right)| !is_right).map(|(field, _)| (*field, advice));
     }
-    let meant = Kind::ALL.iter().find(resembles);
-    let advice = meant.map(|kind| format!("{unknown}; did you mean {} {}?", kind.api_version(), kind.name()));
-    match (is_ours, advice) {
-        (true, _) if UNPLANNED_KINDS.contains(&document.kind) => None,
-        (true, Some(advice)) => Some(Typo::Certain("kind", advice)),
-        (true, None) => Some(Typo::Certain(
-            "kind",
-            format!("{unknown}; its own are Pool, InstanceType, Commitment, Launch, Policy and Timeline"),
-        )),
-        (false, None) if !document.kind.bytes().all(|byte| byte.is_ascii_alphanumeric()) => {
-            Some(Typo::Likely(format!("{unknown}; a kind has only ASCII letters and digits")))
-        }
-        (false, advice) => advice.map(Typo::Likely),
-    }
+    let advice = match Kind::ALL.iter().find(resembles) {
+        _ if is_ours && UNPLANNED_KINDS.contains(&document.kind) => return None,
+        Some(kind) => &format!("did you mean {} {}?", kind.api_version(), kind.name()),
+        None if is_ours => "its own are Pool, InstanceType, Commitment, Launch, Policy and Timeline",
+        None if document.kind.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-') => return None,
+        None => "a kind has only ASCII letters, digits and `-`",
+    };
+    Some(("kind", format!("{unknown}; {advice}")))
 }
 
 /// A simulation without its Timeline would still give figures, so the net is wider than for other kinds.

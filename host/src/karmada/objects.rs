@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use bayplan_contract::{Condition, MemberCluster, Taint, Timestamp, Toleration};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
@@ -257,7 +257,7 @@ struct EvictionTask {
 }
 
 fn parse<T: DeserializeOwned>(object: &Value) -> Result<T> {
-    serde_path_to_error::deserialize(object).map_err(|error| anyhow!("{}: {}", error.path(), error.inner()))
+    serde_path_to_error::deserialize(object).map_err(anyhow::Error::msg)
 }
 
 pub(super) fn member(object: &Value) -> Result<Member> {

@@ -136,8 +136,8 @@ impl Active {
         self.passes.subscribe()
     }
 
-    pub(super) fn set(&self, serving: Option<Arc<Serving>>) {
-        self.serving.send_replace(serving);
+    pub(super) fn set(&self, serving: Arc<Serving>) {
+        self.serving.send_replace(Some(serving));
     }
 
     /// Resolves when a policy has proved itself, failed or recovered. For one waiter.

@@ -205,8 +205,8 @@ impl Rollout {
         let refused = |error| Fault::new(Cause::Refused, format!("policy {} is refused: {error:#}", version.source));
         let loaded = self.compile(fetched).await.map_err(refused)?;
         self.loader.supply(&loaded.serving).await?;
-        // With nothing in service the last snapshot is stale, and the first pass is the trial.
-        let latest = self.active.latest_pass().borrow().clone().filter(|_| self.current.is_some());
+        // Before the first pass there is no snapshot, and that pass is the trial.
+        let latest = self.active.latest_pass().borrow().clone();
         if let Some(pass) = latest {
             let candidate = loaded.serving.clone();
             let trial = unblock(move || trial::run(&candidate, &pass)).await;
@@ -220,7 +220,7 @@ impl Rollout {
         }
         let note = format!("policy {} from {} is serving{}", version.digest, version.source, with_rules(&version));
         self.events.announce(self.subject.clone(), Normal, "PolicyServing", &note);
-        self.serve(Some(loaded));
+        self.serve(loaded);
         Ok(())
     }
 
@@ -264,7 +264,7 @@ impl Rollout {
             format!("went back to policy {} from {}{}", loaded.serving.digest(), version.source, with_rules(version));
         self.events.announce(self.subject.clone(), Warning, "PolicyRolledBack", &note);
         self.count("rolled-back");
-        self.serve(Some(loaded));
+        self.serve(loaded);
     }
 
     /// None if `version` is of no use. After an error it may yet be, and an older one must not act in its place.
@@ -342,24 +342,20 @@ impl Rollout {
     }
 
     /// The loop takes its policy once a pass, so this switches between two of them.
-    fn serve(&mut self, loaded: Option<Loaded>) {
-        self.active.set(loaded.as_ref().map(|loaded| loaded.serving.clone()));
+    fn serve(&mut self, loaded: Loaded) {
+        let serving = &loaded.serving;
+        self.active.set(serving.clone());
         self.metrics.policy.clear();
         self.metrics.rules.clear();
-        if let Some(Loaded { serving, .. }) = &loaded {
-            self.metrics.policy.get_or_create(&[("digest", serving.digest().to_owned())]).set(1);
-            for rule in serving.policy.rules() {
-                self.metrics
-                    .rules
-                    .get_or_create(&[("rule", rule.name.clone()), ("digest", rule.digest.clone())])
-                    .set(1);
-            }
-            if let Some(lag) = &serving.planner_lag {
-                let note = format!("policy {}: {lag}", serving.digest());
-                self.events.announce(self.subject.clone(), Warning, "PlannerOutdated", &note);
-            }
+        self.metrics.policy.get_or_create(&[("digest", serving.digest().to_owned())]).set(1);
+        for rule in serving.policy.rules() {
+            self.metrics.rules.get_or_create(&[("rule", rule.name.clone()), ("digest", rule.digest.clone())]).set(1);
         }
-        (self.current, self.holding, self.next_inquiry) = (loaded, false, Instant::now());
+        if let Some(lag) = &serving.planner_lag {
+            let note = format!("policy {}: {lag}", serving.digest());
+            self.events.announce(self.subject.clone(), Warning, "PlannerOutdated", &note);
+        }
+        (self.current, self.holding, self.next_inquiry) = (Some(loaded), false, Instant::now());
     }
 
     fn count(&self, result: &'static str) {

@@ -49,7 +49,7 @@ impl ProviderArgs {
         }
     }
 
-    /// Sets the provider up for the cluster of `client`. This only reads, so a standby or a dry run may call it.
+    /// Sets the provider up for the cluster of `client`. This only reads, so a dry run may call it.
     pub(crate) async fn build(&self, client: kube::Client) -> Result<Arc<dyn Provider>> {
         Ok(match self.provider {
             Kind::Simulated => Arc::new(simulated::Simulated::new(self.simulated.clone(), client)),

@@ -12,8 +12,6 @@ mod simulated;
 #[cfg(test)]
 mod tests;
 
-use std::time::Duration;
-
 use async_trait::async_trait;
 use bayplan_reconcile::provider::{
     MACHINE_LABEL, Machine, MachineState, PricedChoice, ProviderError, ProviderView, Request,
@@ -43,9 +41,7 @@ pub(crate) trait Provider: Send + Sync {
     }
 
     /// Resolves when `list` or `view` may have a new answer. For one waiter; safe to cancel.
-    async fn changed(&self) {
-        tokio::time::sleep(Duration::from_secs(5)).await;
-    }
+    async fn changed(&self);
 
     /// Does the provider's own background work, and never returns. Poll it only while leading.
     async fn serve(&self) {

@@ -14,7 +14,6 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Metric, Registry};
 
-use crate::aws::live::Report;
 use crate::clock;
 use crate::cost::by_pool;
 
@@ -46,7 +45,7 @@ pub(crate) struct Metrics {
     malformed: Family<Words<1>, Counter>,
     refusals: Family<Words<1>, Counter>,
     unavailable_offerings: Gauge,
-    catalog_read_at: Family<Names<1>, Gauge>,
+    pub(crate) catalog_read_at: Family<Names<1>, Gauge>,
     nodes: Family<Names<1>, Gauge>,
     pods: Family<Names<1>, Gauge>,
     cost: Family<Names<1>, Amount>,
@@ -163,14 +162,6 @@ impl Metrics {
         for breaker in Breaker::ALL {
             let count = status.tripped.iter().filter(|tripped| **tripped == breaker).count();
             self.tripped.get_or_create(&[("breaker", breaker.as_str())]).set(count as i64);
-        }
-    }
-
-    pub(crate) fn set_catalog(&self, report: &Report) {
-        for (name, part) in &report.parts {
-            self.catalog_read_at
-                .get_or_create(&[("part", name.clone())])
-                .set(part.read_at.map_or(0, |at| at.as_second()));
         }
     }
 

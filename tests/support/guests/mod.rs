@@ -84,7 +84,7 @@ impl Guest {
         let mut resolve = Resolve::default();
         let (package, _) = resolve.push_path(in_checkout("wit/rule")).unwrap();
         let world = resolve.select_world(&[package], None).unwrap();
-        wit_component::embed_component_metadata(&mut module.0, &resolve, world, StringEncoding::UTF8, false).unwrap();
+        wit_component::embed_component_metadata(&mut module.0, &resolve, world, StringEncoding::UTF8).unwrap();
         module.into_component()
     }
 
@@ -119,7 +119,7 @@ impl Guest {
         resolve.push_str("wasi.wit", &text("wasi.wit")).unwrap();
         let package = resolve.push_str("guest.wit", &world).unwrap();
         let world = resolve.select_world(&[package], None).unwrap();
-        wit_component::embed_component_metadata(&mut module.0, &resolve, world, StringEncoding::UTF8, false).unwrap();
+        wit_component::embed_component_metadata(&mut module.0, &resolve, world, StringEncoding::UTF8).unwrap();
         module
     }
 

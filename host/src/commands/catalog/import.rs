@@ -41,10 +41,10 @@ pub(super) struct Args {
     /// On-demand prices an hour, as CSV with the columns `name` and `price`
     #[arg(long, value_name = "FILE", group = "priced")]
     prices: Option<PathBuf>,
-    /// The output of `aws ec2 describe-spot-price-history`; without it there are no spot offerings
+    /// The output of `aws ec2 describe-spot-price-history`; without it or `--region` there are no spot offerings
     #[arg(long, value_name = "FILE")]
     spot_prices: Option<PathBuf>,
-    /// The output of `aws ec2 describe-instance-type-offerings`; without it every type is in every zone
+    /// The output of `aws ec2 describe-instance-type-offerings`; without it or `--region` every type is in every zone
     #[arg(long, value_name = "FILE")]
     offerings: Option<PathBuf>,
     /// The zones to offer types in [default: those of --offerings or --spot-prices]

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 /// Prices are sums of floats.
 const TOLERANCE: f64 = 1e-6;
-/// The most characters of a value that a message quotes.
+/// The most bytes of a value that a message quotes.
 const MAX_QUOTE: usize = 400;
 
 /// Whether `found` is as `expected`.
@@ -110,8 +110,7 @@ impl<'a> Pairing<'a> {
 }
 
 fn quote(value: &Value) -> String {
-    let text = value.to_string();
-    if text.len() > MAX_QUOTE { format!("{}...", &text[..text.floor_char_boundary(MAX_QUOTE)]) } else { text }
+    crate::output::clip(&value.to_string(), MAX_QUOTE)
 }
 
 #[cfg(test)]

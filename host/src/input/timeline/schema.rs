@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use bayplan_contract::Duration;
+use bayplan_manifests::bare_message;
 use bayplan_objects::{Kind, Object, ParseError};
 use bayplan_simulator::{Action, Offerings, Timing};
 use serde::de::IgnoredAny;
@@ -11,7 +12,6 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::{Timeline, TimelineStep, Written, parse_span};
-use crate::input::error::bare_message;
 use crate::input::typos;
 
 /// About what a pod takes to be restarted.

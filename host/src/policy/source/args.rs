@@ -120,14 +120,12 @@ impl SandboxArgs {
     }
 
     fn limits(&self) -> Limits {
-        let defaults = Limits::default();
-        Limits {
-            timeout: self.policy_timeout.unwrap_or(defaults.timeout),
-            memory_bytes: self.policy_memory.unwrap_or(defaults.memory_bytes),
-            result_bytes: self.policy_max_result.unwrap_or(defaults.result_bytes),
-            component_bytes: self.policy_max_size.unwrap_or(defaults.component_bytes),
-            ..defaults
-        }
+        let mut limits = Limits::default();
+        limits.timeout = self.policy_timeout.unwrap_or(limits.timeout);
+        limits.memory_bytes = self.policy_memory.unwrap_or(limits.memory_bytes);
+        limits.result_bytes = self.policy_max_result.unwrap_or(limits.result_bytes);
+        limits.component_bytes = self.policy_max_size.unwrap_or(limits.component_bytes);
+        limits
     }
 }
 

@@ -23,7 +23,7 @@ pub(crate) use rules::{check_rules, parse_data, read_rules};
 pub(crate) use settings::{parse_yaml, read_settings, read_small};
 use signature::PublicKey;
 
-use crate::blocking::block_on;
+use crate::blocking::{block_on, unblock};
 use crate::sandbox::{self, Policy};
 
 /// What `--policy` names.
@@ -54,7 +54,7 @@ impl Source {
             Self::Builtin => sandbox::BUILTIN.into(),
             Self::File(path) => {
                 let (path, limit) = (path.clone(), pull.max_bytes);
-                tokio::task::spawn_blocking(move || read_policy(&path, limit)).await??.into()
+                unblock(move || read_policy(&path, limit)).await?.into()
             }
             Self::Oci(reference) => {
                 oci::pull(reference, pull).await.with_context(|| format!("cannot pull {self}"))?.into()

@@ -27,9 +27,13 @@ pub(crate) fn parse_yaml<T: DeserializeOwned>(bytes: &[u8]) -> anyhow::Result<T>
     // A byte order mark, as Windows editors write, overrides UTF-8.
     let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
     ensure!(!malformed, "the file is not UTF-8 or UTF-16 text");
-    // The default wording is for programmers, and quotes lines around the fault.
-    serde_saphyr::from_str(&text)
-        .map_err(|error| anyhow!(error.without_snippet().render_with_formatter(&UserMessageFormatter)))
+    serde_saphyr::from_str(&text).map_err(|error| {
+        // YAML takes these for letters, and then fails in ways that do not show them.
+        let no_breaks = text.lines().position(|line| line.contains('\u{a0}'));
+        let hint = no_breaks.map(|index| format!("; line {} has a no-break space (U+00A0)", index + 1));
+        // The default wording is for programmers, and quotes lines around the fault.
+        anyhow!(error.without_snippet().render_with_formatter(&UserMessageFormatter) + &hint.unwrap_or_default())
+    })
 }
 
 fn parse(bytes: &[u8]) -> anyhow::Result<String> {
@@ -63,7 +67,11 @@ mod tests {
 
     #[test]
     fn a_syntax_error_is_one_line_with_its_place() {
-        for (text, cause) in [("a: 1\n---\nb: 2", "single YAML document"), ("a:\n  b: 1\n  c: d: 2", "not allowed")] {
+        for (text, cause) in [
+            ("a: 1\n---\nb: 2", "single YAML document"),
+            ("a:\n  b: 1\n  c: d: 2", "not allowed"),
+            ("a:\n  b: 1\n  c:\u{a0}2\n  d: 3", "no-break space"),
+        ] {
             let error = parse(text.as_bytes()).unwrap_err().to_string();
             assert!(error.contains(cause) && error.contains("line 3") && !error.contains('\n'), "{error}");
         }

@@ -7,30 +7,33 @@ use serde_json::value::RawValue;
 /// What is wrong, and on which line of the text being read.
 #[derive(Debug, thiserror::Error)]
 #[error("{line}: {message}")]
-pub(super) struct Fault {
-    pub(super) line: usize,
-    pub(super) message: String,
+pub struct Fault {
+    /// Counted from 1.
+    pub line: usize,
+    /// The cause, and if possible the way out.
+    pub message: String,
 }
 
 impl Fault {
-    pub(super) fn new(line: usize, message: impl Into<String>) -> Self {
+    /// A fault on `line`.
+    pub fn new(line: usize, message: impl Into<String>) -> Self {
         Self { line, message: message.into() }
     }
 }
 
 /// How many lines of `text` come before `part`, which must be a slice of it.
-pub(super) fn lines_before(text: &str, part: &str) -> usize {
+pub(crate) fn lines_before(text: &str, part: &str) -> usize {
     let offset = part.as_ptr().addr().saturating_sub(text.as_ptr().addr());
     newlines(text.get(..offset).unwrap_or_default())
 }
 
-pub(super) fn newlines(text: &str) -> usize {
+pub(crate) fn newlines(text: &str) -> usize {
     text.bytes().filter(|&byte| byte == b'\n').count()
 }
 
 /// The value at a path such as `spec.containers[0].resources.limits.nvidia.com/gpu`, or the
 /// deepest one on the way there.
-pub(super) fn find_field<'a>(json: &'a str, path: &str) -> &'a str {
+pub(crate) fn find_field<'a>(json: &'a str, path: &str) -> &'a str {
     let step = if let Some((index, rest)) = path.strip_prefix('[').and_then(|path| path.split_once(']')) {
         let items: Vec<&RawValue> = serde_json::from_str(json).unwrap_or_default();
         index.parse().ok().and_then(|index: usize| Some((*items.get(index)?, rest)))
@@ -46,7 +49,7 @@ pub(super) fn find_field<'a>(json: &'a str, path: &str) -> &'a str {
 }
 
 /// serde_json's message without its position, which counts from the wrong place.
-pub(super) fn bare_message(error: &serde_json::Error) -> String {
+pub fn bare_message(error: &serde_json::Error) -> String {
     let message = error.to_string();
     message.rsplit_once(" at line ").map_or(message.as_str(), |(bare, _)| bare).to_owned()
 }

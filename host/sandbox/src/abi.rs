@@ -8,25 +8,25 @@ use bayplan_contract::{Pairs, Resources};
 use wasmtime::component::{ComponentType, Lift, Lower};
 
 /// What goes into a guest.
-pub(super) trait Argument: 'static {
+pub(crate) trait Argument: 'static {
     type Twin<'a>: Lower;
 
     fn lend(&self) -> Self::Twin<'_>;
 }
 
-pub(super) type Lent<'a, T> = <T as Argument>::Twin<'a>;
+pub(crate) type Lent<'a, T> = <T as Argument>::Twin<'a>;
 
 /// What comes out of a guest.
-pub(super) trait Answer {
+pub(crate) trait Answer {
     type Twin: Lift;
 
     fn from_twin(twin: Self::Twin) -> Self;
 }
 
 /// A record, or something that holds one. All else is its own twin.
-pub(super) trait Nested {}
+pub(crate) trait Nested {}
 
-pub(super) fn lend_all<T: Argument>(items: &[T]) -> Vec<Lent<'_, T>> {
+pub(crate) fn lend_all<T: Argument>(items: &[T]) -> Vec<Lent<'_, T>> {
     items.iter().map(T::lend).collect()
 }
 
@@ -109,7 +109,7 @@ impl<T: Answer> Answer for Result<T, String> {
 
 #[derive(ComponentType, Lift)]
 #[component(variant)]
-pub(super) enum Verdict {
+pub(crate) enum Verdict {
     #[component(name = "forever")]
     Forever,
     #[component(name = "until")]
@@ -139,7 +139,7 @@ macro_rules! arguments {
         const _: () = {
             #[derive(ComponentType, Lower)]
             #[component(record)]
-            pub(in crate::sandbox) struct Borrowed<'a> {
+            pub(crate) struct Borrowed<'a> {
                 $($(#[component(name = $name)])? $field: Lent<'a, $type>,)*
             }
 
@@ -160,7 +160,7 @@ macro_rules! answers {
         const _: () = {
             #[derive(ComponentType, Lift)]
             #[component(record)]
-            pub(in crate::sandbox) struct Owned {
+            pub(crate) struct Owned {
                 $($(#[component(name = $name)])? $field: <$type as Answer>::Twin,)*
             }
 

@@ -7,7 +7,6 @@ use bayplan_contract::rulings::{NO_POD, Refusal, Ruling};
 
 use super::question::{Asked, GIB, Offers};
 use super::wit;
-use crate::output::clip;
 
 const LONGEST_REASON: usize = 500;
 const MOST_NOTICES: usize = 10;
@@ -77,5 +76,6 @@ fn amount(value: f64, what: &str) -> Result<f64, String> {
 }
 
 fn text(reason: &str) -> String {
-    clip(reason, LONGEST_REASON)
+    let kept = &reason[..reason.floor_char_boundary(LONGEST_REASON)];
+    if kept == reason { kept.to_owned() } else { format!("{kept}...") }
 }

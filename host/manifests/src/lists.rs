@@ -11,19 +11,21 @@ use super::limits;
 
 /// One object of the input.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Document<'a> {
-    pub(crate) api_version: &'a str,
-    pub(crate) kind: &'a str,
+pub struct Document<'a> {
+    /// Its own, or its typed list's.
+    pub api_version: &'a str,
+    /// Its own, or its typed list's.
+    pub kind: &'a str,
     /// The object as JSON, each value as many lines down as it was written. An item of a typed list
     /// may lack `apiVersion` and `kind` here.
-    pub(crate) json: &'a str,
+    pub json: &'a str,
     /// The line on which it starts.
-    pub(super) line: usize,
+    pub line: usize,
 }
 
 impl Document<'_> {
     /// Its kind and as much of its name as can be made out, for messages.
-    pub(super) fn title(&self) -> String {
+    pub fn title(&self) -> String {
         let text = |path| serde_json::from_str::<String>(find_field(self.json, path)).ok();
         match (text("metadata.namespace"), text("metadata.name")) {
             (Some(namespace), Some(name)) => format!("{} {namespace}/{name}", self.kind),
@@ -33,13 +35,14 @@ impl Document<'_> {
     }
 
     /// The line of a field, or of the nearest one above it.
-    pub(super) fn line_of(&self, path: &str) -> usize {
+    pub fn line_of(&self, path: &str) -> usize {
         self.line + lines_before(self.json, find_field(self.json, path))
     }
 }
 
 /// What a syntax reader finds.
-pub(super) enum Found<'a> {
+pub enum Found<'a> {
+    /// An object.
     Object(Document<'a>),
     /// A value that is no Kubernetes object, such as a chart's `values.yaml`, and why.
     NotAnObject(Fault),
@@ -75,7 +78,7 @@ impl<'a> Header<'a> {
 }
 
 /// Takes the values of one file from a syntax reader, which streams the items of a top-level list.
-pub(super) struct Lists<'a> {
+pub(crate) struct Lists<'a> {
     sink: &'a mut dyn FnMut(Found<'_>) -> Result<(), Fault>,
     /// What the top-level list that is being read said of itself before its items.
     list: Option<Header<'static>>,
@@ -84,17 +87,17 @@ pub(super) struct Lists<'a> {
 }
 
 impl<'a> Lists<'a> {
-    pub(super) fn new(sink: &'a mut dyn FnMut(Found<'_>) -> Result<(), Fault>) -> Self {
+    pub(crate) fn new(sink: &'a mut dyn FnMut(Found<'_>) -> Result<(), Fault>) -> Self {
         Self { sink, list: None, untyped: Vec::new() }
     }
 
     /// A top-level value that is not a list.
-    pub(super) fn value(&mut self, json: &str, line: usize) -> Result<(), Fault> {
+    pub(crate) fn value(&mut self, json: &str, line: usize) -> Result<(), Fault> {
         self.open(json, line, None, 0)
     }
 
     /// Starts a top-level list. `envelope` is its other fields so far, as a JSON object.
-    pub(super) fn start_list(&mut self, envelope: &str, line: usize) -> Result<(), Fault> {
+    pub(crate) fn start_list(&mut self, envelope: &str, line: usize) -> Result<(), Fault> {
         if self.list.is_some() {
             return Err(Fault::new(line, "items: given twice; if a new list starts here, put `---` above it"));
         }
@@ -105,7 +108,7 @@ impl<'a> Lists<'a> {
     }
 
     /// An item of the top-level list.
-    pub(super) fn item(&mut self, json: &str, line: usize) -> Result<(), Fault> {
+    pub(crate) fn item(&mut self, json: &str, line: usize) -> Result<(), Fault> {
         if !json.starts_with('{') {
             return self.value(json, line);
         }
@@ -122,14 +125,14 @@ impl<'a> Lists<'a> {
     }
 
     /// Ends a top-level list, whose other fields are now all in `envelope`.
-    pub(super) fn end_list(&mut self, envelope: &str, line: usize) -> Result<(), Fault> {
+    pub(crate) fn end_list(&mut self, envelope: &str, line: usize) -> Result<(), Fault> {
         let list = Header::of(envelope, line)?;
         self.list = None;
         let untyped = std::mem::take(&mut self.untyped);
         untyped.into_iter().try_for_each(|(json, line)| self.open(&json, line, list.item_type(), 1))
     }
 
-    pub(super) fn warn(&mut self, warning: Fault) -> Result<(), Fault> {
+    pub(crate) fn warn(&mut self, warning: Fault) -> Result<(), Fault> {
         (self.sink)(Found::Warning(warning))
     }
 

@@ -9,7 +9,7 @@ use wasmtime::Engine;
 const TICK: Duration = Duration::from_millis(10);
 
 /// Advances an engine's epoch while any call runs, and sleeps otherwise.
-pub(super) struct Ticker(Arc<Shared>);
+pub(crate) struct Ticker(Arc<Shared>);
 
 #[derive(Default)]
 struct Shared {
@@ -24,10 +24,10 @@ struct State {
 }
 
 /// Keeps the ticker going until it is dropped.
-pub(super) struct Ticking<'a>(&'a Shared);
+pub(crate) struct Ticking<'a>(&'a Shared);
 
 impl Ticker {
-    pub(super) fn start(engine: Engine) -> io::Result<Self> {
+    pub(crate) fn start(engine: Engine) -> io::Result<Self> {
         let shared = Arc::<Shared>::default();
         let ticker = Self(shared.clone());
         thread::Builder::new().name("policy-deadline".into()).spawn(move || {
@@ -40,12 +40,12 @@ impl Ticker {
     }
 
     /// The epochs that take at least `timeout`. Counting them spares a call whose whole process was suspended.
-    pub(super) fn ticks(timeout: Duration) -> u64 {
+    pub(crate) fn ticks(timeout: Duration) -> u64 {
         let ticks = timeout.as_nanos().div_ceil(TICK.as_nanos());
         u64::from(u32::try_from(ticks).unwrap_or(u32::MAX)) + 1
     }
 
-    pub(super) fn run(&self) -> Ticking<'_> {
+    pub(crate) fn run(&self) -> Ticking<'_> {
         self.0.lock().calls += 1;
         self.0.changed.notify_one();
         Ticking(&self.0)

@@ -11,12 +11,12 @@ use super::lists::Lists;
 use super::text::{Position, Text};
 
 /// Whether `head`, which may stop anywhere, is JSON as far as it goes.
-pub(super) fn starts_well(head: &str) -> bool {
+pub(crate) fn starts_well(head: &str) -> bool {
     let mut values = serde_json::Deserializer::from_str(head).into_iter::<IgnoredAny>();
     values.find_map(Result::err).is_none_or(|error| error.is_eof())
 }
 
-pub(super) fn read(text: Text<'_>, position: &Position, lists: &mut Lists<'_>) -> Result<(), Fault> {
+pub(crate) fn read(text: Text<'_>, position: &Position, lists: &mut Lists<'_>) -> Result<(), Fault> {
     let mut parser = serde_json::Deserializer::from_reader(text);
     let mut reader = Reader { position, lists, fault: None };
     loop {

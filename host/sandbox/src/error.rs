@@ -86,7 +86,8 @@ impl Error {
         }
     }
 
-    pub(crate) fn of_rule(self, name: &str) -> Self {
+    #[doc(hidden)]
+    pub fn of_rule(self, name: &str) -> Self {
         Self::Rule { name: name.to_owned(), cause: Box::new(self) }
     }
 }

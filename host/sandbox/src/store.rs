@@ -8,16 +8,16 @@ use super::wasi::Wasi;
 use super::{Error, Limits};
 
 /// What the host keeps during one call.
-pub(super) struct State {
-    pub(super) wasi: Wasi,
-    pub(super) log: Log,
+pub(crate) struct State {
+    pub(crate) wasi: Wasi,
+    pub(crate) log: Log,
     call: &'static str,
     limits: Limits,
     memory_bytes: usize,
     table_elements: usize,
 }
 
-pub(super) fn fresh(engine: &Engine, limits: &Limits, call: &'static str) -> Store<State> {
+pub(crate) fn fresh(engine: &Engine, limits: &Limits, call: &'static str) -> Store<State> {
     let (wasi, log) = (Wasi::new(), Log::new(limits.log_bytes));
     let state = State { wasi, log, call, limits: limits.clone(), memory_bytes: 0, table_elements: 0 };
     let mut store = Store::new(engine, state);
@@ -29,7 +29,7 @@ pub(super) fn fresh(engine: &Engine, limits: &Limits, call: &'static str) -> Sto
 
 impl State {
     /// Names the cause of a failure.
-    pub(super) fn diagnose(&self, error: &wasmtime::Error) -> Error {
+    pub(crate) fn diagnose(&self, error: &wasmtime::Error) -> Error {
         let Self { call, limits, .. } = self;
         if let Some(error) = error.downcast_ref::<Error>() {
             return error.clone();

@@ -1,7 +1,8 @@
 //! Streams YAML: document by document, with the items of a list taken one at a time.
 //!
 //! This works on the parser's events, because a deserializer can neither hand over the items of one
-//! huge document with their lines nor keep the spelling of a number that should be a string.
+//! huge document with their lines nor keep the spelling of a number that should be a string. The parser
+//! leaves aliases and merge keys to whoever takes its events.
 
 mod node;
 
@@ -33,11 +34,11 @@ const LIKELY_CAUSES: [(&str, &str); 4] = [
     ("{{", TEMPLATE_HINT),
 ];
 
-pub(super) fn is_valid(text: &str) -> bool {
+pub(crate) fn is_valid(text: &str) -> bool {
     Parser::new_from_str(text).all(|event| event.is_ok())
 }
 
-pub(super) fn read(mut text: Text<'_>, position: &Position, lists: &mut Lists<'_>) -> Result<(), Fault> {
+pub(crate) fn read(mut text: Text<'_>, position: &Position, lists: &mut Lists<'_>) -> Result<(), Fault> {
     let hint = LIKELY_CAUSES.iter().find(|(sign, _)| text.head().contains(sign)).map(|(_, hint)| *hint);
     let characters = iter::from_fn(|| {
         text.next_char().map_err(|error| ErrorKind::InputDecoding { message: error.to_string() }).transpose()

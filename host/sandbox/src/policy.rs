@@ -32,27 +32,30 @@ pub struct Policy {
 }
 
 impl Policy {
-    pub(super) fn new(own: Arc<Compiled>, fallback: Option<Arc<Compiled>>) -> Self {
+    pub(crate) fn new(own: Arc<Compiled>, fallback: Option<Arc<Compiled>>) -> Self {
         Self { own, fallback, stack: Stack::default() }
     }
 
-    pub(super) fn standing_for(mut self, rule: RuleCode) -> Self {
+    pub(crate) fn standing_for(mut self, rule: RuleCode) -> Self {
         self.stack.sole = Some(Arc::new(rule));
         self
     }
 
     /// Whether it was loaded from a rule's component.
-    pub(crate) fn is_rule(&self) -> bool {
+    #[doc(hidden)]
+    pub fn is_rule(&self) -> bool {
         self.stack.sole.is_some()
     }
 
     /// With these rules in place of any that it had.
-    pub(crate) fn with_rules(mut self, rules: Vec<Rule>) -> Self {
+    #[doc(hidden)]
+    pub fn with_rules(mut self, rules: Vec<Rule>) -> Self {
         self.stack.rules = rules.into();
         self
     }
 
-    pub(crate) fn rules(&self) -> &[Rule] {
+    #[doc(hidden)]
+    pub fn rules(&self) -> &[Rule] {
         &self.stack.rules
     }
 
@@ -220,7 +223,7 @@ macro_rules! functions {
         })*
 
         /// Checks every function of each exported interface, so that a mismatch shows at load.
-        pub(super) fn check_signatures(
+        pub(crate) fn check_signatures(
             compiled: &Compiled,
             store: &mut Store<State>,
             instance: &Instance,

@@ -20,8 +20,8 @@ use super::log::one_line;
 use super::store::State;
 use super::{Error, digest};
 
-pub(super) const PACKAGE: &str = "bayplan:rule/";
-pub(super) const VERSION: &str = "1.0.0";
+pub(crate) const PACKAGE: &str = "bayplan:rule/";
+pub(crate) const VERSION: &str = "1.0.0";
 
 #[allow(missing_docs, unreachable_pub, dead_code, reason = "generated")]
 mod bindings {
@@ -29,19 +29,20 @@ mod bindings {
 }
 
 /// A rule's component, ready to be instantiated.
-pub(crate) struct RuleCode {
-    pub(crate) digest: String,
-    pub(super) imports: Vec<String>,
+#[doc(hidden)]
+pub struct RuleCode {
+    pub digest: String,
+    pub(crate) imports: Vec<String>,
     runtime: Arc<Runtime>,
     pre: InstancePre<State>,
 }
 
 impl RuleCode {
-    pub(super) fn is_exported_by(runtime: &Runtime, component: &Component) -> bool {
+    pub(crate) fn is_exported_by(runtime: &Runtime, component: &Component) -> bool {
         runtime.exports(component).iter().any(|name| name.starts_with(PACKAGE))
     }
 
-    pub(super) fn new(runtime: &Arc<Runtime>, component: &Component, bytes: &[u8]) -> Result<Self, Error> {
+    pub(crate) fn new(runtime: &Arc<Runtime>, component: &Component, bytes: &[u8]) -> Result<Self, Error> {
         let is_unknown = |name: &&String| name.starts_with(PACKAGE) && !name.contains("@1.0.");
         if let Some(name) = runtime.exports(component).iter().find(is_unknown) {
             let accepted = format!("it exports {name}, and this host accepts {PACKAGE}hooks@1.0.x");
@@ -63,7 +64,7 @@ impl RuleCode {
         })
     }
 
-    pub(super) fn describe(&self) -> Result<Description, Error> {
+    pub(crate) fn describe(&self) -> Result<Description, Error> {
         let wit::Description { name, version, default_settings } =
             self.call("describe", |it, store| it.call_describe(store))?;
         Ok(Description { name, version, default_settings, extensions: Vec::new() })
@@ -72,11 +73,12 @@ impl RuleCode {
 
 /// A rule with settings that it has accepted. Clones share its data.
 #[derive(Clone)]
-pub(crate) struct Rule {
-    pub(crate) name: String,
-    pub(crate) code: Arc<RuleCode>,
+#[doc(hidden)]
+pub struct Rule {
+    pub name: String,
+    pub code: Arc<RuleCode>,
     /// That of its component or, for CEL, of its expressions.
-    pub(crate) digest: String,
+    pub digest: String,
     settings: String,
     zone: TimeZone,
     needs: wit::Needs,
@@ -85,24 +87,24 @@ pub(crate) struct Rule {
 }
 
 impl Rule {
-    pub(crate) fn new(name: &str, code: Arc<RuleCode>, settings: String, zone: TimeZone) -> Result<Self, Error> {
+    pub fn new(name: &str, code: Arc<RuleCode>, settings: String, zone: TimeZone) -> Result<Self, Error> {
         let validated = code.call("validate", |it, store| it.call_validate(store, &settings));
         let needs = validated.and_then(|it| it.map_err(|message| Error::Settings(one_line(&message))));
         let (needs, data) = (needs.map_err(|error| error.of_rule(name))?, Arc::new(RwLock::new("null".into())));
         Ok(Self { name: name.to_owned(), digest: code.digest.clone(), code, settings, zone, needs, data })
     }
 
-    pub(crate) fn set_data(&self, json: Arc<str>) {
+    pub fn set_data(&self, json: Arc<str>) {
         *self.data.write().unwrap_or_else(PoisonError::into_inner) = json;
     }
 
     /// Whether it would answer for `snapshot` with this data.
-    pub(crate) fn try_data(&self, json: Arc<str>, now: Timestamp, snapshot: &Snapshot) -> Result<(), Error> {
+    pub fn try_data(&self, json: Arc<str>, now: Timestamp, snapshot: &Snapshot) -> Result<(), Error> {
         judge(&[Self { data: Arc::new(RwLock::new(json)), ..self.clone() }], now, snapshot).map(drop)
     }
 
     /// What it adds to `needs.group-by`.
-    pub(super) fn group_by(&self) -> impl Iterator<Item = String> {
+    pub(crate) fn group_by(&self) -> impl Iterator<Item = String> {
         let wit::Needs { pod_labels, namespace_labels, owners, ages, .. } = &self.needs;
         let details = [(owners, OWNERS), (ages, AGES)].into_iter().filter(|it| *it.0).map(|it| it.1.to_owned());
         let of_namespaces = namespace_labels.iter().map(|key| [NAMESPACE_LABEL, key].concat());
@@ -121,7 +123,7 @@ impl Rule {
 }
 
 /// Asks each rule in turn. Each sees the prices that those before it have set.
-pub(super) fn judge(rules: &[Rule], now: Timestamp, snapshot: &Snapshot) -> Result<Vec<Ruling>, Error> {
+pub(crate) fn judge(rules: &[Rule], now: Timestamp, snapshot: &Snapshot) -> Result<Vec<Ruling>, Error> {
     let mut offers = Offers::new(snapshot);
     let judge = |rule: &Rule| {
         let ruling = rule.judge(now, snapshot, &offers).map_err(|error| error.of_rule(&rule.name))?;

@@ -4,20 +4,6 @@
 //! no files, network, environment, clock or randomness, and each call runs in a fresh instance
 //! under [`Limits`].
 //!
-//! ```
-//! use bayplan::contract::{Context, Exposure, Taint, Verdict};
-//! use bayplan::sandbox::{Limits, Sandbox};
-//!
-//! let sandbox = Sandbox::new(Limits::default())?;
-//! let policy = sandbox.builtin()?; // or sandbox.load(&std::fs::read("policy.wasm")?)?
-//!
-//! let context = Context { settings: "{}".into(), ..Context::default() };
-//! let taint = Taint { key: "example.com/broken".into(), effect: "NoExecute".into(), ..Taint::default() };
-//! let exposure = Exposure { taints: vec![taint], tolerations: vec![] };
-//! assert_eq!(policy.judge(&context, &[exposure])?, [Verdict::EvictNow]);
-//! # Ok::<(), bayplan::sandbox::Error>(())
-//! ```
-//!
 //! Loading and calling block. From async code, use `tokio::task::spawn_blocking`. The answers are
 //! well-formed, but [`Policy::plan`]'s are as the policy gave them: `bayplan plan` and `bayplan run`
 //! also put them through a guard.
@@ -40,16 +26,19 @@ use std::sync::{Arc, OnceLock};
 
 use bayplan_contract::{keys, lookup};
 pub use component::Interface;
-pub(crate) use component::as_component;
+#[doc(hidden)]
+pub use component::as_component;
 use component::{Compiled, Runtime};
 pub use error::Error;
 pub use limits::Limits;
 pub use policy::Policy;
-pub(crate) use rule::{Rule, RuleCode};
+#[doc(hidden)]
+pub use rule::{Rule, RuleCode};
 use sha2::{Digest, Sha256};
 
 /// The component of the built-in policy.
-pub(crate) static BUILTIN: &[u8] = include_bytes!("../../assets/default.wasm");
+#[doc(hidden)]
+pub static BUILTIN: &[u8] = include_bytes!("../../assets/default.wasm");
 /// The rule that evaluates CEL.
 static CEL: &[u8] = include_bytes!("../../assets/cel.wasm");
 
@@ -100,7 +89,8 @@ impl Sandbox {
     }
 
     /// Compiles a rule, or with no bytes the one that evaluates CEL.
-    pub(crate) fn load_rule(&self, bytes: Option<&[u8]>) -> Result<Arc<RuleCode>, Error> {
+    #[doc(hidden)]
+    pub fn load_rule(&self, bytes: Option<&[u8]>) -> Result<Arc<RuleCode>, Error> {
         let code = |component, bytes| RuleCode::new(&self.runtime, &component, bytes).map(Arc::new);
         let Some(bytes) = bytes else { return self.cel.get_or_init(|| code(self.runtime.compile(CEL)?, CEL)).clone() };
         let component = self.compile(bytes)?;
@@ -113,7 +103,8 @@ impl Sandbox {
     }
 
     /// Says so if the policy plans by itself, and not with a planner as new as the built-in one.
-    pub(crate) fn planner_lag(&self, policy: &Policy) -> Option<String> {
+    #[doc(hidden)]
+    pub fn planner_lag(&self, policy: &Policy) -> Option<String> {
         let revision = |policy: &Policy| -> Option<u32> {
             let description = policy.describe().ok().filter(|_| policy.interfaces().contains(&Interface::Manifest))?;
             lookup(&description.extensions, keys::PLANNER_REVISION)?.parse().ok()

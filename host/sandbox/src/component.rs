@@ -57,15 +57,15 @@ impl fmt::Display for Interface {
 }
 
 /// What all policies of a sandbox share.
-pub(super) struct Runtime {
-    pub(super) limits: Limits,
+pub(crate) struct Runtime {
+    pub(crate) limits: Limits,
     engine: Engine,
     linker: Linker<State>,
     ticker: Ticker,
 }
 
 impl Runtime {
-    pub(super) fn new(limits: Limits, cache_folder: Option<PathBuf>) -> Result<Self, Error> {
+    pub(crate) fn new(limits: Limits, cache_folder: Option<PathBuf>) -> Result<Self, Error> {
         let mut config = Config::new();
         config.epoch_interruption(true).relaxed_simd_deterministic(true).cache(cache_folder.and_then(open_cache));
         config.wasm_backtrace_max_frames(None).generate_address_map(false);
@@ -76,24 +76,24 @@ impl Runtime {
         Ok(Self { limits, engine, linker, ticker })
     }
 
-    pub(super) fn compile(&self, bytes: &[u8]) -> Result<Component, Error> {
+    pub(crate) fn compile(&self, bytes: &[u8]) -> Result<Component, Error> {
         Component::from_binary(&self.engine, &as_component(bytes)?).map_err(invalid)
     }
 
-    pub(super) fn imports(&self, component: &Component) -> Vec<String> {
+    pub(crate) fn imports(&self, component: &Component) -> Vec<String> {
         component.component_type().imports(&self.engine).map(|(name, _)| name.to_owned()).collect()
     }
 
-    pub(super) fn exports(&self, component: &Component) -> Vec<String> {
+    pub(crate) fn exports(&self, component: &Component) -> Vec<String> {
         component.component_type().exports(&self.engine).map(|(name, _)| name.to_owned()).collect()
     }
 
-    pub(super) fn link(&self, component: &Component) -> Result<InstancePre<State>, Error> {
+    pub(crate) fn link(&self, component: &Component) -> Result<InstancePre<State>, Error> {
         self.linker.instantiate_pre(component).map_err(wrong_interface)
     }
 
     /// Runs `work` on a fresh instance, under the limits.
-    pub(super) fn instantiate<T>(
+    pub(crate) fn instantiate<T>(
         &self,
         pre: &InstancePre<State>,
         call: &'static str,
@@ -125,16 +125,16 @@ fn linker(engine: &Engine) -> wasmtime::Result<Linker<State>> {
 }
 
 /// One component, ready to be instantiated.
-pub(super) struct Compiled {
-    pub(super) digest: String,
-    pub(super) imports: Vec<String>,
+pub(crate) struct Compiled {
+    pub(crate) digest: String,
+    pub(crate) imports: Vec<String>,
     runtime: Arc<Runtime>,
     pre: InstancePre<State>,
     interfaces: BTreeMap<Interface, ComponentExportIndex>,
 }
 
 impl Compiled {
-    pub(super) fn new(runtime: &Arc<Runtime>, component: &Component, bytes: &[u8]) -> Result<Self, Error> {
+    pub(crate) fn new(runtime: &Arc<Runtime>, component: &Component, bytes: &[u8]) -> Result<Self, Error> {
         let (imports, interfaces) = (runtime.imports(component), bind(component, &runtime.exports(component))?);
         imports.iter().try_for_each(|name| contract_interface(name).map(drop))?;
         let pre = runtime.link(component)?;
@@ -146,18 +146,18 @@ impl Compiled {
         Ok(compiled)
     }
 
-    pub(super) fn exports(&self, interface: Interface) -> bool {
+    pub(crate) fn exports(&self, interface: Interface) -> bool {
         self.interfaces.contains_key(&interface)
     }
 
-    pub(super) fn function(&self, interface: Interface, name: &str) -> wasmtime::Result<ComponentExportIndex> {
+    pub(crate) fn function(&self, interface: Interface, name: &str) -> wasmtime::Result<ComponentExportIndex> {
         let index =
             self.interfaces.get(&interface).and_then(|at| self.pre.component().get_export_index(Some(at), name));
         index.ok_or_else(|| wasmtime::format_err!("there is no such function"))
     }
 
     /// Runs `work` on a fresh instance, under the limits.
-    pub(super) fn instantiate<T>(
+    pub(crate) fn instantiate<T>(
         &self,
         call: &'static str,
         work: impl FnOnce(&mut Store<State>, &Instance) -> wasmtime::Result<T>,
@@ -167,7 +167,8 @@ impl Compiled {
 }
 
 /// Wraps a core module, as plain `cargo build` leaves one.
-pub(crate) fn as_component(bytes: &[u8]) -> Result<Cow<'_, [u8]>, Error> {
+#[doc(hidden)]
+pub fn as_component(bytes: &[u8]) -> Result<Cow<'_, [u8]>, Error> {
     match bytes {
         [0, b'a', b's', b'm', 1, 0, 0, 0, ..] => {
             let wrap = || wit_component::ComponentEncoder::default().validate(true).module(bytes)?.encode();
@@ -220,7 +221,7 @@ fn known_minors() -> impl Iterator<Item = (u64, u64)> {
     Version::parse(WIT_VERSION).into_iter().flat_map(|ours| (0..=ours.minor).map(move |minor| (ours.major, minor)))
 }
 
-pub(super) fn accepted_versions() -> String {
+pub(crate) fn accepted_versions() -> String {
     let versions = known_minors().map(|(major, minor)| format!("{major}.{minor}.0 (any {major}.{minor}.x)"));
     versions.collect::<Vec<_>>().join(", ")
 }
@@ -229,6 +230,6 @@ fn invalid(error: wasmtime::Error) -> Error {
     Error::Invalid(one_line(&format!("{error:#}")))
 }
 
-pub(super) fn wrong_interface(error: wasmtime::Error) -> Error {
+pub(crate) fn wrong_interface(error: wasmtime::Error) -> Error {
     Error::WrongInterface(one_line(&format!("{error:#}")))
 }

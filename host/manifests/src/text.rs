@@ -1,17 +1,18 @@
-//! Decodes a stream of bytes to UTF-8, a chunk at a time, however it was saved.
+//! Decodes a stream of bytes to UTF-8, a chunk at a time. It is UTF-8 unless a byte order mark says otherwise.
 
 use std::cell::Cell;
 use std::io::{self, Read};
 
-use encoding_rs::{Decoder, UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs::{Decoder, UTF_8};
 
 use super::limits;
 
 const CHUNK_BYTES: u64 = 64 << 10;
+const NOT_TEXT: &str = "this is not text in UTF-8, or in UTF-16 with a byte order mark; unpack it, or save it as UTF-8";
 
 /// How far a parser has read. It is shared, because the parser owns the [`Text`].
 #[derive(Debug, Default)]
-pub(super) struct Position {
+pub(crate) struct Position {
     newlines: Cell<usize>,
     /// Bytes decoded since the last object ended.
     object_bytes: Cell<usize>,
@@ -19,40 +20,41 @@ pub(super) struct Position {
 
 impl Position {
     /// The line of the next byte. Only reads through [`Read`] advance it.
-    pub(super) fn line(&self) -> usize {
+    pub(crate) fn line(&self) -> usize {
         self.newlines.get() + 1
     }
 
     /// Starts the count towards [`limits::OBJECT_BYTES`] again.
-    pub(super) fn end_object(&self) {
+    pub(crate) fn end_object(&self) {
         self.object_bytes.set(0);
     }
 }
 
 /// Text as bytes for the JSON parser, or as characters for the YAML parser.
-pub(super) struct Text<'a> {
+pub(crate) struct Text<'a> {
     source: &'a mut dyn Read,
     position: &'a Position,
-    decoder: Option<Decoder>,
+    decoder: Decoder,
     chunk: String,
     offset: usize,
     ended: bool,
 }
 
 impl<'a> Text<'a> {
-    pub(super) fn open(source: &'a mut dyn Read, position: &'a Position) -> io::Result<Self> {
-        let mut text = Self { source, position, decoder: None, chunk: String::new(), offset: 0, ended: false };
+    pub(crate) fn open(source: &'a mut dyn Read, position: &'a Position) -> io::Result<Self> {
+        let mut text =
+            Self { source, position, decoder: UTF_8.new_decoder(), chunk: String::new(), offset: 0, ended: false };
         text.decode_chunk()?;
         Ok(text)
     }
 
     /// What has been decoded and not yet read: at first, the start of the text.
-    pub(super) fn head(&self) -> &str {
+    pub(crate) fn head(&self) -> &str {
         &self.chunk[self.offset..]
     }
 
     /// Whether [`Self::head`] runs to the end of the text.
-    pub(super) fn has_ended(&self) -> bool {
+    pub(crate) fn has_ended(&self) -> bool {
         self.ended
     }
 
@@ -64,17 +66,13 @@ impl<'a> Text<'a> {
         let mut bytes = Vec::new();
         self.source.take(CHUNK_BYTES).read_to_end(&mut bytes)?;
         self.ended = (bytes.len() as u64) < CHUNK_BYTES;
-        let decoder = match &mut self.decoder {
-            Some(decoder) => decoder,
-            None => self.decoder.insert(decoder_for(&bytes)?),
-        };
         self.chunk.clear();
         self.offset = 0;
-        self.chunk.reserve(decoder.max_utf8_buffer_length(bytes.len()).unwrap_or_default());
+        self.chunk.reserve(self.decoder.max_utf8_buffer_length(bytes.len()).unwrap_or_default());
         // Bytes that are not UTF-8 become U+FFFD. Kubernetes names are ASCII, so only prose is touched.
-        let _ = decoder.decode_to_string(&bytes, &mut self.chunk, self.ended);
+        let _ = self.decoder.decode_to_string(&bytes, &mut self.chunk, self.ended);
         if self.chunk.contains('\0') {
-            return Err(io::Error::other("this is binary data, not YAML or JSON"));
+            return Err(io::Error::other(NOT_TEXT));
         }
         self.position.object_bytes.set(self.position.object_bytes.get() + self.chunk.len());
         Ok(())
@@ -90,7 +88,7 @@ impl<'a> Text<'a> {
     }
 
     #[inline]
-    pub(super) fn next_char(&mut self) -> io::Result<Option<char>> {
+    pub(crate) fn next_char(&mut self) -> io::Result<Option<char>> {
         self.refill()?;
         let next = self.head().chars().next();
         self.offset += next.map_or(0, char::len_utf8);
@@ -110,20 +108,4 @@ impl Read for Text<'_> {
         }
         Ok(1)
     }
-}
-
-/// A byte order mark outranks the encoding that is guessed here.
-fn decoder_for(head: &[u8]) -> io::Result<Decoder> {
-    let encoding = match head {
-        [0x1f, 0x8b, ..] => {
-            return Err(io::Error::other("this is gzip data; unpack it: `gunzip -c FILE | bayplan ... -f -`"));
-        }
-        [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => {
-            return Err(io::Error::other("this is UTF-32; save it as UTF-8"));
-        }
-        [1..0x80, 0, ..] => UTF_16LE,
-        [0, 1..0x80, ..] => UTF_16BE,
-        _ => UTF_8,
-    };
-    Ok(encoding.new_decoder())
 }

@@ -24,7 +24,7 @@ const MAX_RANDOM_BYTES: u64 = 1 << 16;
 /// Enough for the end of a traceback.
 const STDERR_TAIL: usize = 1000;
 
-pub(super) struct Wasi {
+pub(crate) struct Wasi {
     context: WasiCtx,
     table: ResourceTable,
     stderr: Tail,
@@ -32,7 +32,7 @@ pub(super) struct Wasi {
 
 impl Wasi {
     /// No files, sockets, arguments or environment. Time stands still, and chance repeats itself.
-    pub(super) fn new() -> Self {
+    pub(crate) fn new() -> Self {
         let noise = || Deterministic::new((0..251_u8).map(|step| step.wrapping_mul(167) ^ 0x5a).collect());
         let stderr = Tail::default();
         let context = WasiCtx::builder()
@@ -52,13 +52,13 @@ impl Wasi {
     }
 
     /// The end of what the guest wrote to stderr, where runtimes such as Python's say why they stop.
-    pub(super) fn last_words(&self) -> Option<String> {
+    pub(crate) fn last_words(&self) -> Option<String> {
         let tail = self.stderr.0.lock().unwrap_or_else(PoisonError::into_inner);
         Some(one_line(&String::from_utf8_lossy(&tail))).filter(|text| !text.is_empty())
     }
 }
 
-pub(super) fn add_to_linker(linker: &mut Linker<State>) -> wasmtime::Result<()> {
+pub(crate) fn add_to_linker(linker: &mut Linker<State>) -> wasmtime::Result<()> {
     wasmtime_wasi::p2::add_to_linker_sync(linker)?;
     linker.allow_shadowing(true);
     monotonic_clock::add_to_linker::<State, HasSelf<State>>(linker, |state| state)

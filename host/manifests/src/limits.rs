@@ -1,14 +1,12 @@
 //! How much input is too much. Each limit is far above what a real cluster holds.
 
 /// The most bytes that one object may take, as written or with its aliases expanded. etcd stores 1.5 MiB.
-pub(super) const OBJECT_BYTES: usize = 16 << 20;
+pub(crate) const OBJECT_BYTES: usize = 16 << 20;
 /// The most bytes that all the aliases of one file may expand to.
-pub(super) const ALIAS_BYTES: usize = 256 << 20;
+pub(crate) const ALIAS_BYTES: usize = 256 << 20;
 /// How deeply YAML values may nest.
-pub(super) const DEPTH: usize = 128;
+pub(crate) const DEPTH: usize = 128;
 /// How deeply lists may hold lists.
-pub(super) const LIST_DEPTH: usize = 4;
+pub(crate) const LIST_DEPTH: usize = 4;
 /// The most objects in all, of any kind.
-pub(super) const OBJECTS: usize = 2_000_000;
-/// The most bytes of a recording, which is read whole.
-pub(super) const RECORDING_BYTES: u64 = 1 << 30;
+pub const OBJECTS: usize = 2_000_000;

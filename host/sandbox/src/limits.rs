@@ -5,7 +5,7 @@ use std::time::Duration;
 /// The caps on a policy. All but the first apply to each call by itself.
 ///
 /// ```
-/// let mut limits = bayplan::sandbox::Limits::default();
+/// let mut limits = bayplan_sandbox::Limits::default();
 /// limits.timeout = std::time::Duration::from_secs(2);
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -12,15 +12,15 @@ use super::log::one_line;
 use super::{Error, Rule, RuleCode, rule};
 
 #[derive(Clone, Default)]
-pub(super) struct Stack {
+pub(crate) struct Stack {
     /// A rule that was loaded in place of a policy. It comes first, and takes the settings that are not built-in ones.
-    pub(super) sole: Option<Arc<RuleCode>>,
-    pub(super) rules: Arc<[Rule]>,
+    pub(crate) sole: Option<Arc<RuleCode>>,
+    pub(crate) rules: Arc<[Rule]>,
 }
 
 impl Stack {
     /// The settings that are the policy's, and every rule.
-    pub(super) fn open<'a>(&'a self, settings: &'a str) -> Result<(Cow<'a, str>, Cow<'a, [Rule]>), Error> {
+    pub(crate) fn open<'a>(&'a self, settings: &'a str) -> Result<(Cow<'a, str>, Cow<'a, [Rule]>), Error> {
         let Some(code) = &self.sole else { return Ok((settings.into(), self.rules[..].into())) };
         let given: Map<String, Value> = serde_json::from_str(settings).map_err(|it| Error::Settings(it.to_string()))?;
         let (shared, own): (Map<_, _>, Map<_, _>) =
@@ -35,7 +35,7 @@ impl Stack {
     }
 
     /// The context with what the rules make of the snapshot.
-    pub(super) fn rule_on<'a>(&self, context: &'a Context, snapshot: &Snapshot) -> Result<Cow<'a, Context>, Error> {
+    pub(crate) fn rule_on<'a>(&self, context: &'a Context, snapshot: &Snapshot) -> Result<Cow<'a, Context>, Error> {
         let (mut ruled, (_, rules)) = (Cow::Borrowed(context), self.open(&context.settings)?);
         if !rules.is_empty() {
             let json = serde_json::to_string(&rule::judge(&rules, context.now, snapshot)?);

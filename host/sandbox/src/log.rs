@@ -11,7 +11,7 @@ const LINE_COST: usize = 64;
 #[component(enum)]
 #[repr(u8)]
 #[expect(dead_code, reason = "wasmtime makes the values")]
-pub(super) enum Level {
+pub(crate) enum Level {
     #[component(name = "debug")]
     Debug,
     #[component(name = "info")]
@@ -23,19 +23,19 @@ pub(super) enum Level {
 }
 
 /// The log of one call.
-pub(super) struct Log {
+pub(crate) struct Log {
     /// None once the cap has been reported.
     bytes_left: Option<usize>,
     /// Kept past the cap, since it may be a panic's.
-    pub(super) last_error: Option<String>,
+    pub(crate) last_error: Option<String>,
 }
 
 impl Log {
-    pub(super) fn new(cap: usize) -> Self {
+    pub(crate) fn new(cap: usize) -> Self {
         Self { bytes_left: Some(cap), last_error: None }
     }
 
-    pub(super) fn write(&mut self, level: Level, message: &str) {
+    pub(crate) fn write(&mut self, level: Level, message: &str) {
         if level == Level::Failure {
             self.last_error = Some(one_line(message));
         }
@@ -55,7 +55,7 @@ impl Log {
 }
 
 /// Cuts a policy's text short, and keeps it from forging log lines or steering a terminal.
-pub(super) fn one_line(text: &str) -> String {
+pub(crate) fn one_line(text: &str) -> String {
     let kept = &text[..text.floor_char_boundary(MAX_LINE)];
     let line = kept.trim().replace(char::is_control, " ");
     if kept.len() < text.len() { line + "..." } else { line }

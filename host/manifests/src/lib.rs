@@ -1,14 +1,28 @@
-//! Turns one file's bytes into objects, whichever syntax it is in.
+//! Turns one file's bytes into Kubernetes objects, whichever syntax it is in, and keeps the line of each value.
+//!
+//! ```text
+//! text -> json | yaml -> lists -> Document
+//! ```
+
+mod error;
+mod json;
+mod limits;
+mod lists;
+#[cfg(test)]
+mod tests;
+mod text;
+mod yaml;
 
 use std::io::Read;
 
-use super::error::Fault;
-use super::lists::{Found, Lists};
-use super::text::{Position, Text};
-use super::{json, yaml};
+pub use self::error::{Fault, bare_message};
+pub use self::limits::OBJECTS as MOST_OBJECTS;
+use self::lists::Lists;
+pub use self::lists::{Document, Found};
+use self::text::{Position, Text};
 
 /// Gives `sink` everything that `source` holds, in order, while holding only one object in memory.
-pub(super) fn read(source: &mut dyn Read, sink: &mut dyn FnMut(Found<'_>) -> Result<(), Fault>) -> Result<(), Fault> {
+pub fn read(source: &mut dyn Read, sink: &mut dyn FnMut(Found<'_>) -> Result<(), Fault>) -> Result<(), Fault> {
     let position = Position::default();
     let text = Text::open(source, &position).map_err(|error| Fault::new(1, error.to_string()))?;
     let lists = &mut Lists::new(sink);
