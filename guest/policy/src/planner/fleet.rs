@@ -86,6 +86,8 @@ pub(super) struct Fleet<'w, 'a> {
     planned_of_offer: Vec<i32>,
     /// Counted work, for those that must bound theirs.
     pub(super) steps: u64,
+    /// New nodes that cost more than this are of no use, so the packer need not look for the best of them.
+    pub(super) ceiling: f64,
     /// By counter of a spread over nodes: how many pods a planned node may take beyond the skew.
     pub(super) head_starts: FxHashMap<usize, u32>,
     /// Each host's room, end to end. That of pods that yield counts as free.
@@ -131,6 +133,7 @@ impl<'w, 'a> Fleet<'w, 'a> {
             }),
             planned_of_offer: vec![0; world.facts.len()],
             steps: 0,
+            ceiling: f64::INFINITY,
             free: nodes.iter().flat_map(|node| world.room_of(&node.allocatable)).collect(),
             head_starts: FxHashMap::default(),
             yielded: FxHashMap::default(),

@@ -86,3 +86,16 @@ fn consolidation_only_lowers_the_cost_and_comes_to_rest() {
         panic!("the fleet still moves");
     });
 }
+
+#[test]
+fn giving_up_on_a_hopeless_repacking_changes_no_move() {
+    for_each_plan(|cluster, decisions| {
+        let mut fleet = applied(cluster, decisions);
+        let mut keep = [true, true, false].into_iter().cycle();
+        fleet.pods.retain(|pod| pod.node.is_some() && keep.next().unwrap());
+        let moves = plan(&fleet).moves;
+        // A node that is asked about is always repacked in full.
+        fleet.explain_nodes = fleet.nodes.iter().map(|node| node.name.clone()).collect();
+        assert_eq!(plan(&fleet).moves, moves);
+    });
+}

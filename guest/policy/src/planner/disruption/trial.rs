@@ -195,7 +195,9 @@ impl Shrinker<'_, '_, '_> {
         let (world, pools) = (self.fleet.world, batch.iter().filter_map(|candidate| candidate.pool));
         let fixed = pools.clone().filter(|&pool| world.snapshot.pools[pool].is_fixed());
         fixed.for_each(|pool| _ = sizes::fill(self.fleet, pool));
+        self.fleet.ceiling = self.ceiling(batch);
         let mut left = placing::place(self.fleet, &pods, Style { settle: false, steps });
+        self.fleet.ceiling = f64::INFINITY;
         // Headroom keeps no node that must go.
         left.retain(|&pod| batch[0].compulsion.is_none() || !world.is_headroom(pod));
         let too_small = pools.into_iter().find(|&pool| !sizes::fill(self.fleet, pool));
@@ -210,6 +212,15 @@ impl Shrinker<'_, '_, '_> {
             }
         };
         (start, verdict)
+    }
+
+    /// The most that new nodes may cost. It is not known under commitments, and whoever asks is told their best cost.
+    fn ceiling(&self, batch: &[&Candidate]) -> f64 {
+        let is_committed = self.covered > 0.0 || self.fleet.limits.commitments.has_credit();
+        if is_committed || batch[0].compulsion.is_some() || self.is_asked_about(batch[0]) {
+            return f64::INFINITY;
+        }
+        batch.iter().map(|candidate| candidate.cost).sum::<f64>() - self.least_saving(batch)
     }
 
     /// What keeps a node whose going would save too little, if that is more than the price of its pods.

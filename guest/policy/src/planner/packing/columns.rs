@@ -34,7 +34,7 @@ pub(super) fn generate(
     let (a_few_pivots, many_pivots) = (5 * square + 2000, 200 * square + 10_000);
     simplex.optimise(many_pivots);
     // A lone row is best loaded alone, and the simplex starts from that.
-    if demands.len() > 1 {
+    if demands.len() > 1 && !knapsacks.is_empty() {
         let limit = search.steps + simplex.steps + steps;
         let mut generator = Generator { simplex, knapsacks, demands, search, limit, a_few_pivots, negligible };
         loop {

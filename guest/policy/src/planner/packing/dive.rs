@@ -22,17 +22,27 @@ const FAITHFUL_WHEN_LOOSE: f64 = 0.99;
 /// A saving under this share of the whole packing is not searched for. With many steps to spend, the share shrinks.
 const NEGLIGIBLE: f64 = 1.5e-4;
 const NEGLIGIBLE_AT_ONE_STEP: f64 = 2250.0;
+/// Later rounds seldom undercut the first program, and by little. Above this multiple of the ceiling, none is expected to.
+const HOPELESS: f64 = 1.03;
 
 pub(super) struct Packed {
     pub(super) bins: Vec<Bin>,
     /// What each wanted piece costs in the first linear program, by piece.
     pub(super) prices: FxHashMap<usize, f64>,
+    /// Whether the search was given up, as that program was too far above the ceiling.
+    pub(super) is_hasty: bool,
 }
 
 /// Packs the `wanted` (piece, copies), each piece listed once, spending about `steps` on the first program.
-pub(super) fn dive(problem: &Problem<'_>, wanted: &[(usize, u32)], steps: u64, search: &mut Search) -> Packed {
+pub(super) fn dive(
+    problem: &Problem<'_>,
+    wanted: &[(usize, u32)],
+    steps: u64,
+    ceiling: f64,
+    search: &mut Search,
+) -> Packed {
     let copies: FxHashMap<usize, u32> = wanted.iter().copied().collect();
-    let mut packed = Packed { bins: Vec::new(), prices: FxHashMap::default() };
+    let mut packed = Packed { bins: Vec::new(), prices: FxHashMap::default(), is_hasty: false };
     let batches = rows::gather(problem, wanted);
     for rows in &batches {
         let mut dive = Dive {
@@ -43,6 +53,7 @@ pub(super) fn dive(problem: &Problem<'_>, wanted: &[(usize, u32)], steps: u64, s
             known: Vec::new(),
             steps: (steps / batches.len() as u64) as f64,
             first_cost: None,
+            ceiling,
             share: 1.0,
             packed: &mut packed,
         };
@@ -65,6 +76,7 @@ struct Dive<'a> {
     known: Vec<Column>,
     steps: f64,
     first_cost: Option<f64>,
+    ceiling: f64,
     /// The share of `steps` that the next round gets.
     share: f64,
     packed: &'a mut Packed,
@@ -88,6 +100,7 @@ impl<'a> Dive<'a> {
         while let Some(round) = self.solve(search) {
             let cost = round.simplex.cost();
             if self.first_cost.is_none() {
+                self.packed.is_hasty |= cost > HOPELESS * self.ceiling;
                 for (&id, &price) in round.ids.iter().zip(&round.simplex.prices) {
                     let pieces = self.bundles[id].iter().flat_map(|&row| &self.rows[row].pieces);
                     self.packed.prices.extend(pieces.map(|&piece| (piece, price)));
@@ -131,7 +144,8 @@ impl<'a> Dive<'a> {
             self.recall(&ids, &demands, &mut simplex);
             let share = (NEGLIGIBLE_AT_ONE_STEP / self.steps).min(NEGLIGIBLE);
             let budget = ((self.steps * self.share) as u64, share * self.first_cost.unwrap_or_else(|| simplex.cost()));
-            columns::generate(&mut simplex, &mut knapsacks, &demands, budget, search);
+            let knapsacks = if self.packed.is_hasty { &mut [] } else { &mut knapsacks[..] };
+            columns::generate(&mut simplex, knapsacks, &demands, budget, search);
             let mut dearest_first: Vec<usize> = (0..ids.len()).collect();
             dearest_first.sort_by(|&a, &b| simplex.prices[b].total_cmp(&simplex.prices[a]));
             return Some(Round { ids, demands, simplex, dearest_first });
@@ -172,7 +186,7 @@ impl<'a> Dive<'a> {
             bought += (0..*amount as u32).map_while(|_| self.load(round, column, faithful)).sum::<f64>();
         }
         solution.sort_by(|a, b| b.1.fract().total_cmp(&a.1.fract()));
-        let goal = SHARE_PER_ROUND * round.simplex.cost();
+        let goal = if self.packed.is_hasty { 1.0 } else { SHARE_PER_ROUND } * round.simplex.cost();
         for faithful in [faithful, 0.0] {
             for (column, _) in &solution {
                 if bought < goal {

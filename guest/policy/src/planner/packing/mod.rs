@@ -54,13 +54,13 @@ pub(super) struct Bin {
 
 /// Packs every item that fits a `usable` machine, in about `steps` steps for each of a few independent
 /// parts, and fewer for each of many.
-/// Within a part, the bins that give most for their cost come first.
-pub(super) fn pack(items: &[Item<'_>], machines: &[Machine], usable: &Bits, steps: u64) -> Vec<Bin> {
+/// A part that will clearly cost more than `ceiling` is packed in haste. Within a part, the bins that give most for their cost come first.
+pub(super) fn pack(items: &[Item<'_>], machines: &[Machine], usable: &Bits, steps: u64, ceiling: f64) -> Vec<Bin> {
     let mut bins = Vec::new();
     let problems = Problem::split(items, machines, usable);
     let steps = steps / (problems.len() as u64 / 2).isqrt().max(1);
     for problem in problems {
-        bins.extend(polish::solve(&problem, steps).into_iter().map(|bin| problem.export(bin)));
+        bins.extend(polish::solve(&problem, steps, ceiling).into_iter().map(|bin| problem.export(bin)));
     }
     bins
 }

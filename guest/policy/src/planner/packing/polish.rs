@@ -15,13 +15,16 @@ const WIDE_GAP: f64 = 0.01;
 const MOST_MACHINES_AT_ONCE: usize = 6;
 
 /// Packs the whole problem. The bins that give most for their cost come first.
-pub(super) fn solve(problem: &Problem<'_>, steps: u64) -> Vec<Bin> {
+pub(super) fn solve(problem: &Problem<'_>, steps: u64, ceiling: f64) -> Vec<Bin> {
     let mut search = Search::new(problem.counters);
     let wanted: Vec<(usize, u32)> = problem.pieces.iter().map(|piece| piece.count).enumerate().collect();
-    let Packed { mut bins, prices } = dive(problem, &wanted, steps, &mut search);
+    let Packed { mut bins, prices, is_hasty } = dive(problem, &wanted, steps, ceiling, &mut search);
     if let Some(bin) = all_in_one(problem, &wanted).filter(|bin| problem.kinds[bin.machine].cost < problem.cost(&bins))
     {
         bins = vec![bin];
+    }
+    if is_hasty {
+        return bins;
     }
     let worth = |load: &[(usize, u32)]| -> f64 {
         load.iter().map(|(piece, copies)| prices.get(piece).unwrap_or(&0.0) * f64::from(*copies)).sum()
@@ -55,7 +58,7 @@ fn repack(problem: &Problem<'_>, bins: &[Bin], steps: u64, search: &mut Search) 
     let mut copies: BTreeMap<usize, u32> = BTreeMap::new();
     bins.iter().flat_map(|bin| &bin.load).for_each(|&(piece, more)| *copies.entry(piece).or_default() += more);
     let wanted: Vec<(usize, u32)> = copies.into_iter().collect();
-    let repacked = dive(problem, &wanted, steps, search).bins;
+    let repacked = dive(problem, &wanted, steps, f64::INFINITY, search).bins;
     match all_in_one(problem, &wanted) {
         Some(bin) if problem.kinds[bin.machine].cost < problem.cost(&repacked) => vec![bin],
         _ => repacked,

@@ -142,7 +142,7 @@ fn take_zones_in_turn(world: &World<'_>, bins: &mut Vec<Bin>) {
 /// The cheapest packing or, where a limit on nodes would cut that short, one of fewer and larger nodes.
 fn pack_few_enough(fleet: &Fleet<'_, '_>, items: &[Item<'_>], usable: &Bits, steps: u64) -> Vec<Bin> {
     let machines = &fleet.world.machines;
-    let mut bins = pack(items, machines, usable, steps);
+    let mut bins = pack(items, machines, usable, steps, fleet.ceiling);
     for share in SURCHARGES {
         if !fleet.limits.are_too_many(bins.iter().map(|bin| bin.machine)) {
             break;
@@ -150,7 +150,7 @@ fn pack_few_enough(fleet: &Fleet<'_, '_>, items: &[Item<'_>], usable: &Bits, ste
         let surcharge = share * bins.iter().map(|bin| machines[bin.machine].cost).sum::<f64>() / bins.len() as f64;
         let dearer: Vec<_> =
             machines.iter().map(|each| Machine { cost: each.cost + surcharge, ..each.clone() }).collect();
-        bins = pack(items, &dearer, usable, steps / 4);
+        bins = pack(items, &dearer, usable, steps / 4, f64::INFINITY);
     }
     bins
 }
@@ -204,7 +204,7 @@ impl<'w> Buyer<'w, '_> {
         };
         let (machines, hosts) =
             (Vec::from_iter(fleet.world.machines.iter().zip(&credits).map(marginal)), fleet.hosts.len());
-        for bin in pack(items, &machines, usable, steps) {
+        for bin in pack(items, &machines, usable, steps, f64::INFINITY) {
             let credit = credits[bin.machine];
             if credit > 0.0 && fleet.limits.credit(bin.machine) >= credit && fleet.limits.allow(bin.machine) {
                 self.launch(fleet, &bin, items);
