@@ -65,12 +65,9 @@ fn colour_needs_a_terminal_or_an_order_and_no_color_wins() {
 #[test]
 fn names_from_the_input_stay_text() {
     const NAME: &str = "\"><img src=x onerror=alert(1)>\x1b]0;title\x07\u{202e}";
-    let objects = [
-        instance_type(NAME, 2, Some(0.1)),
-        pod(NAME, "1"),
-        pod(&format!("{NAME}2"), "9"),
-        json!({"apiVersion": "v1", "kind": NAME}),
-    ];
+    let objects = [instance_type(NAME, 2, Some(0.1)), pod(NAME, "1"), pod(&format!("{NAME}2"), "9")];
+    let refusal = run(&mut command(&["-f", "-"]), &json!({"apiVersion": "v1", "kind": NAME}).to_string()).stderr;
+    assert!(refusal.contains("onerror") && !refusal.contains(['\x1b', '\x07', '\u{202e}']), "{refusal}");
     for format in ["table", "html"] {
         let Run { stdout, stderr, .. } =
             run(command(&["-f", "-", "-o", format]).env("CLICOLOR_FORCE", "1"), &json_lines(&objects));
