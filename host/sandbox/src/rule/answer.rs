@@ -76,6 +76,8 @@ fn amount(value: f64, what: &str) -> Result<f64, String> {
 }
 
 fn text(reason: &str) -> String {
-    let kept = &reason[..reason.floor_char_boundary(LONGEST_REASON)];
-    if kept == reason { kept.to_owned() } else { format!("{kept}...") }
+    if reason.len() <= LONGEST_REASON {
+        return reason.to_owned();
+    }
+    format!("{}...", &reason[..reason.floor_char_boundary(LONGEST_REASON - 3)])
 }
